@@ -1,0 +1,44 @@
+# Targets: all (build/uopscope), demo, test, lint, bench, clean. V=1 shows the commands.
+# SANITIZE=1 builds with ASan and UBSan, and WERROR=1 makes warnings errors.
+
+BUILD ?= build$(if $(SANITIZE),/sanitize)
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+Q := $(if $(V),,@)
+
+PACKAGES := glib-2.0 jansson libdw libelf libzstd
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings \
+	-Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -lpfm -liberty -lm
+
+LIBRARY_SOURCES := $(filter-out %.bpf.c,$(wildcard core/*/*.c probes/*.c reports/*.c))
+COMMAND_SOURCES := $(wildcard cmd/*.c)
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/uopscope
+
+$(BUILD)/uopscope: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libuopscope.a
+	@echo "  LINK    $@"
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libuopscope.a: $(call objects,$(LIBRARY_SOURCES))
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@echo "  CC      $<"
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+clean:
+	rm -rf build
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include tests/tests.mk

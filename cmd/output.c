@@ -1,0 +1,75 @@
+#include "cmd/output.h"
+
+#include <errno.h>
+
+void output_init(Output *output)
+{
+    *output = (Output){.options = {
+                           {"format", 0, 0, G_OPTION_ARG_FILENAME, &output->format_name,
+                            "Write the result as text (default) or json", "FORMAT"},
+                           {"report", 0, 0, G_OPTION_ARG_FILENAME, &output->path,
+                            "Write the result to this file", "FILE"},
+                       }};
+}
+
+void output_clear(Output *output)
+{
+    g_free(output->format_name);
+    g_free(output->path);
+}
+
+static bool fail_to_write(const char *path, GError **error)
+{
+    return fail(error, "cannot write the report to %s: %s; choose another place with --report",
+                path, g_strerror(errno));
+}
+
+/* Touches nothing: the work may yet fail, and an earlier report must outlive that. */
+static bool can_write(const char *path)
+{
+    if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        errno = EISDIR;
+        return false;
+    }
+    if (access(path, W_OK) == 0)
+        return true;
+    g_autofree char *directory = g_path_get_dirname(path);
+    return errno == ENOENT && *path && access(directory, W_OK | X_OK) == 0;
+}
+
+bool output_check(Output *output, ResultKind kind, FILE *stream, GError **error)
+{
+    output->stream = stream;
+    output->format = format_named(output->format_name ? output->format_name : "text", kind, error);
+    if (!output->format)
+        return false;
+    if (g_strcmp0(output->path, "-") == 0) {
+        g_clear_pointer(&output->path, g_free);
+        output->stream = stdout;
+    }
+    return !output->path || can_write(output->path) || fail_to_write(output->path, error);
+}
+
+static bool wants_colour(FILE *stream)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    return isatty(fileno(stream)) && !(no_colour && *no_colour) &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+bool output_write(const Output *output, ResultKind kind, const void *result, GError **error)
+{
+    g_autoptr(FILE) file = output->path ? fopen(output->path, "we") : NULL;
+    if (output->path && !file)
+        return fail_to_write(output->path, error);
+    FILE *stream = file ? file : output->stream;
+    Page page = {.text = g_string_new(NULL), .colour = wants_colour(stream)};
+    output->format->render[kind](&page, result);
+    bool written =
+        fwrite(page.text->str, 1, page.text->len, stream) == page.text->len && fflush(stream) == 0;
+    /* A reader that has seen enough, such as head, is no failure. */
+    bool done =
+        written || errno == EPIPE || fail_to_write(file ? output->path : "standard output", error);
+    g_string_free(page.text, TRUE);
+    return done;
+}

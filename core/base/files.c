@@ -1,0 +1,43 @@
+#include "core/base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+int file_open_regular(const char *path, struct stat *status, GError **error)
+{
+    if (stat(path, status) == 0 && !S_ISREG(status->st_mode)) {
+        (void)fail(error, "%s is %s", path,
+                   S_ISDIR(status->st_mode) ? "a directory" : "not a regular file");
+        return -1;
+    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fstat(fd, status) != 0) {
+        (void)fail(error, "cannot open %s: %s", path, g_strerror(errno));
+        fd_close(&fd);
+    }
+    return fd;
+}
+
+bool file_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+int file_open_scratch(GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "uopscope-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        (void)fail(error, "cannot create a file in %s: %s; set TMPDIR", g_get_tmp_dir(),
+                   g_strerror(errno));
+    else
+        unlink(path);
+    return fd;
+}

@@ -1,0 +1,16 @@
+/* Opening files whose names come from a recording or another process. */
+#pragma once
+
+#include "core/base/base.h"
+
+#include <sys/stat.h>
+
+/* Opens a regular file to read. Devices and FIFOs are refused unopened: opening them has effects.
+ */
+int file_open_regular(const char *path, struct stat *status, GError **error);
+
+/* Writes all the bytes at `offset`. On failure errno says why. */
+bool file_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* A scratch file that no other process can name, and that vanishes when closed. */
+int file_open_scratch(GError **error);

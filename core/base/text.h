@@ -1,0 +1,13 @@
+/* Text from users and their binaries, made safe to show. */
+#pragma once
+
+#include "core/base/base.h"
+
+/* Valid UTF-8 that cannot steer a terminal: other bytes and control characters appear as \xNN. */
+char *text_printable(const char *text);
+
+/* The words as a shell would need them typed. */
+char *text_shell_words(char *const *words);
+
+/* The part of a path after its last slash. */
+const char *text_basename(const char *path);

@@ -1,0 +1,189 @@
+#include "core/cpu/cpu.h"
+
+enum {
+    EARLY_INTEL = TRAIT_SAME_TARGET | TRAIT_LCP | TRAIT_MICROCODED_DIV,
+    SKYLAKE = EARLY_INTEL | TRAIT_TIED_HALVES | TRAIT_JCC_ERRATUM | TRAIT_LINE_COST_SEEN,
+    GOLDEN_COVE = TRAIT_LCP | TRAIT_FILL_UNCHECKED,
+    ZEN = TRAIT_PAIRED_BTB,
+    LATE_ZEN = ZEN | TRAIT_LINE_COST_SEEN,
+};
+
+/*
+ * docs/model.md gives the source and certainty of each figure. Golden Cove's limit of 36 uops a
+ * line is expressed as six ways of six. Firmware turns off the loop buffers of Skylake and Zen 4.
+ */
+// clang-format off
+static const CpuCore
+    /*              window ways slots loop width */
+    sandy_bridge = {32,    3,   6,    28,  4, FUSION_INTEL, EARLY_INTEL | TRAIT_SLOW_CARRY},
+    ivy_bridge   = {32,    3,   6,    56,  4, FUSION_INTEL, EARLY_INTEL | TRAIT_SLOW_CARRY},
+    broadwell    = {32,    3,   6,    56,  4, FUSION_INTEL, EARLY_INTEL},
+    skylake      = {32,    3,   6,    0,   4, FUSION_INTEL, SKYLAKE},
+    cascade_lake = {32,    3,   6,    64,  4, FUSION_INTEL, SKYLAKE},
+    sunny_cove   = {64,    6,   6,    70,  5, FUSION_INTEL, TRAIT_LCP},
+    golden_cove  = {64,    6,   6,    144, 6, FUSION_INTEL, GOLDEN_COVE},
+    redwood_cove = {64,    6,   6,    192, 6, FUSION_INTEL, GOLDEN_COVE | TRAIT_LIMIT_ASSUMED},
+    lion_cove    = {64,    6,   6,    192, 8, FUSION_INTEL, GOLDEN_COVE | TRAIT_LIMIT_ASSUMED},
+    tremont      = {0,     0,   0,    0,   4, FUSION_NONE,  TRAIT_FOUR_JUMP_LIMIT},
+    gracemont    = {0,     0,   0,    0,   5, FUSION_NONE,  0},
+    skymont      = {0,     0,   0,    0,   8, FUSION_NONE,  0},
+    zen1         = {64,    0,   8,    0,   5, FUSION_AMD_COMPARE, ZEN},
+    zen3         = {64,    0,   8,    0,   6, FUSION_AMD_ALU, LATE_ZEN},
+    zen4         = {64,    0,   9,    0,   6, FUSION_AMD_ALU, LATE_ZEN | TRAIT_PAIRED_NOPS},
+    zen5         = {64,    0,   6,    0,   8, FUSION_AMD_ALU, LATE_ZEN | TRAIT_MOVE_FUSION},
+    unknown_core = {0,     0,   0,    0,   4, FUSION_NONE,  0};
+
+#define INTEL(name, core, events, pmu) {name, VENDOR_INTEL, &core, events, pmu, STACK_LBR, false}
+
+static const CpuModel models[] = {
+    INTEL("sandybridge",    sandy_bridge, sandy_bridge_events, "snb"),
+    INTEL("sandybridge-ep", sandy_bridge, sandy_bridge_events, "snb_ep"),
+    INTEL("ivybridge",      ivy_bridge,   ivy_bridge_events,   "ivb"),
+    INTEL("ivybridge-ep",   ivy_bridge,   ivy_bridge_events,   "ivb_ep"),
+    INTEL("haswell",        ivy_bridge,   ivy_bridge_events,   "hsw"),
+    INTEL("haswell-ep",     ivy_bridge,   ivy_bridge_events,   "hsw_ep"),
+    INTEL("broadwell",      broadwell,    ivy_bridge_events,   "bdw"),
+    INTEL("broadwell-ep",   broadwell,    ivy_bridge_events,   "bdw_ep"),
+    INTEL("skylake",        skylake,      skylake_events,      "skl"),
+    INTEL("skylake-sp",     skylake,      skylake_events,      "skx"),
+    INTEL("cascadelake",    cascade_lake, skylake_events,      "clx"),
+    INTEL("icelake",        sunny_cove,   ice_lake_events,     "icl"),
+    INTEL("icelake-sp",     sunny_cove,   ice_lake_events,     "icx"),
+    INTEL("tigerlake",      sunny_cove,   ice_lake_events,     "icl"),
+    INTEL("rocketlake",     sunny_cove,   ice_lake_events,     "icl"),
+    INTEL("alderlake-p",    golden_cove,  golden_cove_events,  "adl_glc"),
+    INTEL("sapphirerapids", golden_cove,  golden_cove_events,  "spr"),
+    INTEL("emeraldrapids",  golden_cove,  golden_cove_events,  "emr"),
+    INTEL("meteorlake-p",   redwood_cove, redwood_cove_events, NULL),
+    INTEL("graniterapids",  redwood_cove, redwood_cove_events, "gnr"),
+    INTEL("lunarlake-p",    lion_cove,    redwood_cove_events, NULL),
+    INTEL("arrowlake-p",    lion_cove,    redwood_cove_events, NULL),
+    INTEL("pantherlake-p",  lion_cove,    cougar_cove_events,  NULL),
+    INTEL("tremont",        tremont,      tremont_events,      "tmt"),
+    INTEL("gracemont",      gracemont,    gracemont_events,    "adl_grt"),
+    INTEL("crestmont",      gracemont,    gracemont_events,    NULL),
+    INTEL("skymont",        skymont,      gracemont_events,    NULL),
+    {"zen1", VENDOR_AMD, &zen1, zen1_events, "amd64_fam17h_zen1", STACK_NONE,   false},
+    {"zen2", VENDOR_AMD, &zen1, zen1_events, "amd64_fam17h_zen2", STACK_NONE,   false},
+    {"zen3", VENDOR_AMD, &zen3, zen3_events, "amd64_fam19h_zen3", STACK_BRS,    false},
+    {"zen4", VENDOR_AMD, &zen4, zen4_events, "amd64_fam19h_zen4", STACK_LBR_V2, true},
+    {"zen5", VENDOR_AMD, &zen5, zen5_events, "amd64_fam1ah_zen5", STACK_LBR_V2, true},
+    /* The kernel refuses a branch stack where there is none, so asking for one is safe. */
+    {"unknown", VENDOR_OTHER, &unknown_core, NULL, NULL, STACK_LBR, false},
+    {0},
+};
+
+typedef struct {
+    unsigned family, first_model, last_model, first_stepping;
+    const char *name, *efficiency_name;
+} CpuMatch;
+
+#define MODEL(number, name) {6, number, number, 0, name, NULL}
+#define HYBRID(number, name, efficiency) {6, number, number, 0, name, efficiency}
+#define RANGE(family, first, last, name) {family, first, last, 0, name, NULL}
+
+/* The first match wins. Darkmont has no event table here, so it gets the kernel's generic events. */
+static const CpuMatch matches[] = {
+    MODEL(0x2a, "sandybridge"), MODEL(0x2d, "sandybridge-ep"),
+    MODEL(0x3a, "ivybridge"), MODEL(0x3e, "ivybridge-ep"),
+    MODEL(0x3c, "haswell"), MODEL(0x45, "haswell"), MODEL(0x46, "haswell"),
+    MODEL(0x3f, "haswell-ep"),
+    MODEL(0x3d, "broadwell"), MODEL(0x47, "broadwell"),
+    MODEL(0x4f, "broadwell-ep"), MODEL(0x56, "broadwell-ep"),
+    MODEL(0x4e, "skylake"), MODEL(0x5e, "skylake"), MODEL(0x8e, "skylake"),
+    MODEL(0x9e, "skylake"), MODEL(0xa5, "skylake"), MODEL(0xa6, "skylake"),
+    {6, 0x55, 0x55, 5, "cascadelake", NULL}, MODEL(0x55, "skylake-sp"),
+    MODEL(0x7d, "icelake"), MODEL(0x7e, "icelake"), MODEL(0x9d, "icelake"),
+    MODEL(0x6a, "icelake-sp"), MODEL(0x6c, "icelake-sp"),
+    MODEL(0x8c, "tigerlake"), MODEL(0x8d, "tigerlake"), MODEL(0xa7, "rocketlake"),
+    HYBRID(0x97, "alderlake-p", "gracemont"), HYBRID(0x9a, "alderlake-p", "gracemont"),
+    HYBRID(0xb7, "alderlake-p", "gracemont"), HYBRID(0xba, "alderlake-p", "gracemont"),
+    HYBRID(0xbf, "alderlake-p", "gracemont"),
+    MODEL(0x8f, "sapphirerapids"), MODEL(0xcf, "emeraldrapids"),
+    HYBRID(0xaa, "meteorlake-p", "crestmont"), HYBRID(0xac, "meteorlake-p", "crestmont"),
+    HYBRID(0xb5, "meteorlake-p", "crestmont"),
+    MODEL(0xad, "graniterapids"), MODEL(0xae, "graniterapids"),
+    HYBRID(0xbd, "lunarlake-p", "skymont"),
+    HYBRID(0xc5, "arrowlake-p", "skymont"), HYBRID(0xc6, "arrowlake-p", "skymont"),
+    HYBRID(0xcc, "pantherlake-p", "unknown"), HYBRID(0xd5, "pantherlake-p", "unknown"),
+    HYBRID(0xe5, "pantherlake-p", "unknown"),
+    MODEL(0x86, "tremont"), MODEL(0x96, "tremont"), MODEL(0x9c, "tremont"),
+    MODEL(0xbe, "gracemont"), MODEL(0xaf, "crestmont"), MODEL(0xb6, "crestmont"),
+    RANGE(0x17, 0x00, 0x2f, "zen1"), RANGE(0x17, 0x50, 0x5f, "zen1"),
+    RANGE(0x17, 0x30, 0x4f, "zen2"), RANGE(0x17, 0x60, 0x7f, "zen2"),
+    RANGE(0x17, 0x90, 0x91, "zen2"), RANGE(0x17, 0xa0, 0xaf, "zen2"),
+    RANGE(0x19, 0x00, 0x0f, "zen3"), RANGE(0x19, 0x20, 0x5f, "zen3"),
+    RANGE(0x19, 0x10, 0x1f, "zen4"), RANGE(0x19, 0x60, 0xaf, "zen4"),
+    RANGE(0x1a, 0x00, 0x2f, "zen5"), RANGE(0x1a, 0x40, 0x4f, "zen5"),
+    RANGE(0x1a, 0x60, 0x7f, "zen5"), RANGE(0x1a, 0xd0, 0xd7, "zen5"),
+};
+// clang-format on
+
+const CpuModel *cpu_models(void)
+{
+    return models;
+}
+
+const CpuModel *cpu_model_named(const char *name, GError **error)
+{
+    for (const CpuModel *model = models; model->name; model++)
+        if (g_ascii_strcasecmp(model->name, name) == 0)
+            return model;
+    g_autoptr(GString) known = g_string_new(models[0].name);
+    for (const CpuModel *model = models + 1; model->events; model++)
+        g_string_append_printf(known, ", %s", model->name);
+    return fail_null(error, "unknown CPU '%s'; choose from %s", name, known->str);
+}
+
+CpuId cpu_id_parse(const char *text)
+{
+    g_auto(GStrv) fields = g_strsplit(text ? text : "", ",", 4);
+    if (g_strv_length(fields) < 4)
+        return (CpuId){0};
+    return (CpuId){
+        .vendor = g_str_equal(fields[0], "GenuineIntel")   ? VENDOR_INTEL
+                  : g_str_equal(fields[0], "AuthenticAMD") ? VENDOR_AMD
+                                                           : VENDOR_OTHER,
+        .family = (unsigned)g_ascii_strtoull(fields[1], NULL, 10),
+        .model = (unsigned)g_ascii_strtoull(fields[2], NULL, 10),
+        .stepping = (unsigned)g_ascii_strtoull(fields[3], NULL, 10),
+    };
+}
+
+static const CpuMatch *find_match(CpuId id)
+{
+    for (const CpuMatch *match = matches; match < matches + G_N_ELEMENTS(matches); match++)
+        if (match->family == id.family && id.model >= match->first_model &&
+            id.model <= match->last_model && id.stepping >= match->first_stepping &&
+            cpu_model_named(match->name, NULL)->vendor == id.vendor)
+            return match;
+    return NULL;
+}
+
+const CpuModel *cpu_model_for(CpuId id)
+{
+    const CpuMatch *match = find_match(id);
+    return cpu_model_named(match ? match->name : "unknown", NULL);
+}
+
+const CpuModel *cpu_efficiency_model_for(CpuId id)
+{
+    const CpuMatch *match = find_match(id);
+    return match && match->efficiency_name ? cpu_model_named(match->efficiency_name, NULL) : NULL;
+}
+
+const EventCode *cpu_event(const CpuModel *cpu, EventRole role)
+{
+    for (const EventCode *event = cpu->events; event && event->name; event++)
+        if (event->role == role)
+            return event;
+    return NULL;
+}
+
+EventRole cpu_event_role(const CpuModel *cpu, uint64_t config, uint64_t config1)
+{
+    for (const EventCode *event = cpu->events; event && event->name; event++)
+        if (event->config == (config & ~EVENT_CONTROL_BITS) && event->config1 == config1)
+            return event->role;
+    return ROLE_OTHER;
+}

@@ -1,0 +1,51 @@
+/* An x86-64 ELF executable or shared library. Addresses are ELF virtual addresses. */
+#pragma once
+
+#include "core/base/build_id.h"
+#include "core/base/cursor.h"
+
+#include <elfutils/libdwfl.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+typedef struct {
+    uint64_t address, memory_size, offset, file_size;
+    bool executable, writable;
+} Segment;
+
+typedef struct {
+    char *path;
+    int fd;
+    struct stat status;
+    Elf *elf;
+    GElf_Ehdr header;
+    const uint8_t *bytes; /* the whole file */
+    size_t size;
+    GArray *segments; /* Segment */
+    BuildId build_id;
+
+    Dwfl *dwfl;
+    Dwfl_Module *debug;
+} Image;
+
+/* Cheap: symbols and debug information are read when first asked for. */
+Image *image_open(const char *path, GError **error);
+void image_free(Image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
+
+/* The address of a byte of code, by the executable segment that holds it. */
+bool image_address_of(const Image *image, uint64_t file_offset, uint64_t *address);
+
+const Segment *image_segment_at(const Image *image, uint64_t address);
+
+/* The bytes from an address to the end of its segment; failed if the file has none there. */
+Cursor image_bytes_at(const Image *image, uint64_t address);
+
+bool image_section(const Image *image, const char *name, GElf_Shdr *section);
+bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header);
+
+/* libdw's view of the image, which includes its separate debug file; NULL if it cannot be had. */
+Dwfl_Module *image_debug(Image *image);
+
+/* Whether libdw may download debug files from the servers in DEBUGINFOD_URLS. Off at first. */
+void image_allow_debuginfod(bool allow);

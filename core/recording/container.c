@@ -1,0 +1,190 @@
+#include "core/recording/container.h"
+
+#include "core/recording/features.h"
+
+/* Far above real use: the largest section lists a build-id and a path for each binary. */
+enum {
+    MOST_EVENTS = 4096,
+    MOST_SECTION_BYTES = 256 << 20
+};
+
+bool fail_damaged(const Recording *recording, uint64_t offset, const char *what, GError **error)
+{
+    return fail(error, "%s is damaged at offset %" PRIu64 ": %s; record it again", recording->path,
+                offset, what);
+}
+
+typedef struct {
+    Recording *recording;
+    uint64_t size;
+} File;
+
+static bool contains(const File *file, FileSection section)
+{
+    return section.offset <= file->size && section.size <= file->size - section.offset;
+}
+
+/* NULL if the section is not all in the file, or is too large. */
+static GBytes *load(const File *file, FileSection section)
+{
+    if (!contains(file, section) || section.size > MOST_SECTION_BYTES)
+        return NULL;
+    g_autofree void *bytes = g_malloc(section.size + 1);
+    if (pread(file->recording->fd, bytes, section.size, (off_t)section.offset) !=
+        (ssize_t)section.size)
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&bytes), section.size);
+}
+
+static Cursor over(GBytes *bytes)
+{
+    return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+static FileSection take_section(Cursor *cursor)
+{
+    uint64_t offset = cursor_u64(cursor);
+    return (FileSection){offset, cursor_u64(cursor)};
+}
+
+/* Attributes have grown with the kernel: what an old one lacks is zero, and we need nothing new. */
+static bool add_event(Recording *recording, Cursor stored, Cursor ids)
+{
+    if (cursor_left(&stored) < PERF_ATTR_SIZE_VER0 || recording->header->events->len == MOST_EVENTS)
+        return false;
+    struct perf_event_attr attr = {0};
+    memcpy(&attr, stored.at, MIN(sizeof(attr), cursor_left(&stored)));
+    RecordedEvent *event = header_add_event(recording->header, &attr, NULL);
+    while (cursor_left(&ids) >= 8)
+        g_hash_table_insert(recording->event_by_id, KEY(cursor_u64(&ids)), event);
+    return true;
+}
+
+static bool read_events(const File *file, const FileHeader *header, GError **error)
+{
+    g_autoptr(GBytes) table = load(file, header->attrs);
+    if (!table || header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(FileSection))
+        return fail_damaged(file->recording, offsetof(FileHeader, attr_size),
+                            "its table of events is not where the header says", error);
+    uint64_t id_bytes = 0;
+    for (Cursor entries = over(table); cursor_left(&entries);) {
+        uint64_t offset = header->attrs.offset + header->attrs.size - cursor_left(&entries);
+        Cursor attr = cursor_split(&entries, header->attr_size - sizeof(FileSection));
+        FileSection section = take_section(&entries);
+        g_autoptr(GBytes) ids = load(file, section);
+        id_bytes += section.size;
+        if (entries.failed || !ids || id_bytes > file->size ||
+            !add_event(file->recording, attr, over(ids)))
+            return fail_damaged(file->recording, offset, "an event cannot be read", error);
+    }
+    return true;
+}
+
+static bool read_preamble(const File *file, const FileHeader *header, GError **error)
+{
+    uint64_t start = header->attrs.offset + header->attrs.size;
+    g_autoptr(GBytes) gap = load(file, (FileSection){start, header->data.offset - start});
+    if (!gap)
+        return true;
+    Cursor preamble = over(gap);
+    if (cursor_u64(&preamble) != PREAMBLE_MAGIC)
+        return true;
+    while (cursor_left(&preamble)) {
+        uint64_t offset = header->data.offset - cursor_left(&preamble);
+        uint32_t feature = cursor_u32(&preamble), size = cursor_u32(&preamble);
+        Cursor padded = cursor_split(&preamble, round_up(size, 8));
+        if (preamble.failed ||
+            !feature_decode(feature, cursor_split(&padded, size), file->recording->header))
+            return fail_damaged(file->recording, offset, "a header section cannot be read", error);
+    }
+    return true;
+}
+
+static bool read_features(const File *file, const FileHeader *header, GError **error)
+{
+    uint64_t entry = header->data.offset + header->data.size;
+    for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
+        if (!(header->features[feature / 64] >> feature % 64 & 1))
+            continue;
+        FileSection section;
+        if (pread(file->recording->fd, &section, sizeof(section), (off_t)entry) !=
+                sizeof(section) ||
+            !contains(file, section)) {
+            file->recording->cut_short = true;
+            return true;
+        }
+        entry += sizeof(section);
+        if (!feature_is_known(feature))
+            continue;
+        g_autoptr(GBytes) bytes = load(file, section);
+        if (!bytes || !feature_decode(feature, over(bytes), file->recording->header))
+            return fail_damaged(file->recording, section.offset, "a header section cannot be read",
+                                error);
+    }
+    return true;
+}
+
+bool container_read(Recording *recording, uint64_t file_size, GError **error)
+{
+    const File file = {recording, file_size};
+    FileHeader header = {0};
+    ssize_t got = pread(recording->fd, &header, sizeof(header), 0);
+    if (header.magic == GUINT64_SWAP_LE_BE(PERF_FILE_MAGIC))
+        return fail(error,
+                    "%s was recorded on a big-endian machine; uopscope reads x86-64 recordings, so "
+                    "use perf report",
+                    recording->path);
+    if (header.magic != PERF_FILE_MAGIC)
+        return fail(error, "%s is %s; make one with 'uopscope record' or 'perf record'",
+                    recording->path, got ? "not a perf.data recording" : "empty, not a recording");
+    if (header.size == PIPE_HEADER_SIZE && got >= PIPE_HEADER_SIZE) {
+        recording->data = (FileSection){PIPE_HEADER_SIZE, file_size - PIPE_HEADER_SIZE};
+        return true;
+    }
+    if (got != sizeof(header) || header.data.offset > file_size)
+        return fail_damaged(recording, file_size, "it ends before its data begins", error);
+    if (!read_events(&file, &header, error) || !read_preamble(&file, &header, error))
+        return false;
+
+    recording->data = header.data;
+    /* perf leaves the size at zero until it finishes. */
+    if (!header.data.size || !contains(&file, header.data)) {
+        recording->cut_short = true;
+        recording->data.size = file_size - header.data.offset;
+        return true;
+    }
+    return read_features(&file, &header, error);
+}
+
+static bool read_event_update(Recording *recording, Cursor body)
+{
+    uint64_t kind = cursor_u64(&body);
+    RecordedEvent *event = g_hash_table_lookup(recording->event_by_id, KEY(cursor_u64(&body)));
+    if (kind == EVENT_UPDATE_NAME && event) {
+        g_free(event->name);
+        event->name = g_strndup((const char *)body.at, cursor_left(&body));
+    }
+    return !body.failed;
+}
+
+bool container_read_record(Recording *recording, Record record)
+{
+    Cursor body = record.body;
+    switch (record.type) {
+    case RECORD_ATTR: {
+        uint32_t size = (uint32_t)(cursor_u64(&body) >> 32);
+        Cursor attr = cursor_split(&record.body, size ? size : PERF_ATTR_SIZE_VER0);
+        return add_event(recording, attr, record.body);
+    }
+    case RECORD_FEATURE: {
+        uint32_t feature = (uint32_t)cursor_u64(&body);
+        return feature_decode(feature, body, recording->header);
+    }
+    case RECORD_BUILD_ID:
+        return build_id_record_decode(record, recording->header);
+    case RECORD_EVENT_UPDATE:
+        return read_event_update(recording, body);
+    default:
+        return true;
+    }
+}

@@ -1,0 +1,13 @@
+/* The parts of a perf.data file outside its records. Private to the reader. */
+#pragma once
+
+#include "core/recording/reader.h"
+
+/* Reads the file's header, events and features, and finds its data. */
+bool container_read(Recording *recording, uint64_t file_size, GError **error);
+
+/* Takes in a record by which a pipe carries the same things. Others are ignored. False if damaged.
+ */
+bool container_read_record(Recording *recording, Record record);
+
+bool fail_damaged(const Recording *recording, uint64_t offset, const char *what, GError **error);

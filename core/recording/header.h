@@ -1,0 +1,70 @@
+/* What a recording says about itself: its events, its machine and how the target ended. */
+#pragma once
+
+#include "core/base/build_id.h"
+#include "core/base/warnings.h"
+#include "core/cpu/cpu.h"
+#include "core/recording/format.h"
+
+typedef struct {
+    struct perf_event_attr attr;
+    char *name;
+    double count;   /* its total at the end; NAN if that was not recorded */
+    double running; /* the fraction of the time that it held a counter; NAN if not recorded */
+    unsigned group; /* events that share a non-zero value were scheduled together */
+
+    /* Filled by header_recognise_events. */
+    EventRole role;
+    const CpuModel *cpu;
+
+    /* Filled by reading. */
+    uint64_t samples, throttles;
+} RecordedEvent;
+
+typedef struct {
+    uint32_t type;
+    char *name;
+} Pmu;
+
+typedef struct {
+    GPtrArray *events;     /* RecordedEvent */
+    GArray *pmus;          /* Pmu */
+    GHashTable *build_ids; /* path to BuildId */
+    char *arch, *os_release, *cpu_id, *cpu_description;
+    unsigned cpu_count;
+    GStrv command_line; /* the recorder's own */
+    bool is_directory;  /* the samples are in other files (perf record --threads) */
+
+    /* The notes, which only uopscope's own recordings have. */
+    int format;      /* 0 without notes */
+    bool finished;   /* the recorder reached its end */
+    char *target;    /* the command or process, for people to read */
+    int exit_status; /* -1 if unknown */
+    int signal;      /* 0 if none */
+    double started;  /* seconds since the epoch; NAN if unknown */
+    double seconds;  /* NAN if unknown */
+    GPtrArray *warnings;
+} RecordingHeader;
+
+RecordingHeader *header_new(void);
+void header_free(RecordingHeader *header);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingHeader, header_free)
+
+RecordedEvent *header_add_event(RecordingHeader *header, const struct perf_event_attr *attr,
+                                const char *name);
+void header_add_pmu(RecordingHeader *header, uint32_t type, const char *name);
+void header_add_build_id(RecordingHeader *header, const char *path, BuildId id);
+
+/* Gives each event its role, from the CPU and the event's code. Names play no part. */
+void header_recognise_events(RecordingHeader *header);
+
+static inline RecordedEvent *header_event(const RecordingHeader *header, unsigned index)
+{
+    return header->events->pdata[index];
+}
+
+/* In our own files each event has this one id, in place of the kernel's id per thread and CPU. */
+static inline uint64_t header_event_id(unsigned index)
+{
+    return (uint64_t)index + 1;
+}

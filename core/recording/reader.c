@@ -1,0 +1,237 @@
+#include "core/recording/reader.h"
+
+#include "core/base/files.h"
+#include "core/recording/container.h"
+#include "core/recording/stream.h"
+
+#include <errno.h>
+
+void recording_free(Recording *recording)
+{
+    if (!recording)
+        return;
+    fd_close(&recording->fd);
+    header_free(recording->header);
+    spaces_free(recording->spaces);
+    g_hash_table_unref(recording->event_by_id);
+    g_free(recording->path);
+    g_free(recording);
+}
+
+/* Both passes need the data, so a pipe is copied to a file first. */
+static int spool(FILE *input, struct stat *status, GError **error)
+{
+    int fd = file_open_scratch(error);
+    char block[1 << 16];
+    uint64_t offset = 0;
+    for (size_t got; fd >= 0 && (got = fread(block, 1, sizeof(block), input)); offset += got)
+        if (!file_write_at(fd, block, got, offset)) {
+            (void)fail(error, "cannot buffer the recording in %s: %s; set TMPDIR", g_get_tmp_dir(),
+                       g_strerror(errno));
+            fd_close(&fd);
+        }
+    if (fd >= 0)
+        fstat(fd, status);
+    return fd;
+}
+
+static int open_input(const char *path, struct stat *status, GError **error)
+{
+    if (g_str_equal(path, "-"))
+        return spool(stdin, status, error);
+    g_autoptr(FILE) pipe =
+        stat(path, status) == 0 && S_ISFIFO(status->st_mode) ? fopen(path, "re") : NULL;
+    if (pipe)
+        return spool(pipe, status, error);
+    g_autoptr(GError) cause = NULL;
+    int fd = file_open_regular(path, status, &cause);
+    if (fd < 0)
+        (void)fail(error, "%s; name a recording with -i, or make one with 'uopscope record'",
+                   cause->message);
+    return fd;
+}
+
+/* The first event stands in for records without an id, as it does in perf. */
+static RecordedEvent *event_of(const Recording *recording, Record record)
+{
+    const GPtrArray *events = recording->header->events;
+    if (!events->len)
+        return NULL;
+    RecordedEvent *first = events->pdata[0];
+    uint64_t id = events->len > 1 ? record_event_id(&first->attr, record) : 0;
+    RecordedEvent *event = id ? g_hash_table_lookup(recording->event_by_id, KEY(id)) : first;
+    return event || record.type == PERF_RECORD_SAMPLE ? event : first;
+}
+
+typedef struct {
+    uint64_t in_rings, in_summaries;
+} Losses;
+
+static bool note_kernel_record(Recording *recording, Record record, Losses *losses)
+{
+    RecordedEvent *event = event_of(recording, record);
+    uint64_t time = event ? record_time(&event->attr, record) : 0;
+    Cursor *body = &record.body;
+    switch (record.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2: {
+        MapRecord map;
+        if (!map_record_parse(record, &map))
+            return false;
+        if ((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL &&
+            map.executable)
+            spaces_map(recording->spaces, time, &map);
+        break;
+    }
+    case PERF_RECORD_COMM:
+        if (record.misc & PERF_RECORD_MISC_COMM_EXEC)
+            spaces_exec(recording->spaces, time, cursor_u32(body));
+        break;
+    case PERF_RECORD_FORK: {
+        uint32_t pid = cursor_u32(body), parent = cursor_u32(body);
+        /* perf marks the forks that it makes up for processes that were already running. */
+        if (pid != parent && !(record.misc & PERF_RECORD_MISC_FORK_EXEC))
+            spaces_fork(recording->spaces, time, pid, parent);
+        break;
+    }
+    case PERF_RECORD_LOST:
+        cursor_u64(body);
+        losses->in_rings += cursor_u64(body);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        losses->in_summaries += cursor_u64(body);
+        break;
+    case PERF_RECORD_THROTTLE:
+        recording->totals.throttles++;
+        if (event)
+            event->throttles++;
+        break;
+    default:
+        break;
+    }
+    return !body->failed;
+}
+
+/* Reports why a pass stopped early, if it did. */
+static bool end_pass(Recording *recording, const RecordStream *stream, const GError *cause,
+                     GError **error)
+{
+    recording->cut_short |= !cause && stream_was_cut(stream);
+    return !cause || fail_damaged(recording, stream_offset(stream), cause->message, error);
+}
+
+static bool read_all_but_samples(Recording *recording, GError **error)
+{
+    g_autoptr(RecordStream) stream = stream_new(recording->fd, recording->data);
+    g_autoptr(GError) cause = NULL;
+    Losses losses = {0};
+    for (Record record; stream_next(stream, &record, &cause);) {
+        if (record.type == PERF_RECORD_SAMPLE)
+            continue;
+        if (record.type >= RECORD_ATTR ? !container_read_record(recording, record)
+                                       : !note_kernel_record(recording, record, &losses))
+            return fail_damaged(recording, stream_offset(stream), "a record is cut off", error);
+    }
+    /* Since version 6.1 perf repeats the rings' losses as per-event summaries. */
+    recording->totals.lost = MAX(losses.in_rings, losses.in_summaries);
+    return end_pass(recording, stream, cause, error);
+}
+
+static bool check_readable(const Recording *recording, GError **error)
+{
+    const RecordingHeader *header = recording->header;
+    if (header->format > RECORDING_FORMAT)
+        return fail(error, "%s was written by a newer uopscope (format %d); upgrade to read it",
+                    recording->path, header->format);
+    if (header->is_directory)
+        return fail(error,
+                    "%s is part of a 'perf record --threads' directory; record without --threads",
+                    recording->path);
+    if (header->arch && !g_str_equal(header->arch, "x86_64"))
+        return fail(error, "%s was recorded on %s; uopscope knows x86-64 only, so use perf report",
+                    recording->path, header->arch);
+    return header->events->len ||
+           fail_damaged(recording, recording->data.offset, "it describes no events", error);
+}
+
+Recording *recording_open(const char *path, GError **error)
+{
+    g_autoptr(Recording) recording = g_new0(Recording, 1);
+    struct stat status;
+    recording->path = g_strdup(g_str_equal(path, "-") ? "standard input" : path);
+    recording->header = header_new();
+    recording->spaces = spaces_new();
+    recording->event_by_id = g_hash_table_new(NULL, NULL);
+    recording->fd = open_input(path, &status, error);
+    if (recording->fd < 0 || !container_read(recording, (uint64_t)status.st_size, error) ||
+        !read_all_but_samples(recording, error) || !check_readable(recording, error))
+        return NULL;
+    recording->modified = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
+    recording->cut_short |= recording->header->format && !recording->header->finished;
+    header_recognise_events(recording->header);
+    spaces_finish(recording->spaces);
+    return g_steal_pointer(&recording);
+}
+
+static void count_sample(RecordingTotals *totals, const Sample *sample)
+{
+    if (!totals->samples++ || sample->time < totals->first_time)
+        totals->first_time = sample->time;
+    totals->last_time = MAX(totals->last_time, sample->time);
+    totals->branch_entries += sample->branch_count;
+    for (uint64_t i = 0; i < sample->branch_count; i++)
+        totals->mispredicted_entries += sample_branch(sample, i).mispred;
+}
+
+typedef struct {
+    Recording *recording;
+    SampleVisitor *visit;
+    void *context;
+    GHashTable *totals; /* each counter's last value */
+} Pass;
+
+static void visit_group(Pass *pass, const RecordedEvent *leader, Sample sample)
+{
+    for (uint64_t id, value; sample_next_counter(&leader->attr, &sample.counters, &id, &value);) {
+        RecordedEvent *member = g_hash_table_lookup(pass->recording->event_by_id, KEY(id));
+        /* Inherited counters share an id, but each thread has its own total. */
+        void *counter = KEY(leader->attr.inherit ? id ^ (uint64_t)sample.tid << 40 : id);
+        uint64_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(pass->totals, counter));
+        g_hash_table_insert(pass->totals, counter, KEY(value));
+        if (!member || value <= before)
+            continue;
+        Sample own = sample;
+        own.period = value - before;
+        if (member != leader)
+            own.branch_count = 0;
+        member->samples++;
+        pass->visit(pass->context, member, &own);
+    }
+}
+
+bool recording_read_samples(Recording *recording, SampleVisitor *visit, void *context,
+                            GError **error)
+{
+    g_autoptr(RecordStream) stream = stream_new(recording->fd, recording->data);
+    g_autoptr(GHashTable) totals = g_hash_table_new(NULL, NULL);
+    g_autoptr(GError) cause = NULL;
+    Pass pass = {recording, visit, context, totals};
+    for (Record record; stream_next(stream, &record, &cause);) {
+        if (record.type != PERF_RECORD_SAMPLE)
+            continue;
+        RecordedEvent *event = event_of(recording, record);
+        Sample sample;
+        if (!event || !sample_parse(&event->attr, record, &sample))
+            return fail_damaged(recording, stream_offset(stream),
+                                event ? "a sample is cut off" : "a sample belongs to no event",
+                                error);
+        count_sample(&recording->totals, &sample);
+        if (sample.counters.at) {
+            visit_group(&pass, event, sample);
+        } else {
+            event->samples++;
+            visit(context, event, &sample);
+        }
+    }
+    return end_pass(recording, stream, cause, error);
+}

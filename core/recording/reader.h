@@ -1,0 +1,39 @@
+/*
+ * Reads perf.data, ours or perf's, in two streaming passes. The first learns what was mapped when,
+ * so the second can hand over samples in file order and nothing needs sorting or keeping.
+ */
+#pragma once
+
+#include "core/recording/header.h"
+#include "core/recording/spaces.h"
+
+typedef struct {
+    uint64_t samples; /* sample records of all events */
+    uint64_t lost, throttles;
+    uint64_t branch_entries, mispredicted_entries;
+    uint64_t first_time, last_time;
+} RecordingTotals;
+
+typedef struct {
+    char *path;
+    RecordingHeader *header;
+    Spaces *spaces;
+    RecordingTotals totals; /* complete after recording_read_samples */
+    double modified;        /* the file's time, in seconds since the epoch */
+    bool cut_short;
+
+    int fd;
+    FileSection data;
+    GHashTable *event_by_id;
+} Recording;
+
+/* Makes the first pass. The path "-" is standard input. */
+Recording *recording_open(const char *path, GError **error);
+void recording_free(Recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+typedef void SampleVisitor(void *context, const RecordedEvent *event, const Sample *sample);
+
+/* In a sample-read group each member is visited in turn, with its increase as the period. */
+bool recording_read_samples(Recording *recording, SampleVisitor *visit, void *context,
+                            GError **error);

@@ -1,0 +1,146 @@
+#include "core/recording/spaces.h"
+
+typedef enum {
+    CHANGE_MAP,
+    CHANGE_FORK,
+    CHANGE_EXEC
+} ChangeKind;
+
+typedef struct {
+    uint64_t time;
+    ChangeKind kind;
+    uint32_t parent;
+    Mapping mapping;
+} Change;
+
+typedef struct {
+    uint64_t start;
+    uint64_t reach; /* the highest end among this entry and those before it */
+    Change *change;
+} Entry;
+
+/* A process from one fork or exec to the next. A child refers to its parent and copies nothing. */
+typedef struct Life {
+    uint64_t born;
+    const struct Life *parent, *earlier;
+    GArray *entries; /* Entry, by start */
+} Life;
+
+struct Spaces {
+    GArray *changes;
+    GStringChunk *paths;
+    GPtrArray *lives;
+    GHashTable *latest_life; /* by pid */
+};
+
+static void life_free(void *data)
+{
+    g_array_unref(((Life *)data)->entries);
+    g_free(data);
+}
+
+Spaces *spaces_new(void)
+{
+    Spaces *spaces = g_new(Spaces, 1);
+    *spaces = (Spaces){array_new(Change), g_string_chunk_new(4096),
+                       g_ptr_array_new_with_free_func(life_free), g_hash_table_new(NULL, NULL)};
+    return spaces;
+}
+
+void spaces_free(Spaces *spaces)
+{
+    if (!spaces)
+        return;
+    g_array_unref(spaces->changes);
+    g_string_chunk_free(spaces->paths);
+    g_ptr_array_unref(spaces->lives);
+    g_hash_table_unref(spaces->latest_life);
+    g_free(spaces);
+}
+
+void spaces_map(Spaces *spaces, uint64_t time, const MapRecord *map)
+{
+    Mapping mapping = {
+        .start = map->start,
+        .end = map->start + map->length,
+        .file_offset = map->file_offset,
+        .inode = map->inode,
+        .build_id = map->build_id,
+        .pid = map->pid,
+        .path = g_string_chunk_insert_const(spaces->paths, map->path),
+    };
+    array_push(spaces->changes, Change, time, CHANGE_MAP, 0, mapping);
+}
+
+void spaces_fork(Spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent)
+{
+    array_push(spaces->changes, Change, time, CHANGE_FORK, parent, {.pid = pid});
+}
+
+void spaces_exec(Spaces *spaces, uint64_t time, uint32_t pid)
+{
+    array_push(spaces->changes, Change, time, CHANGE_EXEC, 0, {.pid = pid});
+}
+
+static Life *begin_life(Spaces *spaces, uint32_t pid, uint64_t time, const Life *parent)
+{
+    Life *life = g_new(Life, 1);
+    *life =
+        (Life){time, parent, g_hash_table_lookup(spaces->latest_life, KEY(pid)), array_new(Entry)};
+    g_ptr_array_add(spaces->lives, life);
+    g_hash_table_insert(spaces->latest_life, KEY(pid), life);
+    return life;
+}
+
+void spaces_finish(Spaces *spaces)
+{
+    g_array_sort(spaces->changes, compare_leading_u64); /* stable, so ties keep file order */
+    array_each (Change, change, spaces->changes) {
+        uint32_t pid = change->mapping.pid;
+        if (change->kind != CHANGE_MAP) {
+            const Life *parent = change->kind == CHANGE_FORK
+                                     ? g_hash_table_lookup(spaces->latest_life, KEY(change->parent))
+                                     : NULL;
+            begin_life(spaces, pid, change->time, parent);
+            continue;
+        }
+        Life *life = g_hash_table_lookup(spaces->latest_life, KEY(pid));
+        if (!life)
+            life = begin_life(spaces, pid, 0, NULL);
+        array_push(life->entries, Entry, change->mapping.start, 0, change);
+    }
+    pointers_each (Life, life, spaces->lives) {
+        g_array_sort(life->entries, compare_leading_u64);
+        uint64_t reach = 0;
+        array_each (Entry, entry, life->entries)
+            entry->reach = reach = MAX(reach, entry->change->mapping.end);
+    }
+}
+
+/* The kernel reports no unmapping, so of the mappings over an address the latest one holds. */
+static Change *latest_over(const Life *life, uint64_t time, uint64_t address)
+{
+    Change *latest = NULL;
+    for (unsigned i = array_count_up_to(life->entries, address); i-- > 0;) {
+        const Entry *entry = array_at(life->entries, Entry, i);
+        if (entry->reach <= address)
+            break;
+        Change *change = entry->change;
+        if (address < change->mapping.end && change->time <= time && (!latest || change > latest))
+            latest = change;
+    }
+    return latest;
+}
+
+Mapping *spaces_find(const Spaces *spaces, uint32_t pid, uint64_t time, uint64_t address)
+{
+    const Life *life = g_hash_table_lookup(spaces->latest_life, KEY(pid));
+    while (life && life->born > time)
+        life = life->earlier;
+    for (; life; time = life->born, life = life->parent) {
+        Change *change = latest_over(life, time, address);
+        if (change)
+            return &change->mapping;
+    }
+    return NULL;
+}

@@ -1,0 +1,25 @@
+#include "reports/formats.h"
+
+static const Format formats[] = {
+    {"text",
+     {[RESULT_REPORT] = report_text,
+      [RESULT_ANNOTATION] = annotation_text,
+      [RESULT_DIAGNOSIS] = diagnosis_text}},
+    {"json",
+     {[RESULT_REPORT] = report_json,
+      [RESULT_ANNOTATION] = report_json,
+      [RESULT_DIAGNOSIS] = diagnosis_json}},
+};
+
+const Format *format_named(const char *name, ResultKind kind, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const Format *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
+        if (!format->render[kind])
+            continue;
+        if (g_str_equal(format->name, name))
+            return format;
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
+    }
+    return fail_null(error, "this command has no format '%s'; choose from %s", name, known->str);
+}

@@ -1,0 +1,22 @@
+/* The output formats, and which results each can render. */
+#pragma once
+
+#include "reports/page.h"
+
+typedef enum {
+    RESULT_REPORT,     /* Report */
+    RESULT_ANNOTATION, /* Report */
+    RESULT_DIAGNOSIS,  /* Diagnosis */
+    RESULT_KINDS,
+} ResultKind;
+
+typedef void Renderer(Page *page, const void *result);
+
+typedef struct {
+    const char *name;
+    Renderer *render[RESULT_KINDS]; /* NULL for a result that the format cannot hold */
+} Format;
+
+const Format *format_named(const char *name, ResultKind kind, GError **error);
+
+Renderer report_text, report_json, annotation_text, diagnosis_text, diagnosis_json;

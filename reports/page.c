@@ -1,0 +1,202 @@
+#include "reports/page.h"
+
+#include "core/base/text.h"
+
+G_GNUC_PRINTF(1, 0) static char *printable(const char *format, va_list arguments)
+{
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    return text_printable(raw);
+}
+
+/* Declares `text`, the printable form of the enclosing function's format and arguments. */
+#define FORMAT_INTO(text)                                                                          \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    g_autofree char *text = printable(format, arguments);                                          \
+    va_end(arguments)
+
+static void put(Page *page, Style style, const char *text)
+{
+    static const char *const codes[] = {[STYLE_BOLD] = "1",
+                                        [STYLE_DIM] = "2",
+                                        [STYLE_GOOD] = "32",
+                                        [STYLE_WARNING] = "33",
+                                        [STYLE_BAD] = "1;31"};
+    if (page->colour && style != STYLE_PLAIN)
+        g_string_append_printf(page->text, "\033[%sm%s\033[0m", codes[style], text);
+    else
+        g_string_append(page->text, text);
+}
+
+static int width_of(const char *text)
+{
+    return (int)g_utf8_strlen(text, -1);
+}
+
+static void put_spaces(Page *page, int count)
+{
+    g_string_append_printf(page->text, "%*s", count, "");
+}
+
+void page_put(Page *page, Style style, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    put(page, style, text);
+}
+
+void page_end_line(Page *page)
+{
+    while (page->text->len && page->text->str[page->text->len - 1] == ' ')
+        g_string_truncate(page->text, page->text->len - 1);
+    g_string_append_c(page->text, '\n');
+}
+
+void page_line(Page *page, Style style, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    put(page, style, text);
+    page_end_line(page);
+}
+
+void page_heading(Page *page, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    page_end_line(page);
+    page_paragraph(page, STYLE_BOLD, "", "%s", text);
+}
+
+void page_paragraph(Page *page, Style style, const char *label, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    int indent = width_of(label), room = PAGE_COLUMNS - indent;
+    put(page, STYLE_BOLD, label);
+    char *rest = text;
+    while (width_of(rest) > room) {
+        char *limit = g_utf8_offset_to_pointer(rest, room);
+        char *space = memrchr(rest, ' ', (size_t)(limit - rest) + 1);
+        g_autofree char *line = g_strndup(rest, (size_t)((space ? space : limit) - rest));
+        put(page, style, line);
+        page_end_line(page);
+        put_spaces(page, indent);
+        rest = space ? space + 1 : limit;
+    }
+    put(page, style, rest);
+    page_end_line(page);
+}
+
+void page_warnings(Page *page, const GPtrArray *warnings)
+{
+    if (warnings->len)
+        page_heading(page, "Limits of this result");
+    pointers_each (Warning, warning, warnings)
+        page_paragraph(page, STYLE_WARNING, "  - ", "%s", warning->message);
+}
+
+enum {
+    MOST_COLUMNS = 12,
+    COLUMN_GAP = 2
+};
+
+struct Table {
+    unsigned columns;
+    bool right[MOST_COLUMNS];
+    int width[MOST_COLUMNS]; /* 0 until the column has something to show */
+    GPtrArray *cells;        /* row by row, from the titles on */
+};
+
+Table *table_new(const char *const *titles)
+{
+    Table *table = g_new0(Table, 1);
+    table->cells = g_ptr_array_new_with_free_func(g_free);
+    for (; *titles; titles++) {
+        g_assert(table->columns < MOST_COLUMNS);
+        bool right = table->right[table->columns++] = **titles == '>';
+        g_ptr_array_add(table->cells, g_strdup(*titles + right));
+    }
+    return table;
+}
+
+void table_cell(Table *table, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    unsigned column = table->cells->len % table->columns;
+    if (*text && !g_str_equal(text, "-"))
+        table->width[column] =
+            MAX(MAX(table->width[column], width_of(text)), width_of(table->cells->pdata[column]));
+    g_ptr_array_add(table->cells, g_steal_pointer(&text));
+}
+
+void table_percent(Table *table, double fraction)
+{
+    if (isnan(fraction))
+        table_cell(table, "-");
+    else
+        table_cell(table, "%.1f%%", 100 * fraction);
+}
+
+void table_number(Table *table, int decimals, double value)
+{
+    if (isnan(value))
+        table_cell(table, "-");
+    else
+        table_cell(table, "%.*f", decimals, value);
+}
+
+static void fit_to_page(Table *table)
+{
+    for (;;) {
+        int total = 0, *widest = table->width;
+        for (int *width = table->width; width < table->width + table->columns; width++) {
+            total += *width ? *width + COLUMN_GAP : 0;
+            widest = *width > *widest ? width : widest;
+        }
+        if (total <= PAGE_COLUMNS)
+            return;
+        --*widest;
+    }
+}
+
+/* Cuts from the middle: names differ at their starts, and places end with the line number. */
+static char *shortened(const char *text, int width)
+{
+    int length = width_of(text), tail = (width - 2) / 3;
+    if (length <= width)
+        return g_strdup(text);
+    g_autofree char *head = g_utf8_substring(text, 0, MAX(width - 2 - tail, 0));
+    return g_strconcat(head, "..", g_utf8_offset_to_pointer(text, length - tail), NULL);
+}
+
+void page_table(Page *page, Table *table)
+{
+    fit_to_page(table);
+    for (unsigned i = 0; i < table->cells->len; i++) {
+        unsigned column = i % table->columns;
+        int width = table->width[column];
+        if (width) {
+            g_autofree char *cell = shortened(table->cells->pdata[i], width);
+            int spare = MAX(width - width_of(cell), 0);
+            put_spaces(page, COLUMN_GAP + (table->right[column] ? spare : 0));
+            put(page, i < table->columns ? STYLE_DIM : STYLE_PLAIN, cell);
+            put_spaces(page, table->right[column] ? 0 : spare);
+        }
+        if (column == table->columns - 1)
+            page_end_line(page);
+    }
+    g_ptr_array_unref(table->cells);
+    g_free(table);
+}
+
+json_t *document_new(const char *command, const GPtrArray *warnings)
+{
+    return json_pack("{si ss ss so}", "schema", 1, "version", UOPSCOPE_VERSION, "command", command,
+                     "warnings", warnings_json(warnings));
+}
+
+void page_document(Page *page, json_t *document)
+{
+    /* Escaped to ASCII, so that the C1 control characters in a name cannot reach a terminal. */
+    g_autofree char *text =
+        json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    g_string_append_printf(page->text, "%s\n", text);
+    json_decref(document);
+}

@@ -1,0 +1,36 @@
+# Tests and checks. CORPUS=DIR adds the tests that read other people's recordings, and
+# HARDWARE=DIR those that compare with tables of event codes and counter readings.
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+C_FILES = $(shell find cmd core probes reports tests -name '*.[ch]' -o -name '*.cc')
+
+.PHONY: test unit-test cli-test lint format tidy
+
+$(BUILD)/tests/%.o: WARNINGS := -Wall
+
+$(UNIT_TESTS): %: %.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libuopscope.a
+	@echo "  LINK    $@"
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+test: unit-test cli-test
+
+unit-test: $(UNIT_TESTS)
+	$(Q)set -e; for test in $^; do $$test; done
+
+cli-test: $(BUILD)/uopscope | unit-test
+	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
+		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli $(PYTEST_FLAGS)
+
+format:
+	$(Q)clang-format -i $(C_FILES)
+
+lint: tidy
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck .ci/run scripts/*
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 tests
+
+tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
+
+tidy/%: %
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics
