@@ -1,0 +1,36 @@
+/* What this machine says about itself in /proc and /sys. */
+#pragma once
+
+#include "core/recording/header.h"
+
+#include <time.h>
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+
+/* In nanoseconds. Our events stamp their records with CLOCK_MONOTONIC. */
+uint64_t host_clock(clockid_t clock);
+
+/* In perf's form, "AuthenticAMD,25,17,1"; NULL if it cannot be read. */
+char *host_cpu_id(void);
+
+/* The value of a line of /proc/cpuinfo, or NULL. */
+char *host_cpu_field(const char *name);
+
+bool host_is_guest(void);
+
+/* A number in /proc/sys/kernel; NAN if it cannot be read. */
+double host_setting(const char *name);
+
+/* False if there is no such PMU. */
+bool host_pmu_type(const char *pmu, uint32_t *type);
+
+bool host_pmu_has(const char *pmu, const char *capability);
+
+/* Arrays of int. Only the PMUs of a hybrid CPU name their CPUs; for the others this is NULL. */
+GArray *host_pmu_cpus(const char *pmu);
+GArray *host_online_cpus(void);
+
+/* Fills in all that a recording says about its machine. */
+void host_describe(RecordingHeader *header);
