@@ -26,3 +26,6 @@ int target_failure_status(const Target *target, char **argv, const GError *error
 bool target_record(Target *target, int *status, GError **error);
 
 const char *target_recording_path(const Target *target);
+
+/* After target_record, for when no report follows: prints the warnings and a one-line summary. */
+void target_summarise(const Target *target);

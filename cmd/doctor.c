@@ -1,0 +1,45 @@
+#include "cmd/command.h"
+#include "cmd/output.h"
+#include "probes/diagnose.h"
+
+static bool examine(const Command *command, char **argv, bool *healthy, GError **error)
+{
+    g_auto(Output) output;
+    output_init(&output);
+    g_autofree char *cpu_name = NULL;
+    const GOptionEntry options[] = {
+        {"cpu", 0, 0, G_OPTION_ARG_FILENAME, &cpu_name, "Print the event plan of this CPU instead",
+         "MODEL"},
+        {0},
+    };
+    const GOptionEntry *const tables[] = {options, output.options, NULL};
+    g_auto(GStrv) words = command_parse(command, argv, tables, false, error);
+    if (!words || !output_check(&output, RESULT_DIAGNOSIS, stdout, error))
+        return false;
+    if (*words)
+        return fail(error, "doctor takes no argument such as '%s'; name a CPU with --cpu", *words);
+    const CpuModel *cpu = cpu_name ? cpu_model_named(cpu_name, error) : NULL;
+    if (cpu_name && !cpu)
+        return false;
+
+    g_autoptr(Diagnosis) diagnosis = diagnose(cpu);
+    *healthy = cpu || diagnosis->can_record;
+    return output_write(&output, RESULT_DIAGNOSIS, diagnosis, error);
+}
+
+static int doctor_main(const Command *command, char **argv, GError **error)
+{
+    bool healthy = false;
+    if (!examine(command, argv, &healthy, error))
+        return STATUS_FAILED;
+    return healthy ? STATUS_DONE : STATUS_CHECK_FAILED;
+}
+
+const Command doctor_command = {
+    .name = "doctor",
+    .arguments = "",
+    .summary = "Say what this machine can measure, and what to do about the rest",
+    .examples = "  uopscope doctor\n"
+                "  uopscope doctor --cpu skylake --format json\n",
+    .main = doctor_main,
+};

@@ -1,0 +1,218 @@
+#include "cmd/target.h"
+
+#include "probes/host.h"
+#include "probes/recorder.h"
+
+#define LONGEST_SECONDS 1e7
+
+struct Target {
+    /* As given. */
+    char *path, *frequency, *branches, *budget, *delay, *duration, *pids, *tids;
+    GStrv events;
+    GOptionEntry *entries;
+
+    RecorderOptions options;
+    GPtrArray *warnings;
+    char *summary;
+};
+
+Target *target_new(void)
+{
+    Target *target = g_new0(Target, 1);
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, text, &target->path, "Record to this file (default: uopscope.data)",
+         "FILE"},
+        {"pid", 'p', 0, text, &target->pids, "Attach to these processes", "PID,..."},
+        {"tid", 't', 0, text, &target->tids, "Attach to these threads alone", "TID,..."},
+        {"duration", 0, 0, text, &target->duration, "With -p or -t, stop after this long",
+         "SECONDS"},
+        {"delay", 0, 0, text, &target->delay, "Skip a warm-up of this length", "SECONDS"},
+        {"frequency", 'F', 0, text, &target->frequency, "Time samples per second (default: 997)",
+         "HZ"},
+        {"branches", 0, 0, text, &target->branches,
+         "Watch branches: auto (default), hardware, breakpoint or off", "HOW"},
+        {"branch-budget", 0, 0, text, &target->budget,
+         "Run time that breakpoints may cost (default: 5)", "PERCENT"},
+        {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->events,
+         "Also sample this libpfm4 event; may be repeated", "EVENT"},
+        {0},
+    };
+    target->entries = g_memdup2(entries, sizeof(entries));
+    target->options.attachment.ids = array_new(pid_t);
+    target->warnings = warnings_new();
+    return target;
+}
+
+void target_free(Target *target)
+{
+    if (!target)
+        return;
+    for (const GOptionEntry *entry = target->entries; entry->long_name; entry++)
+        if (entry->arg == G_OPTION_ARG_FILENAME)
+            g_free(*(char **)entry->arg_data);
+    g_free(target->entries);
+    g_strfreev(target->events);
+    g_strfreev(target->options.command);
+    g_array_unref(target->options.attachment.ids);
+    g_ptr_array_unref(target->warnings);
+    g_free(target->summary);
+    g_free(target);
+}
+
+const GOptionEntry *target_options(Target *target)
+{
+    return target->entries;
+}
+
+static bool parse_ids(const char *option, const char *list, GArray *ids, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit_set(list, ", \n", -1); /* as pidof and pgrep print them too */
+    for (char **word = words; *word; word++) {
+        guint64 id;
+        if (!g_ascii_string_to_unsigned(*word, 10, 1, INT_MAX, &id, NULL))
+            return fail(error, "%s needs ids separated by commas, not '%s'", option, list);
+        array_push(ids, pid_t, (pid_t)id);
+    }
+    return ids->len || fail(error, "%s needs at least one id", option);
+}
+
+static bool check_subject(Target *target, char **words, GError **error)
+{
+    int given = (*words != NULL) + (target->pids != NULL) + (target->tids != NULL);
+    if (given != 1)
+        return fail(error, "%s: give either '-- COMMAND', '-p PID' or '-t TID'",
+                    given ? "more than one target" : "nothing to profile");
+    if (*words) {
+        target->options.command = g_strdupv(words);
+        return !target->duration ||
+               fail(error, "--duration goes with -p or -t; to limit a command, put 'timeout "
+                           "SECONDS' before it");
+    }
+    Attachment *attachment = &target->options.attachment;
+    attachment->threads_only = target->tids != NULL;
+    return target->tids ? parse_ids("-t", target->tids, attachment->ids, error)
+                        : parse_ids("-p", target->pids, attachment->ids, error);
+}
+
+static bool parse_branch_mode(const char *text, BranchMode *mode, GError **error)
+{
+    static const char *const names[] = {[BRANCHES_AUTO] = "auto",
+                                        [BRANCHES_HARDWARE] = "hardware",
+                                        [BRANCHES_BREAKPOINT] = "breakpoint",
+                                        [BRANCHES_OFF] = "off"};
+    for (*mode = 0; *mode < G_N_ELEMENTS(names); ++*mode)
+        if (g_str_equal(names[*mode], text ? text : "auto"))
+            return true;
+    return fail(error, "--branches needs auto, hardware, breakpoint or off, not '%s'", text);
+}
+
+static bool check_frequency(Target *target, GError **error)
+{
+    /* The kernel lowers this limit by itself when sampling is slow. */
+    double limit = host_setting("perf_event_max_sample_rate");
+    double frequency = fmin(DEFAULT_FREQUENCY, limit);
+    if (!command_number("-F", target->frequency, 1, 100000, &frequency, error))
+        return false;
+    if (frequency > limit)
+        return fail(error,
+                    "-F %s is above kernel.perf_event_max_sample_rate, which is %.0f; lower the "
+                    "one or raise the other",
+                    target->frequency, limit);
+    target->options.plan.frequency = (unsigned)frequency;
+    return true;
+}
+
+bool target_check(Target *target, char **words, GError **error)
+{
+    RecorderOptions *options = &target->options;
+    double percent = 5;
+    if (!check_subject(target, words, error) || !check_frequency(target, error) ||
+        !parse_branch_mode(target->branches, &options->plan.branches, error) ||
+        !command_number("--branch-budget", target->budget, 0.01, 100, &percent, error) ||
+        !command_number("--delay", target->delay, 0, LONGEST_SECONDS, &options->delay, error) ||
+        !command_number("--duration", target->duration, 0.001, LONGEST_SECONDS, &options->duration,
+                        error))
+        return false;
+    options->branch_budget = percent / 100;
+    options->path = target_recording_path(target);
+    options->plan.extra_events = target->events;
+    options->command_line = command_line();
+    return true;
+}
+
+bool target_is_command(const Target *target)
+{
+    return target->options.command != NULL;
+}
+
+int target_failure_status(const Target *target, char **argv, const GError *error)
+{
+    if (g_error_matches(error, UOPSCOPE_ERROR, ERROR_COMMAND_NOT_FOUND))
+        return STATUS_NOT_FOUND;
+    if (g_error_matches(error, UOPSCOPE_ERROR, ERROR_COMMAND_NOT_RUNNABLE))
+        return STATUS_NOT_RUNNABLE;
+    /* If the options could not be parsed, only the "--" shows that a command was meant. */
+    bool wraps = target_is_command(target);
+    for (char **word = argv; *word; word++)
+        wraps |= g_str_equal(*word, "--") && word[1];
+    return wraps ? STATUS_WRAPPER_FAILED : STATUS_FAILED;
+}
+
+static char *summary_of(const Target *target, const Recorder *recorder)
+{
+    const RecordingHeader *header = recorder_header(recorder);
+    RecorderTotals totals = recorder_totals(recorder);
+    double hits = 0;
+    pointers_each (RecordedEvent, event, header->events)
+        if (event->role == ROLE_BREAKPOINT && event->count > 0)
+            hits += event->count;
+
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "wrote %s: %" PRIu64 " time sample%s", target->options.path,
+                    totals.time_samples, plural(totals.time_samples));
+    if (hits > 0)
+        g_string_append_printf(text, " and %.0f branch hit%s", hits, plural((uint64_t)hits));
+    if (!isnan(header->seconds))
+        g_string_append_printf(text, " in %.2f s", header->seconds);
+    if (totals.lost)
+        g_string_append_printf(text, "; %" PRIu64 " more were lost, so lower -F", totals.lost);
+    return g_string_free(text, FALSE);
+}
+
+bool target_record(Target *target, int *status, GError **error)
+{
+    g_autoptr(Recorder) recorder = recorder_start(&target->options, error);
+    if (!recorder)
+        return false;
+    const RecordingHeader *header = recorder_header(recorder);
+    if (!target_is_command(target) && !target->duration)
+        command_note("recording %s; press Ctrl-C to stop", header->target);
+
+    bool written = recorder_run(recorder, error);
+    if (!recorder_wait_briefly(recorder)) {
+        command_note("%s; waiting for the command, which Ctrl-C will now kill",
+                     written ? "recording has stopped" : "the recording cannot be written");
+        recorder_wait(recorder);
+    }
+    if (!written || !recorder_finish(recorder, error))
+        return false;
+    *status = !target_is_command(target) ? STATUS_DONE
+              : header->signal           ? 128 + header->signal
+                                         : header->exit_status;
+    warnings_add_all(target->warnings, header->warnings);
+    target->summary = summary_of(target, recorder);
+    return true;
+}
+
+const char *target_recording_path(const Target *target)
+{
+    return target->path ? target->path : "uopscope.data";
+}
+
+void target_summarise(const Target *target)
+{
+    pointers_each (Warning, warning, target->warnings)
+        command_note("%s", warning->message);
+    command_note("%s", target->summary);
+}

@@ -1,0 +1,18 @@
+/* Targets that are already running: whole processes, or single threads. */
+#pragma once
+
+#include "probes/journal.h"
+#include "probes/sampler.h"
+
+typedef struct {
+    GArray *ids; /* pid_t */
+    bool threads_only;
+} Attachment;
+
+/* Checks that each target exists, and names them for people to read. */
+char *attach_describe(const Attachment *attachment, GError **error);
+
+/* Opens the sampler's events on every thread, and writes what is mapped already. */
+bool attach_open(const Attachment *attachment, Sampler *sampler, Journal *journal, GError **error);
+
+bool attach_any_alive(const Attachment *attachment);

@@ -1,0 +1,305 @@
+#include "probes/bursts.h"
+
+#include "probes/host.h"
+#include "probes/perf.h"
+#include "probes/sites.h"
+
+#include <errno.h>
+
+enum {
+    DEBUG_REGISTERS = 4,
+    /* Many short bursts see many moments; a few long ones see whole runs of a loop. */
+    SHORT_BURST = 32,
+    LONG_BURST = 384,
+    LONG_BURST_EVERY = 24,
+    FIRST_LONG_BURST = 4,
+    /* From about this many bursts on, a branch's rate is known well and others gain more. */
+    ENOUGH_BURSTS = 16,
+    RECENT_SAMPLES = 64,
+};
+
+#define PASS_INTERVAL (8 * MILLISECOND)
+#define IDLE_INTERVAL (24 * MILLISECOND)
+#define STALE_AFTER (25 * MILLISECOND)
+#define SAVINGS_SPAN (200 * MILLISECOND)
+#define HIT_SHADOW (50 * MICROSECOND)
+
+/* In the target a hit also evicts cache lines and predictions, which the trial on ourselves lacks.
+ */
+#define HIT_COST_MARGIN 1.2
+
+typedef struct {
+    Bursts *bursts;
+    Candidate at; /* its site is NULL while this burst is unused */
+    Breakpoint breakpoint;
+    unsigned hits, limit;
+    uint64_t began;
+} Burst;
+
+/* A stretch of time in which a thread was busy with hits at one address. */
+typedef struct {
+    pid_t tid;
+    uint64_t address, from, to;
+} Shadow;
+
+struct Bursts {
+    RecordingHeader *header;
+    Writer *writer;
+    unsigned first_event;
+    Sites *sites;
+    GRand *random;
+    Burst slots[DEBUG_REGISTERS];
+    GArray *shadows;
+    uint64_t hits[WATCH_KINDS];
+    bool given_up;
+
+    Sample recent[RECENT_SAMPLES]; /* a random choice of this pass's; their pointers are stale */
+    unsigned seen;                 /* time samples in this pass */
+    uint64_t last_pass;
+
+    /* A token bucket, in nanoseconds. A burst is paid in advance, and unused hits are refunded. */
+    double budget, sample_period, balance;
+    double hit_cost; /* 0 until measured */
+};
+
+Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsigned frequency)
+{
+    Bursts *bursts = g_new(Bursts, 1);
+    *bursts = (Bursts){.header = header,
+                       .writer = writer,
+                       .first_event = header->events->len,
+                       .sites = sites_new(),
+                       .random = g_rand_new(),
+                       .shadows = array_new(Shadow),
+                       .last_pass = host_clock(CLOCK_MONOTONIC),
+                       .budget = budget,
+                       .sample_period = (double)SECOND / frequency};
+    for (WatchKind kind = 0; kind < WATCH_KINDS; kind++) {
+        struct perf_event_attr attr = breakpoint_attr(kind);
+        header_add_event(header, &attr, breakpoint_name(kind))->role = ROLE_BREAKPOINT;
+    }
+    return bursts;
+}
+
+#define active_each(burst, bursts)                                                                 \
+    for (Burst *burst = (bursts)->slots; burst < (bursts)->slots + DEBUG_REGISTERS; burst++)       \
+        if (burst->at.site)
+
+void bursts_free(Bursts *bursts)
+{
+    if (!bursts)
+        return;
+    active_each(burst, bursts) breakpoint_remove(&burst->breakpoint);
+    sites_free(bursts->sites);
+    g_rand_free(bursts->random);
+    g_array_unref(bursts->shadows);
+    g_free(bursts);
+}
+
+static void take_hit(void *context, Record record)
+{
+    Burst *burst = context;
+    Bursts *bursts = burst->bursts;
+    WatchKind kind = burst->at.site->kind;
+    unsigned event = bursts->first_event + kind;
+    Sample hit;
+    if (record.type != PERF_RECORD_SAMPLE ||
+        !sample_parse(&header_event(bursts->header, event)->attr, record, &hit))
+        return;
+    writer_add(bursts->writer, event, record);
+    bursts->hits[kind]++;
+    burst->hits++;
+
+    GArray *shadows = bursts->shadows;
+    Shadow *last = shadows->len ? array_at(shadows, Shadow, shadows->len - 1) : NULL;
+    if (last && last->tid == burst->at.tid && last->address == hit.ip && hit.time <= last->to)
+        last->to = hit.time + HIT_SHADOW;
+    else
+        array_push(shadows, Shadow, burst->at.tid, hit.ip, hit.time, hit.time + HIT_SHADOW);
+}
+
+/*
+ * Interrupts are off while the kernel handles a hit. A timer that expires meanwhile fires on the
+ * return to the watched instruction, and would charge our time to it.
+ */
+static bool is_in_shadow(Bursts *bursts, const Sample *sample)
+{
+    active_each(burst, bursts) if (burst->at.address == sample->ip)
+        ring_drain(&burst->breakpoint.ring, take_hit, burst);
+    array_each (Shadow, shadow, bursts->shadows)
+        if (shadow->address == sample->ip && shadow->tid == (pid_t)sample->tid &&
+            sample->time >= shadow->from && sample->time <= shadow->to)
+            return true;
+    return false;
+}
+
+static unsigned random_below(Bursts *bursts, uint64_t limit)
+{
+    return (unsigned)g_rand_int_range(bursts->random, 0, (int32_t)limit);
+}
+
+/* Within half of `mean` either way, so that nothing keeps step with a pattern in the target. */
+static unsigned random_around(Bursts *bursts, uint64_t mean)
+{
+    return (unsigned)(mean / 2) + random_below(bursts, mean + 1);
+}
+
+bool bursts_admit(Bursts *bursts, const Sample *sample)
+{
+    if (is_in_shadow(bursts, sample))
+        return false;
+    /* Reservoir sampling, which bounds a pass's work however many threads are busy. */
+    unsigned place = bursts->seen++;
+    if (place >= RECENT_SAMPLES)
+        place = random_below(bursts, bursts->seen);
+    if (place < RECENT_SAMPLES)
+        bursts->recent[place] = *sample;
+    return true;
+}
+
+void bursts_forget_process(Bursts *bursts, uint32_t pid)
+{
+    sites_forget_process(bursts->sites, pid);
+}
+
+static void end_burst(Bursts *bursts, Burst *burst)
+{
+    uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
+    ring_drain(&burst->breakpoint.ring, take_hit, burst);
+    breakpoint_remove(&burst->breakpoint);
+    bursts->balance += ((double)burst->limit - burst->hits) * bursts->hit_cost -
+                       (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
+    burst->at.site = NULL;
+}
+
+static bool is_watched(Bursts *bursts, const Site *site)
+{
+    active_each(burst, bursts) if (burst->at.site == site) return true;
+    return false;
+}
+
+/* Shares out bursts as seats by votes: in proportion to heat, and less so once there are enough. */
+static const Candidate *best_candidate(Bursts *bursts, GArray *candidates)
+{
+    const Candidate *best = NULL;
+    double best_claim = 0;
+    unsigned ties = 0;
+    array_each (Candidate, candidate, candidates) {
+        const Site *site = candidate->site;
+        double claim = site->heat / (site->bursts + 1) / (site->bursts + ENOUGH_BURSTS);
+        if (claim < best_claim || is_watched(bursts, site))
+            continue;
+        ties = claim > best_claim ? 1 : ties + 1;
+        best_claim = claim;
+        if (random_below(bursts, ties) == 0) /* the threads that share a site take turns */
+            best = candidate;
+    }
+    return best;
+}
+
+static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
+{
+    if (refusal == ESRCH)
+        return;
+    active_each(burst,
+                bursts) if (refusal != ENOSPC ||
+                            burst->at.tid == tid) return; /* our own bursts hold what was lacking */
+    if (refusal == ENOSPC)
+        warn(bursts->header->warnings, "breakpoints-held",
+             "a debugger or another profiler holds the debug registers of the target, so some "
+             "branches were not watched");
+    else
+        warn(bursts->header->warnings, "no-breakpoints",
+             "a breakpoint on the target was refused (%s), so some branches were not watched",
+             perf_refusal(refusal));
+}
+
+/*
+ * Setting and removing a breakpoint interrupt the target while we wait, so the CPU time that they
+ * take us is an upper bound on what they cost it.
+ */
+static bool begin_burst(Bursts *bursts, Burst *burst, const Candidate *at)
+{
+    bool is_long = at->site->bursts % LONG_BURST_EVERY == FIRST_LONG_BURST;
+    unsigned limit = random_around(bursts, is_long ? LONG_BURST : SHORT_BURST);
+    uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
+    int refusal = breakpoint_arm(&burst->breakpoint, at->site->kind, at->tid, at->address, limit);
+    bursts->balance -= (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
+    at->site->bursts++;
+    if (refusal) {
+        note_refusal(bursts, at->tid, refusal);
+        return false;
+    }
+    bursts->balance -= limit * bursts->hit_cost;
+    *burst = (Burst){.bursts = bursts,
+                     .at = *at,
+                     .breakpoint = burst->breakpoint,
+                     .limit = limit,
+                     .began = host_clock(CLOCK_MONOTONIC)};
+    return true;
+}
+
+static void begin_bursts(Bursts *bursts)
+{
+    g_autoptr(GArray) candidates = array_new(Candidate);
+    for (unsigned i = 0; i < MIN(bursts->seen, RECENT_SAMPLES); i++)
+        sites_visit(bursts->sites, &bursts->recent[i], candidates);
+    for (Burst *burst = bursts->slots; burst < bursts->slots + DEBUG_REGISTERS; burst++) {
+        if (burst->at.site)
+            continue;
+        const Candidate *at = bursts->balance > 0 ? best_candidate(bursts, candidates) : NULL;
+        if (!at || !begin_burst(bursts, burst, at))
+            return;
+    }
+}
+
+static void measure_hit_cost(Bursts *bursts)
+{
+    bursts->hit_cost = breakpoint_hit_cost() * HIT_COST_MARGIN;
+    bursts->given_up = isnan(bursts->hit_cost);
+    if (bursts->given_up)
+        warn(bursts->header->warnings, "no-breakpoints",
+             "breakpoints do not fire on this machine, so there are no taken rates or trip counts");
+}
+
+/* Busy threads earn no more than one does: a delay to any of them may hold up all. */
+static void earn(Bursts *bursts, uint64_t elapsed)
+{
+    double ran = MIN(bursts->seen * bursts->sample_period, (double)elapsed + bursts->sample_period);
+    bursts->balance = MIN(bursts->balance + ran * bursts->budget, SAVINGS_SPAN * bursts->budget);
+}
+
+uint64_t bursts_advance(Bursts *bursts)
+{
+    uint64_t now = host_clock(CLOCK_MONOTONIC);
+    /* All samples from before the previous pass have been seen. */
+    for (unsigned i = bursts->shadows->len; i-- > 0;)
+        if (array_at(bursts->shadows, Shadow, i)->to < bursts->last_pass)
+            g_array_remove_index_fast(bursts->shadows, i);
+    bool busy = bursts->seen > 0;
+    active_each(burst, bursts)
+    {
+        busy = true;
+        ring_drain(&burst->breakpoint.ring, take_hit, burst);
+        if (burst->hits >= burst->limit || now - burst->began > STALE_AFTER)
+            end_burst(bursts, burst);
+    }
+    if (bursts->seen && bursts->hit_cost == 0)
+        measure_hit_cost(bursts);
+    if (bursts->seen && !bursts->given_up) {
+        earn(bursts, now - bursts->last_pass);
+        begin_bursts(bursts);
+    }
+    bursts->seen = 0;
+    bursts->last_pass = now;
+    return random_around(bursts, busy ? PASS_INTERVAL : IDLE_INTERVAL);
+}
+
+void bursts_stop(Bursts *bursts)
+{
+    active_each(burst, bursts) end_burst(bursts, burst);
+    for (WatchKind kind = 0; kind < WATCH_KINDS; kind++)
+        if (bursts->hits[kind]) /* else 0 would read as an event that failed to count */
+            header_event(bursts->header, bursts->first_event + kind)->count =
+                (double)bursts->hits[kind];
+}

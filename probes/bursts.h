@@ -1,0 +1,28 @@
+/* Watches the hot branches in turn, in short bursts of breakpoint hits, within a time budget. */
+#pragma once
+
+#include "core/recording/writer.h"
+
+typedef struct Bursts Bursts;
+
+/*
+ * Adds its events to the header. `budget` is the fraction of the target's run time that bursts may
+ * cost, and `frequency` that of the time samples. The header and the writer must outlive this.
+ */
+Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsigned frequency);
+void bursts_free(Bursts *bursts);
+
+/* Takes note of a time sample. False if it measured one of our hits and not the target. */
+bool bursts_admit(Bursts *bursts, const Sample *sample);
+
+/* Call when a process has mapped a file or ended. */
+void bursts_forget_process(Bursts *bursts, uint32_t pid);
+
+/*
+ * Call after each pass over the time samples: writes hits, ends bursts and starts new ones.
+ * Returns the nanoseconds after which it would like the next pass.
+ */
+uint64_t bursts_advance(Bursts *bursts);
+
+/* Writes the last hits, removes all breakpoints and puts the totals in the header. */
+void bursts_stop(Bursts *bursts);

@@ -1,0 +1,22 @@
+/* Decides what goes into a recording, and adds what the kernel's records leave out. */
+#pragma once
+
+#include "probes/bursts.h"
+
+typedef struct {
+    RecordingHeader *header;
+    Writer *writer;
+    Bursts *bursts; /* NULL without breakpoints */
+    uint64_t time_samples, lost;
+    GHashTable *build_ids; /* by inode and path */
+} Journal;
+
+/* Owns none of its arguments. */
+Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts);
+void journal_free(Journal *journal);
+
+/* An EventVisitor. */
+void journal_take(void *journal, unsigned event, Record record);
+
+/* For a target that was running before us: what the kernel would have reported by now. */
+void journal_describe_process(Journal *journal, pid_t pid);

@@ -1,0 +1,32 @@
+/*
+ * Starts a command in two steps, so that events can be attached between them. The command gets the
+ * streams, signal state and limits that we had at launch_new: change ours only after that.
+ */
+#pragma once
+
+#include "core/base/base.h"
+
+typedef struct {
+    pid_t pid;
+    bool ended;
+    int exit_status; /* -1 until it has exited */
+    int signal;      /* the one that ended it, or 0 */
+
+    char *program;
+    int channel;
+} Launch;
+
+/* Forks a child that waits. If we die first, it ends without running the command. */
+Launch *launch_new(char *const *words, GError **error);
+
+/* Kills and reaps a child that has not ended. */
+void launch_free(Launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* Returns after the exec. Its failure is ERROR_COMMAND_NOT_FOUND or ERROR_COMMAND_NOT_RUNNABLE. */
+bool launch_release(Launch *launch, GError **error);
+
+/* Never blocks. */
+bool launch_has_ended(Launch *launch);
+
+void launch_signal(const Launch *launch, int signal);

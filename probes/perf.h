@@ -1,0 +1,24 @@
+/* perf_event_open, and what its refusals mean. */
+#pragma once
+
+#include "core/recording/format.h"
+
+/* A disabled event of user space, whose records say who wrote them and when. */
+struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
+
+/* A descriptor, or -1 and errno. `tid` 0 is this thread, `cpu` -1 any CPU, `leader` -1 no group. */
+int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader);
+
+typedef struct {
+    uint64_t count;
+    uint64_t running; /* nanoseconds on a counter */
+} PerfTotal;
+
+/* The totals of an event and of all that inherited it. */
+bool perf_read(int fd, PerfTotal *total);
+
+/* Why an event was refused with this errno, in a few words. */
+const char *perf_refusal(int number);
+
+/* Explains why not even the timer could be opened on ourselves, and what to do. Is false. */
+bool perf_fail_unusable(int number, GError **error);

@@ -1,0 +1,24 @@
+/* Another process, as /proc shows it. It may end at any moment; lists are then empty. */
+#pragma once
+
+#include "core/recording/records.h"
+
+/* The process that a thread belongs to; 0 if there is no such thread. */
+pid_t process_of(pid_t tid);
+
+/* With `whole_process`, whether any of its threads is. A zombie is not. */
+bool process_is_alive(pid_t tid, bool whole_process);
+
+/* An array of pid_t. */
+GArray *process_threads(pid_t pid);
+
+/* NULL if the thread is gone. */
+char *process_thread_name(pid_t tid);
+
+/* The executable mappings in order of address, as an array of MapRecord that owns their paths. */
+GArray *process_maps(pid_t pid);
+
+bool process_maps_file(const MapRecord *map);
+
+/* A name that reaches the very file that is mapped, even in a container; NULL if none does. */
+char *process_mapped_file(const MapRecord *map);

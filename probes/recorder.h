@@ -1,0 +1,48 @@
+/* One recording, from the event plan to the finished file. */
+#pragma once
+
+#include "probes/attach.h"
+#include "probes/plan.h"
+
+typedef struct {
+    const char *path;
+    PlanOptions plan;
+    double branch_budget;   /* a fraction of the target's run time */
+    double delay, duration; /* in seconds; a duration of 0 sets no limit */
+    char **command;         /* NULL to attach */
+    Attachment attachment;
+    char **command_line; /* our own */
+} RecorderOptions;
+
+typedef struct Recorder Recorder;
+
+/* Starts the target, or attaches. A failure leaves no child, and earlier recordings as they were.
+ */
+Recorder *recorder_start(const RecorderOptions *options, GError **error);
+
+/* Kills a command that is still running. */
+void recorder_free(Recorder *recorder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+/*
+ * Records until the target ends, the time is up or a signal asks us to stop, and then lets go of
+ * the target. False if the file could not be written.
+ */
+bool recorder_run(Recorder *recorder, GError **error);
+
+/* Gives a command that outlives the recording a moment to end. True if none is running. */
+bool recorder_wait_briefly(Recorder *recorder);
+
+/* Waits for the command however long it takes, passing on signals. An interrupt kills it. */
+void recorder_wait(Recorder *recorder);
+
+/* Completes the file, with the way the command ended. */
+bool recorder_finish(Recorder *recorder, GError **error);
+
+const RecordingHeader *recorder_header(const Recorder *recorder);
+
+typedef struct {
+    uint64_t time_samples, lost;
+} RecorderTotals;
+
+RecorderTotals recorder_totals(const Recorder *recorder);

@@ -1,0 +1,32 @@
+/*
+ * Branches worth watching, found by decoding forward from where time samples land. The bytes come
+ * from the mapped files, so the target is neither stopped nor read.
+ */
+#pragma once
+
+#include "probes/breakpoint.h"
+
+typedef struct {
+    uint64_t offset; /* in its file */
+    WatchKind kind;
+    double heat;     /* the time samples that led here, less for each branch in between */
+    unsigned bursts; /* how often it has been watched */
+} Site;
+
+/* A site in a thread that was just seen near it. */
+typedef struct {
+    Site *site;
+    pid_t tid;
+    uint64_t address;
+} Candidate;
+
+typedef struct Sites Sites;
+
+Sites *sites_new(void);
+void sites_free(Sites *sites);
+
+/* Warms the branches ahead of a sample, and appends them to an array of Candidate. */
+void sites_visit(Sites *sites, const Sample *sample, GArray *candidates);
+
+/* Call when a process has mapped a file or ended. */
+void sites_forget_process(Sites *sites, uint32_t pid);
