@@ -30,7 +30,7 @@ enum {
 
 typedef struct {
     Bursts *bursts;
-    Candidate at; /* its site is NULL while this burst is unused */
+    Candidate at;
     Breakpoint breakpoint;
     unsigned hits, limit;
     uint64_t began;
@@ -48,7 +48,7 @@ struct Bursts {
     unsigned first_event;
     Sites *sites;
     GRand *random;
-    Burst slots[DEBUG_REGISTERS];
+    GArray *active; /* Burst */
     GArray *shadows;
     uint64_t hits[WATCH_KINDS];
     bool given_up;
@@ -70,6 +70,7 @@ Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsig
                        .first_event = header->events->len,
                        .sites = sites_new(),
                        .random = g_rand_new(),
+                       .active = array_new(Burst),
                        .shadows = array_new(Shadow),
                        .last_pass = host_clock(CLOCK_MONOTONIC),
                        .budget = budget,
@@ -81,15 +82,13 @@ Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsig
     return bursts;
 }
 
-#define active_each(burst, bursts)                                                                 \
-    for (Burst *burst = (bursts)->slots; burst < (bursts)->slots + DEBUG_REGISTERS; burst++)       \
-        if (burst->at.site)
-
 void bursts_free(Bursts *bursts)
 {
     if (!bursts)
         return;
-    active_each(burst, bursts) breakpoint_remove(&burst->breakpoint);
+    array_each (Burst, burst, bursts->active)
+        breakpoint_remove(&burst->breakpoint);
+    g_array_unref(bursts->active);
     sites_free(bursts->sites);
     g_rand_free(bursts->random);
     g_array_unref(bursts->shadows);
@@ -124,8 +123,9 @@ static void take_hit(void *context, Record record)
  */
 static bool is_in_shadow(Bursts *bursts, const Sample *sample)
 {
-    active_each(burst, bursts) if (burst->at.address == sample->ip)
-        ring_drain(&burst->breakpoint.ring, take_hit, burst);
+    array_each (Burst, burst, bursts->active)
+        if (burst->at.address == sample->ip)
+            ring_drain(&burst->breakpoint.ring, take_hit, burst);
     array_each (Shadow, shadow, bursts->shadows)
         if (shadow->address == sample->ip && shadow->tid == (pid_t)sample->tid &&
             sample->time >= shadow->from && sample->time <= shadow->to)
@@ -162,19 +162,22 @@ void bursts_forget_process(Bursts *bursts, uint32_t pid)
     sites_forget_process(bursts->sites, pid);
 }
 
-static void end_burst(Bursts *bursts, Burst *burst)
+static void end_burst(Bursts *bursts, unsigned index)
 {
+    Burst *burst = array_at(bursts->active, Burst, index);
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
     ring_drain(&burst->breakpoint.ring, take_hit, burst);
     breakpoint_remove(&burst->breakpoint);
     bursts->balance += ((double)burst->limit - burst->hits) * bursts->hit_cost -
                        (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
-    burst->at.site = NULL;
+    g_array_remove_index_fast(bursts->active, index);
 }
 
 static bool is_watched(Bursts *bursts, const Site *site)
 {
-    active_each(burst, bursts) if (burst->at.site == site) return true;
+    array_each (Burst, burst, bursts->active)
+        if (burst->at.site == site)
+            return true;
     return false;
 }
 
@@ -201,9 +204,9 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
 {
     if (refusal == ESRCH)
         return;
-    active_each(burst,
-                bursts) if (refusal != ENOSPC ||
-                            burst->at.tid == tid) return; /* our own bursts hold what was lacking */
+    array_each (Burst, burst, bursts->active)
+        if (refusal != ENOSPC || burst->at.tid == tid)
+            return; /* our own bursts hold what was lacking */
     if (refusal == ENOSPC)
         warn(bursts->header->warnings, "breakpoints-held",
              "a debugger or another profiler holds the debug registers of the target, so some "
@@ -218,12 +221,13 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
  * Setting and removing a breakpoint interrupt the target while we wait, so the CPU time that they
  * take us is an upper bound on what they cost it.
  */
-static bool begin_burst(Bursts *bursts, Burst *burst, const Candidate *at)
+static bool begin_burst(Bursts *bursts, const Candidate *at)
 {
     bool is_long = at->site->bursts % LONG_BURST_EVERY == FIRST_LONG_BURST;
     unsigned limit = random_around(bursts, is_long ? LONG_BURST : SHORT_BURST);
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
-    int refusal = breakpoint_arm(&burst->breakpoint, at->site->kind, at->tid, at->address, limit);
+    Breakpoint breakpoint;
+    int refusal = breakpoint_arm(&breakpoint, at->site->kind, at->tid, at->address, limit);
     bursts->balance -= (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     at->site->bursts++;
     if (refusal) {
@@ -231,11 +235,8 @@ static bool begin_burst(Bursts *bursts, Burst *burst, const Candidate *at)
         return false;
     }
     bursts->balance -= limit * bursts->hit_cost;
-    *burst = (Burst){.bursts = bursts,
-                     .at = *at,
-                     .breakpoint = burst->breakpoint,
-                     .limit = limit,
-                     .began = host_clock(CLOCK_MONOTONIC)};
+    array_push(bursts->active, Burst, .bursts = bursts, .at = *at, .breakpoint = breakpoint,
+               .limit = limit, .began = host_clock(CLOCK_MONOTONIC));
     return true;
 }
 
@@ -244,11 +245,9 @@ static void begin_bursts(Bursts *bursts)
     g_autoptr(GArray) candidates = array_new(Candidate);
     for (unsigned i = 0; i < MIN(bursts->seen, RECENT_SAMPLES); i++)
         sites_visit(bursts->sites, &bursts->recent[i], candidates);
-    for (Burst *burst = bursts->slots; burst < bursts->slots + DEBUG_REGISTERS; burst++) {
-        if (burst->at.site)
-            continue;
-        const Candidate *at = bursts->balance > 0 ? best_candidate(bursts, candidates) : NULL;
-        if (!at || !begin_burst(bursts, burst, at))
+    while (bursts->active->len < DEBUG_REGISTERS && bursts->balance > 0) {
+        const Candidate *at = best_candidate(bursts, candidates);
+        if (!at || !begin_burst(bursts, at))
             return;
     }
 }
@@ -276,13 +275,12 @@ uint64_t bursts_advance(Bursts *bursts)
     for (unsigned i = bursts->shadows->len; i-- > 0;)
         if (array_at(bursts->shadows, Shadow, i)->to < bursts->last_pass)
             g_array_remove_index_fast(bursts->shadows, i);
-    bool busy = bursts->seen > 0;
-    active_each(burst, bursts)
-    {
-        busy = true;
+    bool busy = bursts->seen || bursts->active->len;
+    for (unsigned i = bursts->active->len; i-- > 0;) {
+        Burst *burst = array_at(bursts->active, Burst, i);
         ring_drain(&burst->breakpoint.ring, take_hit, burst);
         if (burst->hits >= burst->limit || now - burst->began > STALE_AFTER)
-            end_burst(bursts, burst);
+            end_burst(bursts, i);
     }
     if (bursts->seen && bursts->hit_cost == 0)
         measure_hit_cost(bursts);
@@ -297,7 +295,8 @@ uint64_t bursts_advance(Bursts *bursts)
 
 void bursts_stop(Bursts *bursts)
 {
-    active_each(burst, bursts) end_burst(bursts, burst);
+    while (bursts->active->len)
+        end_burst(bursts, 0);
     for (WatchKind kind = 0; kind < WATCH_KINDS; kind++)
         if (bursts->hits[kind]) /* else 0 would read as an event that failed to count */
             header_event(bursts->header, bursts->first_event + kind)->count =

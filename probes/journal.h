@@ -15,8 +15,8 @@ typedef struct {
 Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts);
 void journal_free(Journal *journal);
 
-/* An EventVisitor. */
-void journal_take(void *journal, unsigned event, Record record);
+/* An EventVisitor whose context is a Journal. */
+void journal_take(void *context, unsigned index, Record record);
 
 /* For a target that was running before us: what the kernel would have reported by now. */
 void journal_describe_process(Journal *journal, pid_t pid);

@@ -34,11 +34,12 @@ struct Sampler {
     RecordingHeader *header;
     unsigned event_count;
     bool track_on_exec;
-    GArray *cpus;       /* Cpu */
-    bool *wanted;       /* by slot: whether that CPU's PMU has that event */
-    GPtrArray *threads; /* for each, a Counter for every slot */
-    GHashTable *by_tid; /* the same, while the thread lives */
-    GHashTable *by_id;  /* the kernel's id to its Counter */
+    GArray *cpus;        /* Cpu */
+    bool *wanted;        /* by slot: whether that CPU's PMU has that event */
+    GPtrArray *threads;  /* for each, a Counter for every slot */
+    GPtrArray *counters; /* those of them that are open */
+    GHashTable *by_tid;  /* a living thread's entry in `threads` */
+    GHashTable *by_id;   /* the kernel's id to its Counter */
     EventVisitor *visit;
     void *context;
 };
@@ -47,11 +48,6 @@ static unsigned slot_count(const Sampler *sampler)
 {
     return sampler->cpus->len * sampler->event_count;
 }
-
-#define counters_each(counter, sampler)                                                            \
-    pointers_each (Counter, counter##_row, (sampler)->threads)                                     \
-        for (Counter *counter = counter##_row; counter < counter##_row + slot_count(sampler);      \
-             counter++)
 
 static void close_rings(Sampler *sampler)
 {
@@ -125,6 +121,7 @@ Sampler *sampler_new(const Plan *plan, SamplerOptions options, RecordingHeader *
                          .track_on_exec = options.track_on_exec,
                          .cpus = array_new(Cpu),
                          .threads = g_ptr_array_new_with_free_func(g_free),
+                         .counters = g_ptr_array_new(),
                          .by_tid = g_hash_table_new(NULL, NULL),
                          .by_id = g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) online = host_online_cpus();
@@ -145,9 +142,11 @@ void sampler_free(Sampler *sampler)
 {
     if (!sampler)
         return;
-    counters_each(counter, sampler) fd_close(&counter->fd);
+    pointers_each (Counter, counter, sampler->counters)
+        fd_close(&counter->fd);
     close_rings(sampler);
     g_array_unref(sampler->cpus);
+    g_ptr_array_unref(sampler->counters);
     g_ptr_array_unref(sampler->threads);
     g_hash_table_unref(sampler->by_tid);
     g_hash_table_unref(sampler->by_id);
@@ -177,8 +176,11 @@ static bool open_counter(Sampler *sampler, Counter *counter, int leader)
     const Cpu *cpu = array_at(sampler->cpus, Cpu, counter->slot / sampler->event_count);
     counter->fd = perf_open(&header_event(sampler->header, counter->event)->attr, counter->tid,
                             cpu->number, leader);
+    if (counter->fd < 0)
+        return false;
+    g_ptr_array_add(sampler->counters, counter);
     uint64_t id;
-    if (counter->fd < 0 || ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->owner) != 0 ||
+    if (ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->owner) != 0 ||
         ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) != 0)
         return false;
     g_hash_table_insert(sampler->by_id, KEY(id), counter);
@@ -218,10 +220,9 @@ bool sampler_has_thread(const Sampler *sampler, pid_t tid)
 
 void sampler_start(Sampler *sampler)
 {
-    counters_each(counter, sampler)
-    {
+    pointers_each (Counter, counter, sampler->counters) {
         PerfTotal total;
-        if (counter->fd < 0 || !leads(sampler, counter->event))
+        if (!leads(sampler, counter->event))
             continue;
         if (counter->event != TRACKING_EVENT)
             ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -237,8 +238,7 @@ void sampler_start(Sampler *sampler)
 static void total_up(Sampler *sampler, unsigned index)
 {
     uint64_t count = 0, running = 0, possible = 0;
-    counters_each(counter, sampler)
-    {
+    pointers_each (Counter, counter, sampler->counters) {
         PerfTotal own, tracking;
         if (counter->event != index || counter->redundant || !perf_read(counter->fd, &own) ||
             !perf_read(counter->tracking->fd, &tracking))
@@ -256,8 +256,9 @@ static void total_up(Sampler *sampler, unsigned index)
 
 void sampler_stop(Sampler *sampler)
 {
-    counters_each(counter, sampler) if (counter->fd >= 0 && leads(sampler, counter->event))
-        ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+    pointers_each (Counter, counter, sampler->counters)
+        if (leads(sampler, counter->event))
+            ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
     for (unsigned event = TRACKING_EVENT + 1; event < sampler->event_count; event++)
         total_up(sampler, event);
 }
