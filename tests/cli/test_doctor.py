@@ -1,0 +1,69 @@
+"""doctor, and the event codes behind its plans."""
+import csv
+import functools
+import json
+
+import pytest
+
+import recording
+import support
+
+
+def models():
+    message = support.uopscope("doctor", "--cpu", "z80", status=2).stderr
+    return message.split("choose from ")[1].strip().split(", ")
+
+
+@functools.lru_cache(maxsize=None)
+def plan(model):
+    return json.loads(support.uopscope("doctor", "--cpu", model, "--format", "json").stdout)
+
+
+def test_every_plan_matches_the_vendors_tables():
+    with open(support.outside_directory("HARDWARE") / "events.tsv") as table:
+        rows = {(row["uarch"], row["role"]): row for row in csv.DictReader(table, delimiter="\t")}
+    assert set(models()) == {model for model, _ in rows}
+    wanted = {"cycles", "uops_dsb", "uops_mite", "uops_lsd", "uops_ms", "dsb_miss_any", "branches",
+              "mispredicts", "branches_pebs", "mispredicts_pebs"}
+    for model in models():
+        events = [e for e in plan(model)["events"] if e["role"] not in ("timer", "ibs_fetch")]
+        listed = {role for name, role in rows if name == model}
+        assert {event["role"] for event in events} >= wanted & listed, model
+        for event in events:
+            row = rows[model, event["role"]]
+            assert int(event["config"], 16) == int(row["perf_config"], 16), row
+            assert int(event["config1"], 16) == int(row["config1"], 16), row
+            if event["step"] == 0:
+                assert event["precise"] == (row["precise"] == "yes"), row
+
+
+def test_another_cpus_plan_claims_nothing_about_this_machine():
+    diagnosis = plan("skylake")
+    assert diagnosis["host"] is None
+    assert {event["available"] for event in diagnosis["events"]} == {None}
+    assert {event["encoder"] for event in diagnosis["events"]} == {"libpfm4", "table", "kernel"}
+
+
+def test_efficiency_cores_have_no_uop_events():
+    assert not [event for event in plan("gracemont")["events"] if "uops" in event["role"]]
+
+
+def test_what_doctor_promises_is_what_record_opens():
+    recording.need_recording()
+    support.uopscope("record", "true")
+    listed = support.tool("perf", "evlist", "-i", "uopscope.data")
+    for event in recording.this_machine()["events"]:
+        assert not event["used"] or event["name"] in listed
+
+
+def test_the_text_fits_and_admits_what_is_untested():
+    for words in ([], ["--cpu", "skylake"]):
+        text = support.uopscope("doctor", *words, status=None).stdout
+        assert "has yet run on real counters" in " ".join(text.split())
+        assert max(len(line) for line in text.splitlines()) <= 100
+
+
+@pytest.mark.parametrize("words, message", [
+    (["skylake"], "--cpu"), (["--cpu", "z80"], "unknown CPU"), (["--format", "csv"], "json")])
+def test_bad_input(words, message):
+    assert message in support.uopscope("doctor", *words, status=2).stderr
