@@ -9,6 +9,10 @@ void image_free(Image *image)
 {
     if (!image)
         return;
+    g_clear_pointer(&image->functions, g_array_unref);
+    g_clear_pointer(&image->objects, g_array_unref);
+    g_clear_pointer(&image->relocations, g_array_unref);
+    g_clear_pointer(&image->units, g_array_unref);
     dwfl_end(image->dwfl);
     elf_end(image->elf);
     fd_close(&image->fd);

@@ -24,8 +24,10 @@ typedef struct {
     GArray *segments; /* Segment */
     BuildId build_id;
 
+    /* Read on first use, by the files beside this one. */
     Dwfl *dwfl;
     Dwfl_Module *debug;
+    GArray *functions, *objects, *relocations, *units;
 } Image;
 
 /* Cheap: symbols and debug information are read when first asked for. */

@@ -1,0 +1,181 @@
+#include "core/model/heat.h"
+
+#include <math.h>
+
+enum {
+    ASSUMED_TRIPS = 10,
+    MOST_WEIGHED_DEPTH = 4,
+    MOST_POOLED_BLOCKS = 24
+};
+
+typedef struct {
+    double share, weight, samples;
+    unsigned uops;
+} BlockHeat;
+
+/* The blocks of one loop without those of its inner loops, or the blocks outside all loops. */
+typedef struct {
+    double share;
+    unsigned uops, blocks;
+} Level;
+
+typedef struct {
+    const Code *code;
+    const Observation *observed;
+    BlockHeat *blocks;
+    Level *levels; /* by loop, from -1 */
+} Estimate;
+
+static void add_up(const Estimate *estimate)
+{
+    const Code *code = estimate->code;
+    for (unsigned i = 0; i < code->insns->len; i++) {
+        const Insn *insn = code_insn(code, i);
+        const Block *block = code_block(code, insn->block);
+        BlockHeat *heat = &estimate->blocks[insn->block];
+        Level *level = &estimate->levels[block->loop];
+        heat->uops += insn->uops;
+        level->uops += block->is_padding ? 0 : insn->uops;
+        level->blocks += i == block->first;
+        if (estimate->observed) {
+            heat->share += estimate->observed[i].share;
+            heat->samples += (double)estimate->observed[i].samples;
+            level->share += estimate->observed[i].share;
+        }
+    }
+}
+
+/* How likely a block is to go on to one of its successors: as measured, or else by their samples.
+ */
+static double chance_of(const Estimate *estimate, const Block *block, unsigned which)
+{
+    const Code *code = estimate->code;
+    const Insn *last = code_insn(code, block->last);
+    double taken = estimate->observed[block->last].taken_rate;
+    if (last->kind == INSN_CONDITIONAL && !isnan(taken))
+        return which == 0 ? 1 - taken : taken;
+    double own = 0, all = 0;
+    for (unsigned i = 0; i < block->edge_count; i++) {
+        unsigned successor = code_successor(code, block, i);
+        const BlockHeat *heat = &estimate->blocks[successor];
+        /* Samples gather behind slow instructions, so a short block may be hot and have none. */
+        double density = sqrt((heat->samples + 1) / (heat->uops + 1));
+        if (!code_loop_within(code, code_block(code, successor)->loop, block->loop))
+            density /= ASSUMED_TRIPS * ASSUMED_TRIPS;
+        all += density;
+        own += i == which ? density : 0;
+    }
+    return own / all;
+}
+
+/*
+ * Within a small loop, samples show where instructions wait and not how often they run. So the flow
+ * from its header gives the shape, and the samples only the total.
+ */
+static void weigh_by_flow(const Estimate *estimate, int loop)
+{
+    const Code *code = estimate->code;
+    unsigned header = loop < 0 ? 0 : code_loop(code, loop)->header;
+    unsigned first = loop < 0 ? 0 : code_insn(code, code_loop(code, loop)->first)->block;
+    unsigned last =
+        code_insn(code, loop < 0 ? code->insns->len - 1 : code_loop(code, loop)->last)->block;
+    if (header > last)
+        return;
+    g_autofree double *flow = g_new0(double, last + 1), *moving = g_new0(double, last + 1);
+    moving[header] = 1;
+    for (unsigned pass = 0; pass < estimate->levels[loop].blocks; pass++)
+        for (unsigned i = first; i <= last; i++) {
+            const Block *block = code_block(code, i);
+            for (unsigned edge = 0; moving[i] > 0 && edge < block->edge_count; edge++) {
+                unsigned to = code_successor(code, block, edge);
+                if (to <= last && code_block(code, to)->loop == loop && to != header)
+                    moving[to] += moving[i] * chance_of(estimate, block, edge);
+            }
+            flow[i] += moving[i];
+            moving[i] = 0;
+        }
+    double uops = 0;
+    for (unsigned i = first; i <= last; i++)
+        uops += flow[i] * estimate->blocks[i].uops;
+    for (unsigned i = first; i <= last; i++)
+        if (flow[i] > 0)
+            estimate->blocks[i].weight = flow[i] * estimate->levels[loop].share / uops;
+}
+
+static void weigh_by_samples(const Estimate *estimate)
+{
+    const Code *code = estimate->code;
+    BlockHeat *blocks = estimate->blocks;
+    unsigned count = code_block_count(code);
+    for (unsigned i = 0; i < count; i++)
+        blocks[i].weight = blocks[i].share / blocks[i].uops;
+    for (unsigned i = 1; i + 1 < count; i++)
+        if (code_is_fallen_into(code, code_block(code, i)->first) &&
+            code_is_fallen_into(code, code_block(code, i + 1)->first) &&
+            code_block(code, i - 1)->loop == code_block(code, i)->loop)
+            blocks[i].weight =
+                MAX(blocks[i].weight,
+                    MIN(blocks[i + 1].weight,
+                        blocks[i - 1].weight * chance_of(estimate, code_block(code, i - 1), 0)));
+    for (int loop = -1; loop < (int)code->loops->len; loop++)
+        if (estimate->levels[loop].share > 0 &&
+            estimate->levels[loop].blocks <= MOST_POOLED_BLOCKS &&
+            (loop < 0 ? !code->loops->len : code_loop(code, loop)->is_innermost))
+            weigh_by_flow(estimate, loop);
+}
+
+static void weigh_by_depth(const Estimate *estimate)
+{
+    const Code *code = estimate->code;
+    for (unsigned i = 0; i < code_block_count(code); i++) {
+        const Block *block = code_block(code, i);
+        unsigned depth = block->loop < 0 ? 0 : code_loop(code, block->loop)->depth;
+        estimate->blocks[i].weight =
+            block->is_padding ? 0 : pow(ASSUMED_TRIPS, MIN(depth, MOST_WEIGHED_DEPTH));
+    }
+}
+
+/* A loop is entered as often as it is left, which its closing branch tells if it was watched. */
+static double entries_of(const Estimate *estimate, unsigned block)
+{
+    const Code *code = estimate->code;
+    int loop = code_block(code, block)->loop;
+    if (!estimate->observed || loop < 0 || loop == code_block(code, block - 1)->loop ||
+        code_loop(code, loop)->header != block)
+        return 0;
+    double repeats = estimate->observed[code_loop(code, loop)->last].taken_rate;
+    return isnan(repeats) ? 0 : estimate->blocks[block].weight * (1 - repeats);
+}
+
+static double fall_in_of(const Estimate *estimate, unsigned index)
+{
+    const Code *code = estimate->code;
+    unsigned block = code_insn(code, index)->block;
+    double weight = estimate->blocks[block].weight;
+    if (!code_is_fallen_into(code, index))
+        return 0;
+    if (index != code_block(code, block)->first)
+        return weight;
+    double chance = estimate->observed ? chance_of(estimate, code_block(code, block - 1), 0) : 1;
+    return MIN(weight,
+               MAX(estimate->blocks[block - 1].weight * chance, entries_of(estimate, block)));
+}
+
+InsnHeat *heat_estimate(const Code *code, const Observation *observed)
+{
+    g_autofree BlockHeat *blocks = g_new0(BlockHeat, code->blocks->len);
+    g_autofree Level *levels = g_new0(Level, code->loops->len + 1);
+    Estimate estimate = {code, observed, blocks, levels + 1};
+    add_up(&estimate);
+    if (observed)
+        weigh_by_samples(&estimate);
+    else
+        weigh_by_depth(&estimate);
+
+    InsnHeat *heat = g_new(InsnHeat, code->insns->len);
+    for (unsigned i = 0; i < code->insns->len; i++)
+        heat[i] = (InsnHeat){blocks[code_insn(code, i)->block].weight, fall_in_of(&estimate, i),
+                             observed ? observed[i].share : NAN,
+                             estimate.levels[code_loop_of(code, i)].uops};
+    return heat;
+}

@@ -1,0 +1,85 @@
+/*
+ * A run of a function's instructions at given addresses, perhaps with nops added, and what a CPU's
+ * front end makes of them there. The function as it lies and every candidate for it are layouts.
+ */
+#pragma once
+
+#include "core/cpu/cpu.h"
+#include "core/model/heat.h"
+
+/* Every CPU decodes nops of up to this length at full speed. */
+enum {
+    LONGEST_NOP = 10
+};
+
+typedef struct {
+    uint64_t address;
+    const Insn *insn; /* a nop of our own for a pad */
+    unsigned index;   /* in the function; for a pad, of the instruction after it */
+    uint8_t length;   /* which differs from the instruction's once a short jump has grown */
+    bool is_pad;
+    double weight;
+
+    /* Filled by frontend_model. */
+    unsigned window; /* its cache window, in Layout.windows */
+    uint8_t slots;   /* 0 when it shares the slot of the instruction before */
+    uint8_t way;     /* from 1 within its window; 0 if it is too cold there to be cached */
+    bool fused;      /* with the instruction before */
+    bool microcoded, on_boundary, in_loop_buffer;
+    double mite; /* the fraction of its executions that the legacy decoders serve */
+} Placed;
+
+/* One unit of the uop cache: 32 or 64 bytes, by CPU. */
+typedef struct {
+    uint64_t address;
+    unsigned first, last; /* in Layout.placed */
+    unsigned ways, slots;
+    double weight; /* of its hottest instruction */
+    bool overflows, has_boundary_jump, cached;
+} CacheWindow;
+
+typedef struct {
+    const Code *code;
+    const InsnHeat *heat;
+    unsigned first, last; /* instructions, inclusive */
+    Placed *placed;
+    unsigned count, capacity;
+    unsigned *position; /* see layout_of */
+    uint8_t *lengths;
+
+    const CpuModel *cpu;
+    CacheWindow *windows;
+    unsigned window_count;
+} Layout;
+
+Layout *layout_new(const Code *code, const InsnHeat *heat, unsigned first, unsigned last);
+void layout_free(Layout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
+
+/* The whole function as it lies. */
+Layout *layout_as_built(const Code *code, const InsnHeat *heat);
+
+/*
+ * Lays the run out from `address`, with pads[i] bytes of nops before instruction i and any label on
+ * it; `pads` may be NULL. Short jumps grow as an assembler would grow them. False if one cannot.
+ */
+bool layout_place(Layout *layout, uint64_t address, const uint8_t *pads);
+
+static inline Placed *layout_of(const Layout *layout, unsigned index)
+{
+    return &layout->placed[layout->position[index - layout->first]];
+}
+
+static inline uint64_t placed_end(const Placed *placed)
+{
+    return placed->address + placed->length;
+}
+
+/* The first instruction of a fused pair, or else the instruction itself. */
+static inline const Placed *placed_leader(const Placed *placed)
+{
+    return placed->fused ? placed - 1 : placed;
+}
+
+/* The length of a short jump once it has a 32-bit displacement; 0 if it has no such form. */
+unsigned insn_grown_length(const Insn *insn);

@@ -1,0 +1,36 @@
+/* Since the microcode for erratum SKX102, a jump on a 32-byte boundary is never cached. */
+#include "core/rules/rule.h"
+
+static bool applies(const CpuModel *cpu)
+{
+    return cpu_has(cpu, TRAIT_JCC_ERRATUM);
+}
+
+static void find(const Layout *layout, GArray *hazards)
+{
+    for (const Placed *jump = layout->placed; jump < layout->placed + layout->count; jump++) {
+        if (!jump->on_boundary)
+            continue;
+        const Placed *leader = placed_leader(jump);
+        Hazard hazard = {.address = leader->address,
+                         .first = leader->index,
+                         .last = jump->index,
+                         .confidence = CONFIDENCE_HIGH};
+        hazard_add(layout, hazards, jump,
+                   penalty_of_uncached(layout, &layout->windows[jump->window]), hazard);
+    }
+}
+
+static char *describe(const Code *code, const Hazard *hazard)
+{
+    const Insn *jump = code_insn(code, hazard->last);
+    uint64_t boundary = round_down(insn_end(jump), WINDOW_BYTES);
+    return g_strdup_printf("The %s%s at 0x%" PRIx64 " %s the 32-byte boundary at 0x%" PRIx64
+                           ", so the JCC microcode keeps its line out of the uop cache.",
+                           hazard->first == hazard->last ? "" : "fused pair ending in ",
+                           ZydisMnemonicGetString(jump->mnemonic), jump->address,
+                           boundary == insn_end(jump) ? "ends on" : "crosses", boundary);
+}
+
+const Rule jcc_erratum_rule = {"jcc-erratum",          applies, find, describe,
+                               EVIDENCE_LEGACY_DECODE, false};
