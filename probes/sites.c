@@ -4,6 +4,10 @@
 #include "probes/process.h"
 
 #include <Zydis/Zydis.h>
+#include <math.h>
+
+/* More than a half, since one way out of a branch is usually the way. */
+#define WEIGHT_PAST_BRANCH 0.75
 
 enum {
     LOOK_AHEAD_BYTES = 256,
@@ -127,7 +131,7 @@ static void add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind ki
     }
     if (leads->count < MOST_LEADS) {
         leads->each[leads->count].site = site;
-        leads->each[leads->count++].weight = 1.0 / (1 << depth);
+        leads->each[leads->count++].weight = pow(WEIGHT_PAST_BRANCH, depth);
     }
 }
 

@@ -16,7 +16,7 @@ sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "cli"))
 import recording  # noqa: E402
 import support  # noqa: E402
 
-HOT = 0.02  # of all executions of the binary's conditional branches
+HOT = 0.01  # of all executions of the binary's conditional branches
 
 
 def seconds_recorded(*command):
@@ -71,15 +71,14 @@ def write_text(path, words):
 def main(runs):
     support.tool("gcc", "-O1", "-pthread", "-no-pie", "-o", "outcomes",
                  support.WORKLOADS / "outcomes.c")
-    write_text("long", 4000000)
+    write_text("long", 6000000)
     write_text("short", 500000)
     gzip = shutil.which("gzip")
-    rounds = round(1000 * 2 / seconds_recorded("./outcomes", "steady", 1000))
     for mode in ("steady", "random"):
+        rounds = round(2 * 300 / seconds_recorded("./outcomes", mode, 300))  # for two seconds
         accuracy(f"outcomes {mode}", "./outcomes", [mode, 2], [mode, rounds], runs)
-        rounds //= 3  # mispredicts slow the second mode
     accuracy("gzip", gzip, ["-kf", "short"], ["-kf", "long"], runs)
-    slowdown("gzip", [gzip, "-kf", "short", "short", "short"], 3 * runs)
+    slowdown("gzip", [gzip, "-kf", "short", "short", "short"], 8 * runs)
 
 
 if __name__ == "__main__":
