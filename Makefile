@@ -42,3 +42,4 @@ clean:
 
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 -include tests/tests.mk
+-include demo/demo.mk

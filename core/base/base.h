@@ -42,8 +42,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* The array must not grow during the walk. */
 #define array_each(type, item, array)                                                              \
-    for (type *item = (type *)(void *)(array)->data, *item##_end = item + (array)->len;            \
-         item < item##_end; item++)
+    for (type *item = (type *)(void *)(array)->data, *item##_after = item + (array)->len;          \
+         item < item##_after; item++)
 
 #define pointers_each(type, item, array)                                                           \
     for (type * item, **item##_at = (type **)(array)->pdata;                                       \

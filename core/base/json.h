@@ -41,3 +41,6 @@ static inline double json_get_figure(const json_t *object, const char *key)
     const json_t *value = json_object_get(object, key);
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
+
+/* `maker` is the command that writes such a file, for the error message. */
+json_t *json_read_file(const char *path, const char *maker, GError **error);

@@ -86,7 +86,8 @@ static void load_symbols(Image *image)
         const Segment *segment = image_segment_at(image, function.start);
         if (function.start < covered || !segment || !segment->executable)
             continue;
-        function.end = MIN(end_of(candidate, candidate_end), segment->address + segment->file_size);
+        function.end =
+            MIN(end_of(candidate, candidate_after), segment->address + segment->file_size);
         if (function.end > function.start) {
             g_array_append_val(image->functions, function);
             covered = function.end;

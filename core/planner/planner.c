@@ -301,7 +301,7 @@ double plan_cost_at(const Problem *problem, unsigned offset)
     return score(&search);
 }
 
-Plan *plan_function(const Problem *problem)
+Padding *plan_function(const Problem *problem)
 {
     g_auto(Search) search = search_from(problem, (unsigned)(problem->code->start % LINE_BYTES));
     double before = score(&search);
@@ -313,15 +313,16 @@ Plan *plan_function(const Problem *problem)
         return NULL;
 
     search.byte_price = 0;
-    Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){.offset = search.pads[0], .cost_before = before, .cost_after = score(&search)};
+    Padding *plan = g_new(Padding, 1);
+    *plan =
+        (Padding){.offset = search.pads[0], .cost_before = before, .cost_after = score(&search)};
     search.pads[0] = 0;
     plan->pads = g_steal_pointer(&search.pads);
     plan->remaining = g_steal_pointer(&search.hazards);
     return plan;
 }
 
-void plan_free(Plan *plan)
+void padding_free(Padding *plan)
 {
     if (!plan)
         return;

@@ -26,12 +26,12 @@ typedef struct {
     uint8_t *pads;                  /* bytes before each instruction */
     double cost_before, cost_after; /* the second includes the nops */
     GArray *remaining;              /* Hazard: all that the planned layout has, old or new */
-} Plan;
+} Padding;
 
 /* NULL when no change saves more than it costs. */
-Plan *plan_function(const Problem *problem);
-void plan_free(Plan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+Padding *plan_function(const Problem *problem);
+void padding_free(Padding *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Padding, padding_free)
 
 /* The modelled cost of the function as built, with its entry moved to `offset` modulo 64. */
 double plan_cost_at(const Problem *problem, unsigned offset);

@@ -173,6 +173,13 @@ Recording *recording_open(const char *path, GError **error)
     return g_steal_pointer(&recording);
 }
 
+double recording_seconds(const Recording *recording)
+{
+    const RecordingTotals *totals = &recording->totals;
+    return recording->header->finished ? recording->header->seconds
+                                       : (double)(totals->last_time - totals->first_time) / 1e9;
+}
+
 static void count_sample(RecordingTotals *totals, const Sample *sample)
 {
     if (!totals->samples++ || sample->time < totals->first_time)

@@ -32,6 +32,9 @@ Recording *recording_open(const char *path, GError **error);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
+/* How long it ran, or else the time between its first and last samples. */
+double recording_seconds(const Recording *recording);
+
 typedef void SampleVisitor(void *context, const RecordedEvent *event, const Sample *sample);
 
 /* In a sample-read group each member is visited in turn, with its increase as the period. */

@@ -1,0 +1,50 @@
+#include "cmd/reporting.h"
+#include "core/analysis/baseline.h"
+
+static bool prepare(Reporting *reporting, char **words, GError **error)
+{
+    if (g_strv_length(words) != 1)
+        return fail(error, "name one executable or shared library; see 'uopscope lint --help'");
+    if (reporting->request.check && !reporting->cpu_names)
+        return fail(
+            error,
+            "--check needs --cpu, so that its answer does not depend on the machine that runs it");
+    reporting->request.by_loop_depth = !reporting->inputs || reporting->symbol;
+    return reporting_check(reporting, RESULT_REPORT, stdout, error) &&
+           reporting_load(reporting, *words, error);
+}
+
+static int lint_main(const Command *command, char **argv, GError **error)
+{
+    gboolean check = FALSE;
+    g_autofree char *baseline_path = NULL;
+    g_auto(Reporting) reporting;
+    reporting_init(&reporting, command);
+    const GOptionEntry options[] = {
+        {"check", 0, 0, G_OPTION_ARG_NONE, &check,
+         "Exit 1 on findings of medium or high confidence; needs --cpu", NULL},
+        {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &baseline_path,
+         "Count only findings that this JSON report lacks", "FILE"},
+        {0},
+    };
+    const GOptionEntry *tables[] = {reporting.input_options, options, reporting.options,
+                                    reporting.output.options, NULL};
+    g_auto(GStrv) words = command_parse(command, argv, tables, false, error);
+    g_autoptr(GHashTable) baseline =
+        words && baseline_path ? baseline_read(baseline_path, error) : NULL;
+    reporting.request.check = check;
+    reporting.request.baseline = baseline;
+    if (!words || (baseline_path && !baseline) || !prepare(&reporting, words, error))
+        return STATUS_FAILED;
+    return reporting_finish(&reporting, RESULT_REPORT, error);
+}
+
+const Command lint_command = {
+    "lint",
+    "BINARY",
+    "Check an executable or library without running it",
+    "  uopscope lint --cpu skylake,zen3 ./libcodec.so\n"
+    "  uopscope lint --symbol decode ./bench\n"
+    "  uopscope lint --check --cpu skylake --baseline known.json ./bench\n",
+    lint_main,
+};

@@ -1,0 +1,141 @@
+#include "cmd/reporting.h"
+
+#include "probes/host.h"
+
+enum {
+    DEFAULT_ROWS = 10
+};
+
+void reporting_init(Reporting *reporting, const Command *command)
+{
+    *reporting = (Reporting){
+        .options =
+            {
+                {"cpu", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting->cpu_names,
+                 "Advise for these CPUs, such as skylake,zen3", "MODEL,..."},
+                {"symbol", 0, 0, G_OPTION_ARG_FILENAME, &reporting->symbol,
+                 "Only this function, by name or 0x address", "NAME"},
+                {"module", 0, 0, G_OPTION_ARG_FILENAME, &reporting->module,
+                 "Only this executable or library", "NAME"},
+                {"top", 0, 0, G_OPTION_ARG_FILENAME, &reporting->top,
+                 "Rows in each list (default 10)", "N"},
+                {"all", 0, 0, G_OPTION_ARG_NONE, &reporting->all,
+                 "No row limit and no hotness threshold", NULL},
+                {"binary-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting->binary_directories,
+                 "Also look for the recorded binaries here", "DIR"},
+                {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &reporting->debuginfod,
+                 "Download debug files from DEBUGINFOD_URLS", NULL},
+            },
+        .input_options = {{"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting->inputs,
+                           "Read this recording; - is standard input", "FILE"}},
+        .request = {.command = command->name, .cpus = g_ptr_array_new()},
+        .profile = profile_new(),
+    };
+    output_init(&reporting->output);
+}
+
+void reporting_clear(Reporting *reporting)
+{
+    g_strfreev(reporting->inputs);
+    g_strfreev(reporting->binary_directories);
+    g_strfreev(reporting->cpu_names);
+    g_free(reporting->symbol);
+    g_free(reporting->module);
+    g_free(reporting->top);
+    output_clear(&reporting->output);
+    g_ptr_array_unref(reporting->request.cpus);
+    profile_free(reporting->profile);
+}
+
+static bool parse_cpus(char **lists, GPtrArray *cpus, GError **error)
+{
+    for (; lists && *lists; lists++) {
+        g_auto(GStrv) names = g_strsplit(**lists ? *lists : " ", ",", -1);
+        for (char **name = names; *name; name++) {
+            const CpuModel *cpu = cpu_model_named(g_strstrip(*name), error);
+            if (!cpu)
+                return false;
+            if (!g_ptr_array_find(cpus, cpu, NULL))
+                g_ptr_array_add(cpus, (void *)cpu);
+        }
+    }
+    return true;
+}
+
+bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError **error)
+{
+    Request *request = &reporting->request;
+    double top = reporting->all ? UINT_MAX : DEFAULT_ROWS;
+    if (!command_number("--top", reporting->top, 1, 1e9, &top, error) ||
+        !parse_cpus(reporting->cpu_names, request->cpus, error))
+        return false;
+    for (char **directory = reporting->binary_directories; directory && *directory; directory++)
+        if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
+            return fail(error, "--binary-dir needs a directory, and %s is none", *directory);
+    request->top = (unsigned)top;
+    request->all = reporting->all;
+    request->symbol = reporting->symbol;
+    request->module = reporting->module;
+    image_allow_debuginfod(reporting->debuginfod);
+    return output_check(&reporting->output, kind, stream, error);
+}
+
+static double age_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0
+               ? -((double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9)
+               : INFINITY;
+}
+
+bool reporting_default_input(Reporting *reporting, GError **error)
+{
+    if (reporting->inputs)
+        return true;
+    const char *path =
+        age_of("perf.data") < age_of("uopscope.data") ? "perf.data" : "uopscope.data";
+    if (isinf(age_of(path)))
+        return fail(error, "there is no uopscope.data or perf.data here; make one with 'uopscope "
+                           "record -- COMMAND', or name one with -i");
+    command_note("reading %s", path);
+    reporting->inputs = g_strsplit(path, "\n", 1);
+    return true;
+}
+
+static const CpuModel *default_cpu(const Profile *profile)
+{
+    g_autofree char *id = profile->cpu ? NULL : host_cpu_id();
+    return profile->cpu ? profile->cpu : cpu_model_for(cpu_id_parse(id));
+}
+
+bool reporting_load(Reporting *reporting, const char *binary, GError **error)
+{
+    Profile *profile = reporting->profile;
+    Request *request = &reporting->request;
+    g_autoptr(Image) image = binary ? image_open(binary, error) : NULL;
+    if (binary && !image)
+        return false;
+    BinarySearch search = {reporting->binary_directories, binary};
+    for (char **input = reporting->inputs; input && *input; input++)
+        if (!profile_read(profile, *input, &search, error))
+            return false;
+    if (image)
+        request->binary = profile_add_image(profile, g_steal_pointer(&image));
+    profile_finish(profile);
+    if (request->binary && reporting->inputs && !request->binary->samples)
+        return fail(
+            error,
+            "the recording has no samples in this build of %s; record it again, or leave out -i",
+            binary);
+    if (!request->cpus->len)
+        g_ptr_array_add(request->cpus, (void *)default_cpu(profile));
+    return true;
+}
+
+int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
+{
+    g_autoptr(Report) report = analyse(reporting->profile, &reporting->request, error);
+    if (!report || !output_write(&reporting->output, kind, report, error))
+        return STATUS_FAILED;
+    return report->check.requested && report->check.failures ? STATUS_CHECK_FAILED : STATUS_DONE;
+}

@@ -1,0 +1,33 @@
+/* What `run`, `report`, `lint` and `annotate` share: the report options, inputs and output. */
+#pragma once
+
+#include "cmd/command.h"
+#include "cmd/output.h"
+#include "core/analysis/analyse.h"
+
+typedef struct {
+    GStrv inputs, binary_directories, cpu_names;
+    char *symbol, *module, *top;
+    gboolean all, debuginfod;
+    GOptionEntry options[8], input_options[2];
+
+    Output output;
+    Request request;
+    Profile *profile;
+} Reporting;
+
+void reporting_init(Reporting *reporting, const Command *command);
+void reporting_clear(Reporting *reporting);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reporting, reporting_clear)
+
+/* Checks the parsed options. Without --report the result will go to `stream`. */
+bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError **error);
+
+/* Without -i, takes the newer of uopscope.data and perf.data, and says which. */
+bool reporting_default_input(Reporting *reporting, GError **error);
+
+/* Reads the inputs, if any. With `binary`, the result is about that file, whether or not it ran. */
+bool reporting_load(Reporting *reporting, const char *binary, GError **error);
+
+/* Analyses and writes the result. Returns the exit status. */
+int reporting_finish(Reporting *reporting, ResultKind kind, GError **error);

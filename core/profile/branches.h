@@ -1,0 +1,35 @@
+/* What is known of one branch, from hardware branch stacks or from breakpoints. */
+#pragma once
+
+#include "core/profile/dispatch.h"
+
+/* Bursts weigh by time and their hits are correlated, so fewer than this give no rate. */
+enum {
+    FEWEST_BURSTS = 5,
+    FEWEST_OUTCOMES = 20
+};
+
+typedef struct {
+    uint64_t address;
+    Insn insn; /* of length 0 without the binary */
+    uint64_t taken, not_taken, mispredicted;
+    bool not_taken_known;
+    uint64_t bursts; /* 0 when the figures come from hardware */
+
+    /* From hardware: cycles between two takings of a backward branch in a row. */
+    uint64_t iteration_cycles, iterations;
+    /* From bursts, by outcome (1 is taken): the hits between two with that outcome. */
+    uint64_t gap_hits[2], gaps[2];
+
+    Dispatch *dispatch; /* for an indirect branch, else NULL */
+} BranchSite;
+
+/* Finds or adds the branch. */
+BranchSite *branch_site(Location location);
+void branch_site_free(BranchSite *branch);
+
+/* NULL if nothing was seen of it. */
+const BranchSite *branch_site_find(const Module *module, uint64_t address);
+
+/* NAN when too little was seen. `branch` may be NULL. */
+double branch_taken_rate(const BranchSite *branch);

@@ -1,0 +1,137 @@
+/* A breakpoint's sample holds the registers just before a branch, which tell what it will do. */
+#include "core/image/relocations.h"
+#include "core/profile/branches.h"
+#include "core/profile/reading.h"
+
+#include <asm/perf_regs.h>
+
+/* Few bursts are open at once, so the oldest of a small ring has long ended. */
+static Burst *burst_of(Reading *reading, const Sample *sample, BranchSite *branch)
+{
+    for (Burst *burst = reading->bursts; burst < reading->bursts + OPEN_BURSTS; burst++)
+        if (burst->hits && burst->stream_id == sample->stream_id)
+            return burst;
+    Burst *burst = &reading->bursts[reading->next_burst++ % OPEN_BURSTS];
+    g_free(burst->replay);
+    *burst = (Burst){.stream_id = sample->stream_id};
+    branch->bursts++;
+    return burst;
+}
+
+static void add_outcome(BranchSite *branch, Burst *burst, bool taken)
+{
+    *(taken ? &branch->taken : &branch->not_taken) += 1;
+    branch->not_taken_known = true;
+    burst->hits++;
+    if (burst->last_hit_with[taken]) {
+        branch->gap_hits[taken] += burst->hits - burst->last_hit_with[taken];
+        branch->gaps[taken]++;
+    }
+    burst->last_hit_with[taken] = burst->hits;
+}
+
+static bool register_value(const Sample *sample, ZydisRegister name, uint64_t *value)
+{
+    static const uint8_t legacy[] = {PERF_REG_X86_AX, PERF_REG_X86_CX, PERF_REG_X86_DX,
+                                     PERF_REG_X86_BX, PERF_REG_X86_SP, PERF_REG_X86_BP,
+                                     PERF_REG_X86_SI, PERF_REG_X86_DI};
+    *value = 0;
+    if (name < ZYDIS_REGISTER_RAX || name > ZYDIS_REGISTER_R15)
+        return name == ZYDIS_REGISTER_NONE;
+    unsigned number = name - ZYDIS_REGISTER_RAX;
+    return sample_register(sample, number < 8 ? legacy[number] : PERF_REG_X86_R8 + number - 8,
+                           value);
+}
+
+/* Memory that the program cannot change after loading, so the file says what it holds. */
+static bool is_constant(const Image *image, uint64_t address)
+{
+    const Segment *segment = image_segment_at(image, address);
+    GElf_Phdr relro;
+    return segment && (!segment->writable || (image_program_header(image, PT_GNU_RELRO, &relro) &&
+                                              address - relro.p_vaddr < relro.p_memsz));
+}
+
+/* What registers and the file alone reveal, for a hit that BPF did not see. */
+static CallCapture capture_from_registers(const Sample *sample, Location site)
+{
+    Image *image = site.module->image;
+    CallCapture capture = {0};
+    InsnDetail detail;
+    if (!insn_decode_detail(image_bytes_at(image, site.address), &detail))
+        return capture;
+    const ZydisDecodedOperand *operand = detail.operands;
+    uint64_t bias = sample->ip - site.address, base, index;
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        register_value(sample, operand->reg.value, &capture.target);
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+               register_value(sample, operand->mem.base, &base) &&
+               register_value(sample, operand->mem.index, &index)) {
+        uint64_t slot =
+            base + index * operand->mem.scale + (uint64_t)operand->mem.disp.value - bias;
+        uint64_t target = is_constant(image, slot) ? image_pointer_at(image, slot) : 0;
+        const Symbol *table = image_object_at(image, slot);
+        capture.target = target ? target + bias : 0;
+        if (target && !operand->mem.index && table && g_str_has_prefix(table->name, "_ZTV"))
+            capture.receiver_class = base;
+    }
+    return capture;
+}
+
+/* A class or vtable lies in a binary: the caller's, or the method's. Gives its address there, or 0.
+ */
+static uint64_t class_within(uint64_t class, Location location, uint64_t run_time_address)
+{
+    uint64_t address = class - (run_time_address - location.address);
+    return location.module->image && image_segment_at(location.module->image, address) ? address
+                                                                                       : 0;
+}
+
+static void add_call(Reading *reading, const Sample *sample, Location site, BranchSite *branch,
+                     Burst *burst)
+{
+    CallCapture capture;
+    if (cursor_left(&sample->raw) >= sizeof(capture))
+        memcpy(&capture, sample->raw.at, sizeof(capture));
+    else
+        capture = capture_from_registers(sample, site);
+    if (!branch->dispatch) /* a direct call, to a look-up */
+        branch->dispatch = dispatch_new();
+    if (!burst->replay)
+        burst->replay = g_new0(CacheReplay, 1);
+
+    Location target = site;
+    bool has_target = capture.target && branch->insn.kind != INSN_CALL;
+    if (has_target) {
+        target = reading_locate(reading, sample, capture.target);
+        dispatch_add_target(branch->dispatch, target);
+        dispatch_replay(branch->dispatch, burst->replay, KEY_TARGET, capture.target);
+    }
+    uint64_t class = class_within(capture.receiver_class, site, sample->ip);
+    if (!class && has_target)
+        class = class_within(capture.receiver_class, target, capture.target);
+    if (!class &&
+        branch->insn.kind == INSN_CALL) /* a look-up's first argument is surely an object */
+        class = capture.receiver_class;
+    if (class && capture.receiver_class) {
+        dispatch_add_class(branch->dispatch, class, has_target ? target.address : 0);
+        dispatch_replay(branch->dispatch, burst->replay, KEY_CLASS, capture.receiver_class);
+    }
+}
+
+void reading_add_hit(Reading *reading, const Sample *sample)
+{
+    Location site = reading_locate(reading, sample, sample->ip);
+    uint64_t flags, rcx = 0;
+    if (!site.module->image || !sample_register(sample, PERF_REG_X86_FLAGS, &flags))
+        return;
+    sample_register(sample, PERF_REG_X86_CX, &rcx);
+    BranchSite *branch = branch_site(site);
+    if (!insn_is_branch(&branch->insn))
+        return;
+    Burst *burst = burst_of(reading, sample, branch);
+    bool conditional = branch->insn.kind == INSN_CONDITIONAL;
+    add_outcome(branch, burst, !conditional || insn_is_taken(&branch->insn, flags, rcx));
+    if (branch->dispatch || branch->insn.kind == INSN_CALL)
+        add_call(reading, sample, site, branch, burst);
+}

@@ -1,0 +1,56 @@
+#include "core/profile/dispatch.h"
+
+Dispatch *dispatch_new(void)
+{
+    Dispatch *dispatch = g_new0(Dispatch, 1);
+    dispatch->targets = g_hash_table_new_full(location_hash, location_equal, g_free, NULL);
+    dispatch->target_by_class = g_hash_table_new(NULL, NULL);
+    return dispatch;
+}
+
+void dispatch_free(Dispatch *dispatch)
+{
+    if (!dispatch)
+        return;
+    g_hash_table_unref(dispatch->targets);
+    g_hash_table_unref(dispatch->target_by_class);
+    g_free(dispatch);
+}
+
+void dispatch_add_target(Dispatch *dispatch, Location target)
+{
+    DispatchTarget *known = g_hash_table_lookup(dispatch->targets, &target);
+    if (!known) {
+        known = g_memdup2(&(DispatchTarget){target, 0}, sizeof(*known));
+        g_hash_table_add(dispatch->targets, known);
+    }
+    known->count++;
+    dispatch->observations++;
+}
+
+void dispatch_add_class(Dispatch *dispatch, uint64_t class, uint64_t target)
+{
+    void *before;
+    dispatch->with_class++;
+    if (g_hash_table_lookup_extended(dispatch->target_by_class, KEY(class), NULL, &before))
+        dispatch->classless |= before != KEY(target);
+    else if (g_hash_table_size(dispatch->target_by_class) < MOST_CLASSES)
+        g_hash_table_insert(dispatch->target_by_class, KEY(class), KEY(target));
+    else
+        dispatch->classless = true;
+}
+
+void dispatch_replay(Dispatch *dispatch, CacheReplay *replay, CacheKey kind, uint64_t key)
+{
+    for (unsigned size = 0; size < CACHE_SIZES; size++)
+        for (unsigned shift = 0; shift < CACHE_SHIFTS; shift++) {
+            unsigned entries = 1U << size;
+            uint64_t *entry =
+                &replay->entries[kind][shift][entries + (key >> (LOWEST_SHIFT + shift)) % entries];
+            /* A burst starts with empty entries that a real cache would have filled long before. */
+            CacheScore *score = &dispatch->scores[kind][size][shift];
+            score->probes += *entry != 0;
+            score->hits += *entry == key;
+            *entry = key;
+        }
+}

@@ -1,0 +1,178 @@
+/* Which of a recording's events feeds which figure, and how far they can be trusted. */
+#include "core/profile/reading.h"
+
+#include <math.h>
+
+static int measure_of(EventRole role)
+{
+    switch (role) {
+    case ROLE_UOPS_DSB:
+        return MEASURE_DSB;
+    case ROLE_UOPS_MITE:
+        return MEASURE_MITE;
+    case ROLE_UOPS_LSD:
+        return MEASURE_LSD;
+    case ROLE_UOPS_MS:
+        return MEASURE_MS;
+    case ROLE_DSB_MISS_ANY:
+    case ROLE_DSB_MISS_CRITICAL:
+    case ROLE_IBS_FETCH:
+        return MEASURE_DSB_MISSES;
+    case ROLE_BRANCHES:
+    case ROLE_BRANCHES_PEBS:
+        return MEASURE_BRANCHES;
+    case ROLE_MISPREDICTS:
+    case ROLE_MISPREDICTS_PEBS:
+        return MEASURE_MISPREDICTS;
+    default:
+        return -1;
+    }
+}
+
+static bool is_time(const RecordedEvent *event)
+{
+    return event->role == ROLE_CYCLES || event->role == ROLE_TIMER;
+}
+
+static bool has_branch_trace(const RecordedEvent *event)
+{
+    return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+           !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+static bool measures_the_same(const RecordedEvent *a, const RecordedEvent *b)
+{
+    return a->cpu == b->cpu && measure_of(a->role) == measure_of(b->role);
+}
+
+/* Of two events for one thing on one kind of core, only the first may count, or it would double. */
+static bool is_first_of_its_kind(const GPtrArray *events, const RecordedEvent *event,
+                                 bool (*kind)(const RecordedEvent *))
+{
+    pointers_each (RecordedEvent, other, events)
+        if (other->count != 0 &&
+            (kind ? kind(other) && (other->cpu == event->cpu || other->role == ROLE_TIMER ||
+                                    event->role == ROLE_TIMER)
+                  : measures_the_same(other, event)))
+            return other == event;
+    return false;
+}
+
+static bool is_trace_by_count(const RecordedEvent *event)
+{
+    return has_branch_trace(event) && !is_time(event);
+}
+
+static bool any_event(const GPtrArray *events, bool (*kind)(const RecordedEvent *))
+{
+    pointers_each (RecordedEvent, event, events)
+        if (event->count != 0 && kind(event))
+            return true;
+    return false;
+}
+
+static bool can_stand_for_time(const RecordedEvent *event)
+{
+    return event->role != ROLE_TRACKING && event->role != ROLE_BREAKPOINT &&
+           event->role != ROLE_IBS_FETCH;
+}
+
+void reading_assign_events(Reading *reading)
+{
+    Profile *profile = reading->profile;
+    const GPtrArray *events = reading->recording->header->events;
+    bool has_time = any_event(events, is_time) || reading->recording->header->format,
+         by_count = any_event(events, is_trace_by_count);
+    profile->branches_by_count |= by_count;
+    pointers_each (RecordedEvent, event, events) {
+        EventUse use = {
+            .is_time = is_first_of_its_kind(events, event, has_time ? is_time : can_stand_for_time),
+            .has_branch_trace = is_first_of_its_kind(
+                events, event, by_count ? is_trace_by_count : has_branch_trace),
+            .measure = is_first_of_its_kind(events, event, NULL) ? measure_of(event->role) : -1,
+            .scale = event->running > 0 ? 1 / MIN(event->running, 1) : 1,
+        };
+        g_hash_table_insert(reading->uses, event, g_memdup2(&use, sizeof(use)));
+        if (use.is_time && event->attr.type != PERF_TYPE_SOFTWARE)
+            profile->time_basis = BASIS_MEASURED;
+        if (use.is_time && !has_time)
+            warn(profile->warnings, "no-time-event",
+                 "The recording has neither cycles nor a timer, so shares are of %s samples and "
+                 "not of time.",
+                 event->name);
+    }
+}
+
+static void review_event(Reading *reading, const RecordedEvent *event)
+{
+    Profile *profile = reading->profile;
+    const EventUse *use = g_hash_table_lookup(reading->uses, event);
+    int measure = measure_of(event->role);
+    bool counted = event->samples || event->count > 0;
+    if (use->measure >= 0)
+        profile->counted[measure] |= counted;
+    /* Where the loop buffer is off, its event is right to stay at zero. */
+    if (measure >= 0 && !counted && (measure != MEASURE_LSD || event->cpu->core->loop_buffer_uops))
+        warn(profile->warnings, "not-counted",
+             "%s was not counted: it opened but gave nothing, so its figures are unknown.",
+             event->name);
+    if (use->measure >= 0 && counted && event->running < 0.95)
+        warn(
+            profile->warnings, "multiplexed",
+            "The events took turns on the counters, so their sums are scaled up to the whole run.");
+    if (use->measure >= 0 && use->measure <= MEASURE_MS && event->throttles * 100 > event->samples)
+        profile->ratios_distorted = true;
+    if ((event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) && !has_branch_trace(event))
+        warn(profile->warnings, "call-stack-lbr",
+             "The branch records of %s are call stacks, not a trace, so they give no branch "
+             "figures; record with -b for those.",
+             event->name);
+}
+
+/* perf does not store how long each event held a counter, so only a group's ratios are safe. */
+static bool may_be_unevenly_multiplexed(const RecordingHeader *header)
+{
+    enum {
+        FEWEST_COUNTERS = 4
+    };
+    const RecordedEvent *dsb = NULL, *mite = NULL;
+    unsigned counters = 0;
+    pointers_each (RecordedEvent, event, header->events) {
+        counters += event->attr.type != PERF_TYPE_SOFTWARE && event->role != ROLE_CYCLES;
+        dsb = event->role == ROLE_UOPS_DSB ? event : dsb;
+        mite = event->role == ROLE_UOPS_MITE ? event : mite;
+    }
+    return dsb && mite && isnan(dsb->running) && counters > FEWEST_COUNTERS;
+}
+
+void reading_review_events(Reading *reading)
+{
+    Profile *profile = reading->profile;
+    const Recording *recording = reading->recording;
+    const RecordingTotals *totals = &recording->totals;
+    warnings_add_all(profile->warnings, recording->header->warnings);
+    pointers_each (RecordedEvent, event, recording->header->events)
+        review_event(reading, event);
+    if (recording->cut_short)
+        warn(profile->warnings, "cut-short",
+             "%s is cut short: its recorder was killed, ran out of space or is still running. The "
+             "report covers what was written.",
+             recording->path);
+    if (may_be_unevenly_multiplexed(recording->header))
+        warn(profile->warnings, "multiplexing-unknown",
+             "The events may have taken turns on the counters, and the recording does not say for "
+             "how long; sums may be low, and ratios hold only within a group.");
+    if (totals->lost) {
+        double fraction = (double)totals->lost / (double)(totals->lost + totals->samples);
+        profile->ratios_distorted |= fraction > 0.05;
+        warn(profile->warnings, "lost-samples",
+             "%" PRIu64
+             " sample%s (%.1f%%) did not fit the kernel's buffers; a lower -F avoids that.",
+             totals->lost, plural(totals->lost), 100 * fraction);
+    }
+    if (totals->throttles)
+        warn(profile->warnings, "throttled",
+             "The kernel throttled sampling %" PRIu64
+             " time%s, so busy stretches are undercounted; a lower rate avoids that.",
+             totals->throttles, plural(totals->throttles));
+}

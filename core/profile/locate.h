@@ -1,0 +1,21 @@
+/* Finds the very file that a recording ran. Another build would give advice from the wrong bytes.
+ */
+#pragma once
+
+#include "core/profile/module.h"
+#include "core/recording/reader.h"
+
+typedef struct {
+    char **directories; /* --binary-dir; may be NULL */
+    const char *binary; /* one file that the user named, or NULL */
+} BinarySearch;
+
+/* The build-id that the recording gives for a mapping; of size 0 if none. */
+BuildId mapping_build_id(const Recording *recording, const Mapping *mapping);
+
+/* NULL, with the reason, if no file can be shown to be the right one. */
+Image *locate_image(const Recording *recording, const Mapping *mapping, const BinarySearch *search,
+                    GError **error);
+
+/* Names an anonymous module's code from /tmp/perf-PID.map, if its process wrote one. */
+void locate_jit_symbols(Module *module, uint32_t pid);

@@ -1,0 +1,84 @@
+/* One binary of a profile, or one region of code without a file, and all that was seen in it. */
+#pragma once
+
+#include "core/code/code.h"
+#include "core/stubs/stubs.h"
+
+typedef enum {
+    MEASURE_DSB,
+    MEASURE_MITE,
+    MEASURE_LSD,
+    MEASURE_MS,
+    MEASURE_DSB_MISSES,
+    MEASURE_BRANCHES,
+    MEASURE_MISPREDICTS,
+    MEASURE_COUNT,
+} Measure;
+
+typedef struct {
+    uint64_t samples;                 /* time samples */
+    double events[MEASURE_COUNT];     /* sums of periods, corrected for multiplexing */
+    uint32_t readings[MEASURE_COUNT]; /* the samples behind each sum */
+} Tally;
+
+void tally_add(Tally *sum, const Tally *part);
+
+typedef struct {
+    uint64_t address;
+    Tally tally;
+    const Stub *stub;  /* that it lies in, or NULL */
+    int return_offset; /* see stubs_return_offset */
+} Site;
+
+typedef enum {
+    MODULE_FILE,
+    MODULE_ANONYMOUS,
+    MODULE_KERNEL,
+    MODULE_UNMAPPED
+} ModuleKind;
+
+/* With an image its addresses are ELF addresses; without, file offsets or else run-time addresses.
+ */
+typedef struct {
+    char *path;
+    BuildId build_id;
+    ModuleKind kind;
+    Image *image;
+    char *absence; /* why a file has no image */
+    Stubs *stubs;
+    GArray *jit_symbols; /* Symbol, or NULL */
+    GStringChunk *names;
+
+    uint64_t samples;
+    GHashTable *site_by_address;
+    GArray *sites;        /* Site by address, once the profile is finished */
+    GHashTable *branches; /* BranchSite by address */
+    GHashTable *code;     /* decoded functions by start */
+} Module;
+
+/* Takes over the image, which may be NULL. */
+Module *module_new(const char *path, ModuleKind kind, Image *image);
+void module_free(Module *module);
+
+/* Finds or adds the site. For use until module_finish. */
+Site *module_site(Module *module, uint64_t address);
+void module_finish(Module *module);
+
+/* The sum over the sites from `start` up to `end`. */
+Tally module_tally(const Module *module, uint64_t start, uint64_t end);
+
+const Symbol *module_function_at(Module *module, uint64_t address);
+
+/* The decoded function that holds an address, kept by the module; NULL if there is none. */
+const Code *module_code_at(Module *module, uint64_t address);
+
+/* Whether the user means this module: by its path, or its file name with or without a suffix. */
+bool module_matches(const Module *module, const char *wanted);
+
+typedef struct {
+    Module *module;
+    uint64_t address;
+} Location;
+
+guint location_hash(gconstpointer location);
+gboolean location_equal(gconstpointer a, gconstpointer b);

@@ -1,0 +1,53 @@
+/* The state of adding one recording to a profile. Private to core/profile. */
+#pragma once
+
+#include "core/profile/profile.h"
+
+enum {
+    OPEN_BURSTS = 32
+};
+
+/* The hits so far of one breakpoint. */
+typedef struct {
+    uint64_t stream_id;
+    uint64_t hits, last_hit_with[2]; /* by outcome; 0 for none yet */
+    struct CacheReplay *replay;
+} Burst;
+
+typedef struct {
+    Profile *profile;
+    Recording *recording;
+    const BinarySearch *search;
+
+    GHashTable *uses; /* EventUse by RecordedEvent */
+    GHashTable *runs; /* straight runs between taken branches: a set of Run */
+    Burst bursts[OPEN_BURSTS];
+    unsigned next_burst;
+} Reading;
+
+/* What an event's samples are good for. */
+typedef struct {
+    bool is_time, has_branch_trace;
+    int measure; /* or -1 */
+    double scale;
+} EventUse;
+
+/* Where a run-time address lay at the time of a sample. */
+Location reading_locate(Reading *reading, const Sample *sample, uint64_t address);
+
+/* In events.c: fills `uses`, and afterwards warns of all that makes the events less than they seem.
+ */
+void reading_assign_events(Reading *reading);
+void reading_review_events(Reading *reading);
+
+/* In branch_stacks.c. */
+void reading_add_branch_stack(Reading *reading, const RecordedEvent *event, const Sample *sample);
+void reading_count_not_taken(Reading *reading);
+
+/* In breakpoint_hits.c. */
+void reading_add_hit(Reading *reading, const Sample *sample);
+
+/* In clues.c. */
+GHashTable *clues_new(void);
+void reading_add_clue(Reading *reading, const RecordedEvent *event, const Sample *sample,
+                      Location in_stub, Site site);
