@@ -58,6 +58,16 @@ def slowdown(title, command, pairs):
           f"(quartiles {low:.1f} to {high:.1f}, {pairs} pairs)")
 
 
+def interruptions(runs):
+    """Steadier than a ratio of run times, but blind to what a hit does to the caches."""
+    support.tool("gcc", "-O1", "-o", "gaps", support.WORKLOADS / "gaps.c")
+    lost = {mode: statistics.median(
+        float(support.uopscope("record", "--branches", mode, "./gaps").stdout) for _ in range(runs))
+        for mode in ("off", "breakpoint")}
+    print(f"a spinning loop loses {lost['breakpoint']:.1f}% of its time to interruptions, and "
+          f"{lost['off']:.1f}% with --branches off")
+
+
 def write_text(path, words):
     """Words of a made-up language, whose frequencies follow Zipf's law as real ones do."""
     chance = random.Random(1)
@@ -79,6 +89,7 @@ def main(runs):
         accuracy(f"outcomes {mode}", "./outcomes", [mode, 2], [mode, rounds], runs)
     accuracy("gzip", gzip, ["-kf", "short"], ["-kf", "long"], runs)
     slowdown("gzip", [gzip, "-kf", "short", "short", "short"], 8 * runs)
+    interruptions(runs)
 
 
 if __name__ == "__main__":
