@@ -54,7 +54,7 @@ __attribute__((noinline)) uint32_t interpret(const uint8_t *code, size_t length,
             value = (uint32_t)pc;
             break;
         case OP_MIX:
-            value = mix(value);
+            value = mix(value) ^ mix((uint32_t)pc);
             break;
         }
     }

@@ -22,7 +22,9 @@ char *place_name(const Place *place)
     if (!place->has_address)
         return g_strdup_printf("%s%s", module,
                                place->module->kind == MODULE_FILE ? " (no symbol)" : "");
-    return g_strdup_printf("%s+0x%" PRIx64, module,
+    const char *suffix = strstr(module, ".so");
+    return g_strdup_printf("%.*s+0x%" PRIx64,
+                           (int)(suffix ? (size_t)(suffix - module) : strlen(module)), module,
                            place->function_start ? place->function_start : place->address);
 }
 

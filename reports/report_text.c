@@ -100,8 +100,8 @@ static void put_verdict(Page *page, const Report *report, unsigned findings, uns
                        "None: there are too few samples to judge.");
     else if (!report->is_static && examined < 0.5)
         page_paragraph(page, STYLE_WARNING, "Verdict   ",
-                       "None: only %.0f%% of the time is in code that could be examined.",
-                       100 * examined);
+                       "None: %.0f%% of the time is in code that could not be examined.",
+                       100 * (1 - examined));
     else
         page_paragraph(page, STYLE_GOOD, "Verdict   ",
                        "Nothing here is worth changing for the front end.");
@@ -210,5 +210,9 @@ void report_text(Page *page, const void *result)
     put_lesser_stubs(page, report, full_stubs);
     put_plans(page, report);
     put_tables(page, report);
-    page_warnings(page, report->warnings);
+    g_autoptr(GPtrArray) unsaid = g_ptr_array_new();
+    pointers_each (Warning, warning, report->warnings)
+        if (!g_str_equal(warning->code, "no-pmu")) /* the first lines say that */
+            g_ptr_array_add(unsaid, warning);
+    page_warnings(page, unsaid);
 }

@@ -20,7 +20,7 @@ static void add_row(Analysis *analysis, Module *module, uint64_t address, const 
     const Profile *profile = analysis->profile;
     Tally tally = module_tally(module, address, address + 1);
     BranchRow row = {
-        .mnemonic = insn->length ? ZydisMnemonicGetString(insn->mnemonic) : NULL,
+        .mnemonic = insn->length ? insn_mnemonic(insn) : NULL,
         .taken = branch ? (double)branch->taken : NAN,
         .not_taken = branch && branch->not_taken_known ? (double)branch->not_taken : NAN,
         .taken_rate = branch_taken_rate(branch),

@@ -90,6 +90,15 @@ bool insn_decode_detail(Cursor bytes, InsnDetail *detail)
                                                &detail->head, detail->operands));
 }
 
+const char *insn_mnemonic(const Insn *insn)
+{
+    static const char *const jumps[] = {"jo", "jno", "jb", "jae", "je", "jne", "jbe", "ja",
+                                        "js", "jns", "jp", "jnp", "jl", "jge", "jle", "jg"};
+    return insn->kind == INSN_CONDITIONAL && insn->condition != CONDITION_NONE
+               ? jumps[insn->condition]
+               : ZydisMnemonicGetString(insn->mnemonic);
+}
+
 char *insn_text(Cursor bytes, uint64_t address)
 {
     InsnDetail detail;
@@ -101,6 +110,9 @@ char *insn_text(Cursor bytes, uint64_t address)
         return g_strdup("(bad)");
     if (detail.head.mnemonic == ZYDIS_MNEMONIC_NOP)
         return g_strdup("nop");
+    Insn insn;
+    if (insn_decode(bytes, address, &insn) && insn.condition != CONDITION_NONE)
+        return g_strdup_printf("%s 0x%" PRIx64, insn_mnemonic(&insn), insn.target);
     /* Zydis leaves out the star that AT&T syntax gives an indirect branch. */
     GString *spelled = g_string_new(text);
     if (kind_of(&detail.head) == INSN_INDIRECT_JUMP ||

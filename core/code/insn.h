@@ -75,6 +75,9 @@ typedef struct {
 /* Slower, with every operand. */
 bool insn_decode_detail(Cursor bytes, InsnDetail *detail);
 
+/* With conditional jumps spelled as objdump spells them. */
+const char *insn_mnemonic(const Insn *insn);
+
 /* In AT&T syntax, as perf and objdump show it. The caller frees it. */
 char *insn_text(Cursor bytes, uint64_t address);
 

@@ -5,7 +5,9 @@
 #include "core/code/loops.h"
 
 enum {
-    MOST_DEPTH = 16
+    MOST_DEPTH = 16,
+    MOST_PEELINGS = 16,
+    LARGE_LOOP_BLOCKS = 48
 };
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
     unsigned *stack, *path;
     unsigned stack_size, visited;
     int parent; /* the loop being searched for inner ones */
+    unsigned parent_blocks, peelings;
 } Search;
 
 static bool has_edge(const Code *code, unsigned from, unsigned to)
@@ -61,7 +64,12 @@ static void close_component(Search *search, unsigned root)
         search->nodes[search->stack[search->stack_size - ++count]].on_stack = false;
     while (search->stack[search->stack_size - count] != root);
     search->stack_size -= count;
-    if (count > 1 || (has_edge(search->code, root, root) && !search->nodes[root].is_header))
+    /* An interpreter has many ways round, and each would look like one more level of nesting. */
+    if (search->parent >= 0 && count >= LARGE_LOOP_BLOCKS &&
+        count >= search->parent_blocks / 4 * 3) {
+        search->nodes[root].is_header = true;
+        search->peelings++;
+    } else if (count > 1 || (has_edge(search->code, root, root) && !search->nodes[root].is_header))
         add_loop(search->code, search->parent, root, search->stack + search->stack_size, count);
 }
 
@@ -93,7 +101,9 @@ static void search_from(Search *search, unsigned start)
         }
         unsigned successor = code_successor(code, block, node->next_edge++);
         const Node *next = &search->nodes[successor];
-        if (code_block(code, successor)->loop != search->parent || next->is_header)
+        bool dispatches =
+            search->peelings && code_insn(code, block->last)->kind == INSN_INDIRECT_JUMP;
+        if (code_block(code, successor)->loop != search->parent || next->is_header || dispatches)
             continue;
         if (!next->order)
             enter(search, search->path[depth++] = successor);
@@ -113,13 +123,22 @@ static void find_within(Search *search, int parent)
         header = loop->header;
     }
     search->parent = parent;
+    search->parent_blocks = search->peelings = 0;
+    for (unsigned i = first; i <= last; i++)
+        search->parent_blocks += code_block(code, i)->loop == parent;
     memset(search->nodes + first, 0, (last - first + 1) * sizeof(Node));
     search->nodes[code_block_count(code)] = (Node){0};
     search->nodes[header].is_header = parent >= 0;
-    search_from(search, header);
-    for (unsigned i = first; i <= last; i++)
-        if (code_block(code, i)->loop == parent && !search->nodes[i].order)
-            search_from(search, i);
+    for (unsigned round = 0; round <= search->peelings && round < MOST_PEELINGS; round++) {
+        for (unsigned i = first; round && i <= last + 1; i++) {
+            Node *node = &search->nodes[i <= last ? i : code_block_count(code)];
+            *node = (Node){.is_header = node->is_header};
+        }
+        search_from(search, header);
+        for (unsigned i = first; i <= last; i++)
+            if (code_block(code, i)->loop == parent && !search->nodes[i].order)
+                search_from(search, i);
+    }
 }
 
 /*

@@ -28,7 +28,7 @@ static char *describe(const Code *code, const Hazard *hazard)
     return g_strdup_printf("The %s%s at 0x%" PRIx64 " %s the 32-byte boundary at 0x%" PRIx64
                            ", so the JCC microcode keeps its line out of the uop cache.",
                            hazard->first == hazard->last ? "" : "fused pair ending in ",
-                           ZydisMnemonicGetString(jump->mnemonic), jump->address,
+                           insn_mnemonic(jump), jump->address,
                            boundary == insn_end(jump) ? "ends on" : "crosses", boundary);
 }
 

@@ -32,7 +32,7 @@ static char *describe(const Code *code, const Hazard *hazard)
     const Insn *first = code_insn(code, hazard->first), *branch = code_insn(code, hazard->last);
     return g_strdup_printf("The %s at 0x%" PRIx64 " and its %s do not fuse, because %s.",
                            ZydisMnemonicGetString(first->mnemonic), first->address,
-                           ZydisMnemonicGetString(branch->mnemonic),
+                           insn_mnemonic(branch),
                            branch == first + 1
                                ? "the branch starts on a 64-byte boundary"
                                : "a nop lies between them; move it before the pair");

@@ -1,0 +1,101 @@
+/* Decoding, blocks and loops, on machine code written out by hand. */
+#include "core/code/code.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define DECODE(text) code_decode_bytes((const uint8_t *)(text), sizeof(text) - 1, 0x1000)
+
+static void assert_loop(const Code *code, int index, uint64_t start, uint64_t end, unsigned depth)
+{
+    const Loop *loop = code_loop(code, index);
+    assert_int_equal(code_insn(code, loop->first)->address, start);
+    assert_int_equal(insn_end(code_insn(code, loop->last)), end);
+    assert_int_equal(loop->depth, depth);
+}
+
+static void a_rotated_loop_is_entered_in_its_middle(void **state)
+{
+    /* jmp 2f; 1: inc %eax; 2: cmp %edi,%eax; jne 1b; ret */
+    g_autoptr(Code) code = DECODE("\xeb\x02\xff\xc0\x39\xf8\x75\xfa\xc3");
+    assert_int_equal(code->loops->len, 1);
+    assert_loop(code, 0, 0x1002, 0x1008, 1);
+    assert_int_equal(code_block(code, code_loop(code, 0)->header)->first, 2);
+}
+
+static void loops_nest(void **state)
+{
+    /* 1: xor %ecx,%ecx; 2: inc %ecx; jne 2b; dec %edi; jne 1b; ret */
+    g_autoptr(Code) code = DECODE("\x31\xc9\xff\xc1\x75\xfc\xff\xcf\x75\xf6\xc3");
+    assert_int_equal(code->loops->len, 2);
+    assert_loop(code, 0, 0x1000, 0x100a, 1);
+    assert_loop(code, 1, 0x1002, 0x1006, 2);
+    assert_false(code_loop(code, 0)->is_innermost);
+}
+
+static void a_jump_back_to_a_shared_exit_is_no_loop(void **state)
+{
+    /* je 2f; 1: ret; 2: inc %eax; jmp 1b */
+    g_autoptr(Code) code = DECODE("\x74\x01\xc3\xff\xc0\xeb\xfb");
+    assert_int_equal(code->loops->len, 0);
+}
+
+static void nothing_falls_through_alignment_after_a_return(void **state)
+{
+    /* je 1f; ret; nop; nop; 1: ret */
+    g_autoptr(Code) code = DECODE("\x74\x03\xc3\x90\x90\xc3");
+    assert_true(code_is_fallen_into(code, 1));
+    assert_false(code_is_fallen_into(code, 4));
+}
+
+static void undecodable_bytes_end_the_function(void **state)
+{
+    g_autoptr(Code) code = DECODE("\xff\xc0\x06\xc3");
+    assert_false(code->complete);
+    assert_int_equal(code->end, 0x1002);
+    assert_null(DECODE("\x06"));
+}
+
+/* The processor itself is the oracle: setcc tests the same conditions as jcc. */
+#define SET(condition, slot) "set" #condition " " #slot "(%[holds]);"
+
+static void flags_give_the_direction_that_the_processor_takes(void **state)
+{
+    static const int32_t values[] = {0, 1, 2, 3, -1, INT32_MIN, INT32_MAX};
+    for (size_t pair = 0; pair < G_N_ELEMENTS(values) * G_N_ELEMENTS(values); pair++) {
+        uint8_t holds[16] = {0};
+        uint64_t flags;
+        // clang-format off
+        __asm__ volatile("cmp %[b], %[a];"
+                         SET(o, 0) SET(no, 1) SET(b, 2) SET(ae, 3) SET(e, 4) SET(ne, 5) SET(be, 6)
+                         SET(a, 7) SET(s, 8) SET(ns, 9) SET(p, 10) SET(np, 11) SET(l, 12)
+                         SET(ge, 13) SET(le, 14) SET(g, 15)
+                         "lea -128(%%rsp), %%rsp; pushf; pop %[flags]; lea 128(%%rsp), %%rsp"
+                         : [flags] "=r"(flags)
+                         : [a] "r"(values[pair / G_N_ELEMENTS(values)]),
+                           [b] "r"(values[pair % G_N_ELEMENTS(values)]), [holds] "r"(holds)
+                         : "cc", "memory");
+        // clang-format on
+        for (int condition = 0; condition < 16; condition++) {
+            const uint8_t jump[] = {(uint8_t)(0x70 + condition), 0};
+            Insn insn;
+            assert_true(insn_decode(cursor_over(jump, sizeof(jump)), 0, &insn));
+            assert_int_equal(insn_is_taken(&insn, flags, 0), holds[condition]);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rotated_loop_is_entered_in_its_middle),
+        cmocka_unit_test(loops_nest),
+        cmocka_unit_test(a_jump_back_to_a_shared_exit_is_no_loop),
+        cmocka_unit_test(nothing_falls_through_alignment_after_a_return),
+        cmocka_unit_test(undecodable_bytes_end_the_function),
+        cmocka_unit_test(flags_give_the_direction_that_the_processor_takes),
+    };
+    return cmocka_run_group_tests_name("code", tests, NULL, NULL);
+}
