@@ -25,6 +25,10 @@ static void put_instruction(Page *page, const ListingLine *line)
         page_put(page, STYLE_PLAIN, "%5.1f%% ", 100 * line->share);
     else
         page_put(page, STYLE_PLAIN, "%7s", "");
+    if (line->slots)
+        page_put(page, STYLE_PLAIN, "%4u ", line->slots);
+    else
+        page_put(page, STYLE_PLAIN, "%5s", "");
     if (line->way)
         page_put(page, line->cached ? STYLE_PLAIN : STYLE_BAD, "%3u%c ", line->way,
                  line->cached ? ' ' : '!');
@@ -59,9 +63,10 @@ static bool is_shown(const Listing *listing, unsigned index)
 
 void put_listing(Page *page, const Listing *listing, bool with_source)
 {
-    page_line(page, STYLE_DIM,
-              "    address len   time way    instruction (+ fused with the one above, ! not "
-              "cached; modelled)");
+    page_line(
+        page, STYLE_DIM,
+        "    address len   time uops way    instruction (+ fused, ! not cached; uops and ways "
+        "are modelled)");
     for (unsigned i = 0, skipped = 0; i < listing->lines->len; i++) {
         const ListingLine *line = array_at(listing->lines, ListingLine, i);
         if (!is_shown(listing, i)) {
@@ -69,21 +74,21 @@ void put_listing(Page *page, const Listing *listing, bool with_source)
             continue;
         }
         if (skipped)
-            page_line(page, STYLE_DIM, "%30s(%u more)", "", skipped);
+            page_line(page, STYLE_DIM, "%35s(%u more)", "", skipped);
         skipped = 0;
         if (!i && line->address % WINDOW_BYTES == 0)
             put_boundary(page, line->address, false);
         if (with_source)
             put_source(page, line, i ? line - 1 : NULL);
         if (line->pad_bytes)
-            page_line(page, STYLE_GOOD, "%30s.nops %u, %d    <- the plan", "", line->pad_bytes,
+            page_line(page, STYLE_GOOD, "%35s.nops %u, %d    <- the plan", "", line->pad_bytes,
                       LONGEST_NOP);
         put_instruction(page, line);
         if (!with_source && line->line > 0)
             page_put(page, STYLE_DIM, " line %d", line->line);
         page_end_line(page);
         if (with_source && line->findings)
-            page_paragraph(page, STYLE_BAD, "                              ^ ", "%s",
+            page_paragraph(page, STYLE_BAD, "                                   ^ ", "%s",
                            line->findings);
         uint64_t end = line->address + line->length, boundary = round_down(end, WINDOW_BYTES);
         if (boundary > line->address)
@@ -109,6 +114,11 @@ void annotation_text(Page *page, const void *result)
             put_plan(page, listing->plan);
         page_end_line(page);
         put_listing(page, listing, true);
+    }
+    if (!report->lists[LIST_FINDINGS]->len) {
+        page_end_line(page);
+        page_line(page, STYLE_PLAIN, "No rule finds a hazard in %s.",
+                  report->is_static ? "this code" : "the code that ran");
     }
     put_findings(page, report, 0, report->lists[LIST_FINDINGS]->len, false);
     put_omitted(page, report, LIST_FINDINGS);

@@ -5,7 +5,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 C_FILES = $(shell find cmd core probes reports tests -name '*.[ch]' -o -name '*.cc')
 
-.PHONY: test unit-test cli-test lint format tidy
+.PHONY: test unit-test cli-test bench lint format tidy
 
 $(BUILD)/tests/%.o: WARNINGS := -Wall
 
@@ -16,11 +16,14 @@ $(UNIT_TESTS): %: %.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libuopscope.a
 test: unit-test cli-test
 
 unit-test: $(UNIT_TESTS)
-	$(Q)set -e; for test in $^; do $$test; done
+	$(Q)set -e; for test in $^; do HARDWARE=$(abspath $(HARDWARE)) $$test; done
 
 cli-test: $(BUILD)/uopscope | unit-test
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli $(PYTEST_FLAGS)
+
+bench: $(BUILD)/uopscope
+	$(Q)set -e; for script in tests/bench/*.py; do UOPSCOPE=$(abspath $<) $(PYTHON) -B $$script; echo; done
 
 format:
 	$(Q)clang-format -i $(C_FILES)
@@ -32,5 +35,6 @@ lint: tidy
 
 tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
+tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
 tidy/%: %
 	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics

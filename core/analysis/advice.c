@@ -23,6 +23,8 @@ static void advise_on(Analysis *analysis, const Subject *subject, Finding *findi
                                    finding->hazard.rule->describe(subject->code, &finding->hazard));
     if (pad_for_hazard(&problem, &finding->hazard, &pad))
         finding->pad = pad_row(analysis->report, subject, pad.index, pad.bytes);
+    else
+        finding->remedy = finding->hazard.rule->remedy;
 }
 
 static bool has_same(const GArray *hazards, const Hazard *hazard)

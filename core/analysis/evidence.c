@@ -14,7 +14,16 @@ static void conclude(Finding *finding, Confidence confidence, const char *words)
     finding->doubt = words;
 }
 
-static bool judge_by_misses(const Profile *profile, const Subject *subject, Finding *finding)
+/* The kernel keeps up the sampling rate however rare an event is, so samples alone prove little. */
+static bool misses_often(const Subject *subject)
+{
+    Tally whole = subject_tally(subject, 0, subject->code->insns->len - 1, -1);
+    double uops =
+        whole.events[MEASURE_DSB] + whole.events[MEASURE_MITE] + whole.events[MEASURE_LSD];
+    return whole.events[MEASURE_DSB_MISSES] >= 0.005 * uops;
+}
+
+static void judge_by_misses(const Profile *profile, const Subject *subject, Finding *finding)
 {
     /* Delivery stays with the decoders until a taken branch, so misses can trail their cause. */
     const Hazard *hazard = &finding->hazard;
@@ -23,13 +32,12 @@ static bool judge_by_misses(const Profile *profile, const Subject *subject, Find
                    WINDOW_BYTES;
     Tally near = module_tally(subject->module, start, end);
     if (!profile->counted[MEASURE_DSB_MISSES])
-        return false;
-    if (near.readings[MEASURE_DSB_MISSES] >= FEWEST_READINGS)
+        return;
+    if (near.readings[MEASURE_DSB_MISSES] >= FEWEST_READINGS && misses_often(subject))
         conclude(finding, CONFIDENCE_HIGH, "Precise samples of uop cache misses confirm it.");
     else if (!near.readings[MEASURE_DSB_MISSES] && near.samples >= SAMPLES_TO_REFUTE)
         conclude(finding, CONFIDENCE_LOW,
                  "The counters disagree: they saw no uop cache miss here.");
-    return finding->basis == BASIS_MEASURED;
 }
 
 /* These counters skid, so they speak only for the whole loop or function. */
@@ -71,10 +79,11 @@ void evidence_judge(const Analysis *analysis, const Subject *subject, Finding *f
     const Hazard *hazard = &finding->hazard;
     if (!profile->cpu || profile->cpu->core != hazard->cpu->core)
         return;
-    if (hazard->rule->evidence == EVIDENCE_LEGACY_DECODE &&
+    Evidence evidence = hazard->rule->evidence;
+    if ((evidence == EVIDENCE_UNCACHED || evidence == EVIDENCE_LEGACY_DECODE) &&
         !judge_by_ratio(profile, subject, finding))
         judge_by_misses(profile, subject, finding);
-    if (hazard->rule->evidence == EVIDENCE_MISPREDICTS &&
+    if (evidence == EVIDENCE_MISPREDICTS &&
         (is_often_mispredicted(subject->module, code_insn(subject->code, hazard->first)->address) ||
          is_often_mispredicted(subject->module, code_insn(subject->code, hazard->last)->address)))
         conclude(finding, CONFIDENCE_MEDIUM,
@@ -89,7 +98,7 @@ static bool is_explained(const GArray *findings, const Subject *subject, uint64_
         if (finding->row.place.module != subject->module ||
             code_index_over(subject->code, finding->row.place.address) < 0)
             break;
-        if (finding->hazard.rule && finding->hazard.rule->evidence == EVIDENCE_LEGACY_DECODE &&
+        if (finding->hazard.rule && finding->hazard.rule->evidence == EVIDENCE_UNCACHED &&
             window - line < 2 * (uint64_t)LINE_BYTES)
             return true;
     }
@@ -102,14 +111,7 @@ void evidence_add_unexplained(const Analysis *analysis, const Subject *subject, 
     const Code *code = subject->code;
     unsigned cpu = 0;
     if (!profile->counted[MEASURE_DSB_MISSES] ||
-        !g_ptr_array_find(analysis->report->cpus, profile->cpu, &cpu))
-        return;
-    /* The kernel keeps up the sampling rate however rare an event is, so samples alone prove
-     * little. */
-    Tally whole = subject_tally(subject, 0, code->insns->len - 1, -1);
-    if (whole.events[MEASURE_DSB_MISSES] <
-        0.005 *
-            (whole.events[MEASURE_DSB] + whole.events[MEASURE_MITE] + whole.events[MEASURE_LSD]))
+        !g_ptr_array_find(analysis->report->cpus, profile->cpu, &cpu) || !misses_often(subject))
         return;
     for (uint64_t window = round_down(code->start, WINDOW_BYTES); window < code->end;
          window += WINDOW_BYTES) {

@@ -38,8 +38,7 @@ static void assign_ids(const Subject *subject, Finding *first, Finding *end)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (Finding *finding = first; finding < end; finding++) {
         const Hazard *hazard = &finding->hazard;
-        /* Which instructions share a window changes with every shift, so their whole block counts.
-         */
+        /* A shift changes which instructions share a window, so their whole block counts. */
         const Block *block = code_block(code, code_insn(code, hazard->last)->block);
         bool regional = !hazard->rule || hazard->rule->regional;
         uint64_t hash = hash_mnemonics(hash_text(function, finding->rule), code,
@@ -76,8 +75,7 @@ static bool is_hot(const Analysis *analysis, const Subject *subject, const Hazar
            profile_share(analysis->profile, samples) >= 2 * analysis->threshold;
 }
 
-/* One finding serves all the CPUs that have the trouble, in the words of the one that it costs
- * most. */
+/* One finding serves all the CPUs that have the trouble, worded for the worst of them. */
 static void merge_or_add(GArray *findings, unsigned first, unsigned after_other_cpus,
                          Finding *finding)
 {

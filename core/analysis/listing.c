@@ -126,7 +126,6 @@ static void add_listing(Analysis *analysis, const Row *row, const Finding *focus
                        subject->layout->cpu, NULL, focus};
     for (unsigned i = first; i <= last; i++) {
         ListingLine line = line_for(analysis, subject, i);
-
         g_array_append_val(listing.lines, line);
     }
     add_source(report, subject->module->image, listing.lines);

@@ -7,30 +7,15 @@ typedef struct {
     bool updates_operand; /* so with memory as its destination it reads, modifies and writes */
 } Entry;
 
+// clang-format off
 #define M(name) [ZYDIS_MNEMONIC_##name]
-#define ALU(class)                                                                                 \
-    {                                                                                              \
-        .fusion = class, .updates_operand = true                                                   \
-    }
-#define UPDATES                                                                                    \
-    {                                                                                              \
-        .updates_operand = true                                                                    \
-    }
-#define CARRY                                                                                      \
-    {                                                                                              \
-        .uop_class = UOPS_CARRY                                                                    \
-    }
-#define MICROCODE                                                                                  \
-    {                                                                                              \
-        .uop_class = UOPS_MICROCODE                                                                \
-    }
-#define UOPS(count)                                                                                \
-    {                                                                                              \
-        .extra_uops = count - 1                                                                    \
-    }
+#define ALU(class) {.fusion = (class), .updates_operand = true}
+#define UPDATES {.updates_operand = true}
+#define CARRY {.uop_class = UOPS_CARRY}
+#define MICROCODE {.uop_class = UOPS_MICROCODE}
+#define UOPS(count) {.extra_uops = (count) - 1}
 
 /* Intel's large cores. What is not listed is one uop, with any load or store micro-fused. */
-// clang-format off
 static const Entry entries[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     M(TEST) = {.fusion = FUSES_TEST}, M(CMP) = {.fusion = FUSES_CMP},
     M(AND) = ALU(FUSES_AND), M(ADD) = ALU(FUSES_ADD_SUB), M(SUB) = ALU(FUSES_ADD_SUB),

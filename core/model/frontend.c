@@ -116,14 +116,12 @@ bool frontend_overflows_either_way(const Layout *layout, const CacheWindow *wind
 
 static void find_windows(Layout *layout)
 {
-    uint64_t mask = ~(
-        uint64_t)((layout->cpu->core->window_bytes ? layout->cpu->core->window_bytes : LINE_BYTES) -
-                  1);
+    uint64_t bytes = layout->cpu->core->window_bytes ? layout->cpu->core->window_bytes : LINE_BYTES;
     CacheWindow *window = NULL;
     layout->window_count = 0;
     for (unsigned i = 0; i < layout->count; i++) {
         Placed *placed = &layout->placed[i];
-        uint64_t address = placed_leader(placed)->address & mask;
+        uint64_t address = placed_leader(placed)->address & -bytes;
         if (!window || window->address != address) {
             window = &layout->windows[layout->window_count++];
             *window = (CacheWindow){.address = address, .first = i, .cached = true};

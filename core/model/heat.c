@@ -4,8 +4,9 @@
 
 enum {
     ASSUMED_TRIPS = 10,
-    MOST_WEIGHED_DEPTH = 4,
-    MOST_POOLED_BLOCKS = 24
+    HEAVIEST = 10000, /* four loops deep */
+    SMALL_LOOP_BLOCKS = 24,
+    SPREADING_PASSES = 3,
 };
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 
 /* The blocks of one loop without those of its inner loops, or the blocks outside all loops. */
 typedef struct {
-    double share;
+    double share, weight;
     unsigned uops, blocks;
 } Level;
 
@@ -45,8 +46,7 @@ static void add_up(const Estimate *estimate)
     }
 }
 
-/* How likely a block is to go on to one of its successors: as measured, or else by their samples.
- */
+/* How likely a block is to go on to a successor: as measured, or else by their samples. */
 static double chance_of(const Estimate *estimate, const Block *block, unsigned which)
 {
     const Code *code = estimate->code;
@@ -102,6 +102,46 @@ static void weigh_by_flow(const Estimate *estimate, int loop)
             estimate->blocks[i].weight = flow[i] * estimate->levels[loop].share / uops;
 }
 
+/* What reaches each block from the sampled ones, and what the blocks after it could take up. */
+static void spread(const Estimate *estimate, double *arriving, double *leaving)
+{
+    const Code *code = estimate->code;
+    const BlockHeat *blocks = estimate->blocks;
+    for (unsigned i = 0, count = code_block_count(code); i < count; i++) {
+        const Block *block = code_block(code, i);
+        double weight = blocks[i].samples > 0 ? blocks[i].weight : arriving[i];
+        for (unsigned edge = 0; weight > 0 && block->edge_count <= 2 && edge < block->edge_count;
+             edge++) {
+            unsigned to = code_successor(code, block, edge);
+            arriving[to] = MAX(arriving[to], weight * chance_of(estimate, block, edge));
+        }
+        unsigned back = count - 1 - i;
+        block = code_block(code, back);
+        if (block->edge_count != 1 && code_insn(code, block->last)->kind > INSN_CONDITIONAL)
+            leaving[back] = INFINITY;
+        for (unsigned edge = 0; edge < block->edge_count; edge++) {
+            unsigned to = code_successor(code, block, edge);
+            leaving[back] =
+                MAX(leaving[back], blocks[to].samples > 0 ? blocks[to].weight : leaving[to]);
+        }
+    }
+}
+
+/* Samples gather behind slow instructions, so a quick block between hot ones may have few or none.
+ */
+static void weigh_gaps(const Estimate *estimate)
+{
+    unsigned count = estimate->code->blocks->len;
+    g_autofree double *arriving = g_new0(double, count), *leaving = g_new0(double, count);
+    for (unsigned pass = 0; pass < SPREADING_PASSES; pass++)
+        spread(estimate, arriving, leaving);
+    for (unsigned i = 0; i + 1 < count; i++) {
+        BlockHeat *heat = &estimate->blocks[i];
+        double through = MIN(arriving[i], leaving[i]);
+        heat->weight = MAX(heat->weight, isinf(leaving[i]) ? through / 4 : through);
+    }
+}
+
 static void weigh_by_samples(const Estimate *estimate)
 {
     const Code *code = estimate->code;
@@ -109,17 +149,10 @@ static void weigh_by_samples(const Estimate *estimate)
     unsigned count = code_block_count(code);
     for (unsigned i = 0; i < count; i++)
         blocks[i].weight = blocks[i].share / blocks[i].uops;
-    for (unsigned i = 1; i + 1 < count; i++)
-        if (code_is_fallen_into(code, code_block(code, i)->first) &&
-            code_is_fallen_into(code, code_block(code, i + 1)->first) &&
-            code_block(code, i - 1)->loop == code_block(code, i)->loop)
-            blocks[i].weight =
-                MAX(blocks[i].weight,
-                    MIN(blocks[i + 1].weight,
-                        blocks[i - 1].weight * chance_of(estimate, code_block(code, i - 1), 0)));
+    weigh_gaps(estimate);
     for (int loop = -1; loop < (int)code->loops->len; loop++)
         if (estimate->levels[loop].share > 0 &&
-            estimate->levels[loop].blocks <= MOST_POOLED_BLOCKS &&
+            estimate->levels[loop].blocks <= SMALL_LOOP_BLOCKS &&
             (loop < 0 ? !code->loops->len : code_loop(code, loop)->is_innermost))
             weigh_by_flow(estimate, loop);
 }
@@ -127,11 +160,17 @@ static void weigh_by_samples(const Estimate *estimate)
 static void weigh_by_depth(const Estimate *estimate)
 {
     const Code *code = estimate->code;
+    Level *levels = estimate->levels;
+    levels[-1].weight = 1;
+    for (int loop = 0; loop < (int)code->loops->len; loop++) {
+        /* A trip through a sprawling loop runs only some of its blocks. */
+        double reached = CLAMP((double)SMALL_LOOP_BLOCKS / (levels[loop].blocks + 1), 0.2, 1);
+        double outside = levels[code_loop(code, loop)->parent].weight;
+        levels[loop].weight = MIN(outside * ASSUMED_TRIPS * reached, HEAVIEST);
+    }
     for (unsigned i = 0; i < code_block_count(code); i++) {
         const Block *block = code_block(code, i);
-        unsigned depth = block->loop < 0 ? 0 : code_loop(code, block->loop)->depth;
-        estimate->blocks[i].weight =
-            block->is_padding ? 0 : pow(ASSUMED_TRIPS, MIN(depth, MOST_WEIGHED_DEPTH));
+        estimate->blocks[i].weight = block->is_padding ? 0 : levels[block->loop].weight;
     }
 }
 

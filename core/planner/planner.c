@@ -19,6 +19,9 @@ enum {
 /* Changes that win less than this fraction of the function's cost are not worth asking for. */
 static const double NEGLIGIBLE = 0.002;
 
+/* Starting a branch on a line unfuses it and so dodges the JCC erratum, but at its pair's cost. */
+static const double SPLIT_SURCHARGE = 16;
+
 /* A candidate. The entry's offset is kept in pads[0], as a pad from the start of a line. */
 typedef struct {
     const Problem *problem;
@@ -26,7 +29,7 @@ typedef struct {
     unsigned count;
     GArray *hazards; /* of the last layout scored */
     double negligible;
-    double byte_price; /* breaks ties toward fewer bytes, and offsets that compilers can give */
+    bool is_solving; /* the score then has preferences in it, besides costs */
 
     Layout *layout; /* what is scored, and where it starts */
     uint64_t address;
@@ -43,20 +46,27 @@ static double trust_in(const Problem *problem, const Hazard *hazard)
     return 1;
 }
 
+static bool splits_pair(const Code *code, const Hazard *hazard)
+{
+    return hazard->rule == &split_fusion_rule && hazard->last == hazard->first + 1 &&
+           code_insn(code, hazard->last)->address % LINE_BYTES;
+}
+
 static double cost_of_pads(const Search *search)
 {
     const Layout *layout = search->layout;
-    double cost = 0;
+    /* Breaks ties toward fewer bytes, and offsets that compilers can give. */
+    double byte_price = search->is_solving ? search->negligible / 1000 : 0, cost = 0;
     for (unsigned i = MAX(layout->first, 1); i <= layout->last; i++) {
         unsigned bytes = search->pads[i], nops = (bytes + LONGEST_NOP - 1) / LONGEST_NOP;
         /* A nop takes a slot, and its bytes take a little fetch bandwidth. */
         if (bytes)
             cost += place_price(search->problem, i) * (nops + bytes / 32.0) +
-                    search->byte_price * (LINE_BYTES + bytes);
+                    byte_price * (LINE_BYTES + bytes);
     }
     unsigned offset = search->pads[0];
     if (offset != search->problem->code->start % LINE_BYTES)
-        cost += search->byte_price * ((offset % 16 ? 32 : 1) + offset / 16.0);
+        cost += byte_price * ((offset % 16 ? 32 : 1) + offset / 16.0);
     return cost;
 }
 
@@ -71,6 +81,8 @@ static double score(Search *search)
     double cost = 0;
     array_each (Hazard, hazard, search->hazards) {
         hazard->cost *= hazard->first <= search->last_counted ? trust_in(problem, hazard) : 0;
+        if (search->is_solving && splits_pair(problem->code, hazard))
+            hazard->cost *= SPLIT_SURCHARGE;
         cost += hazard->cost / problem->cpus->len;
     }
     return cost + cost_of_pads(search);
@@ -107,8 +119,7 @@ static GArray *mark_places(Search *search, unsigned first)
     g_array_sort(search->hazards, costliest_first);
     unsigned taken = 0;
     array_each (Hazard, hazard, search->hazards) {
-        if (hazard->cost <= search->negligible || hazard->last < first ||
-            taken++ == HAZARDS_PER_STEP)
+        if (hazard->cost <= search->negligible || hazard->last < first)
             continue;
         g_autoptr(GArray) places = array_new(unsigned);
         places_for_hazard(search->problem, hazard, first, places);
@@ -120,7 +131,7 @@ static GArray *mark_places(Search *search, unsigned first)
             if (index <= search->last_counted && (is_special || i % stride == 0))
                 g_array_append_val(marked, index);
         }
-        if (taken == HAZARDS_PER_STEP)
+        if (++taken == HAZARDS_PER_STEP)
             break;
     }
     return marked;
@@ -308,11 +319,11 @@ Padding *plan_function(const Problem *problem)
     if (before <= 0)
         return NULL;
     search.negligible = before * NEGLIGIBLE;
-    search.byte_price = search.negligible / 1000;
+    search.is_solving = true;
     if (solve(&search, before) >= before - search.negligible)
         return NULL;
 
-    search.byte_price = 0;
+    search.is_solving = false;
     Padding *plan = g_new(Padding, 1);
     *plan =
         (Padding){.offset = search.pads[0], .cost_before = before, .cost_after = score(&search)};

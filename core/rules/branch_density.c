@@ -80,4 +80,11 @@ static char *describe(const Code *code, const Hazard *hazard)
                            hazard->limit);
 }
 
-const Rule branch_density_rule = {"branch-density", applies, find, describe, EVIDENCE_NONE, true};
+const Rule branch_density_rule = {
+    .name = "branch-density",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .regional = true,
+    .remedy = "use fewer branches here, or move the rarely taken ones out of the way",
+};

@@ -6,6 +6,14 @@ static bool applies(const CpuModel *cpu)
     return cpu->core->way_limit > 0;
 }
 
+static bool runs_microcode(const Layout *layout, const CacheWindow *window)
+{
+    for (unsigned i = window->first; i <= window->last; i++)
+        if (layout->placed[i].microcoded && layout->placed[i].way)
+            return true;
+    return false;
+}
+
 static void judge(const Layout *layout, const CacheWindow *window, Hazard *hazard)
 {
     const CpuCore *core = layout->cpu->core;
@@ -16,6 +24,8 @@ static void judge(const Layout *layout, const CacheWindow *window, Hazard *hazar
                window->slots <= core->way_limit * core->way_slots) {
         hazard->doubt =
             "Only the limit of 36 uops has been measured on this core, not how ways fill.";
+    } else if (runs_microcode(layout, window)) {
+        hazard->doubt = "Its microcoded instruction probably takes far longer than the decoding.";
     } else if (!frontend_overflows_either_way(layout, window)) {
         hazard->confidence = CONFIDENCE_MEDIUM;
         hazard->doubt = "It fits if the instruction across its end counts in the next window; "
@@ -58,5 +68,12 @@ static char *describe(G_GNUC_UNUSED const Code *code, const Hazard *hazard)
         bytes, round_down(hazard->address, bytes), hazard->found, hazard->limit);
 }
 
-const Rule dsb_overflow_rule = {"dsb-overflow",         applies, find, describe,
-                                EVIDENCE_LEGACY_DECODE, true};
+const Rule dsb_overflow_rule = {
+    .name = "dsb-overflow",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .evidence = EVIDENCE_UNCACHED,
+    .regional = true,
+    .remedy = "use fewer, longer instructions here, and long nops for any run of short ones",
+};

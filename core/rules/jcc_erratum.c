@@ -32,5 +32,10 @@ static char *describe(const Code *code, const Hazard *hazard)
                            boundary == insn_end(jump) ? "ends on" : "crosses", boundary);
 }
 
-const Rule jcc_erratum_rule = {"jcc-erratum",          applies, find, describe,
-                               EVIDENCE_LEGACY_DECODE, false};
+const Rule jcc_erratum_rule = {
+    .name = "jcc-erratum",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .evidence = EVIDENCE_UNCACHED,
+};

@@ -21,8 +21,7 @@ static void find(const Layout *layout, GArray *hazards)
                          .confidence = CONFIDENCE_LOW};
         double decoded = placed->mite;
         if (decoded < 0.5) {
-            /* The model knows nothing of the cache's capacity, which only a tight loop is safe
-             * from. */
+            /* Capacity is not modelled, and only a tight loop is safe from eviction. */
             if (code_loop_is_tight(layout->code, code_loop_of(layout->code, placed->index)))
                 continue;
             decoded = 0.1;
@@ -41,8 +40,15 @@ static char *describe(const Code *code, const Hazard *hazard)
 {
     return g_strdup_printf(
         "The %s at 0x%" PRIx64 " has a 16-bit immediate, which stalls the legacy decoders for "
-                               "about 3 cycles; a 32-bit operand would not.",
+        "about 3 cycles.",
         ZydisMnemonicGetString(code_insn(code, hazard->first)->mnemonic), hazard->address);
 }
 
-const Rule lcp_stall_rule = {"lcp-stall", applies, find, describe, EVIDENCE_LEGACY_DECODE, false};
+const Rule lcp_stall_rule = {
+    .name = "lcp-stall",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .evidence = EVIDENCE_LEGACY_DECODE,
+    .remedy = "widen the operation to 32 bits, or keep the constant in a register",
+};

@@ -1,5 +1,4 @@
-/* A core fetches from one 64-byte line a cycle, so a needless line can cost a cycle an iteration.
- */
+/* A core fetches from one 64-byte line a cycle, so each needless line can cost a cycle. */
 #include "core/rules/rule.h"
 
 static bool applies(G_GNUC_UNUSED const CpuModel *cpu)
@@ -60,4 +59,9 @@ static char *describe(const Code *code, const Hazard *hazard)
         hazard->limit);
 }
 
-const Rule loop_straddle_rule = {"loop-straddle", applies, find, describe, EVIDENCE_NONE, false};
+const Rule loop_straddle_rule = {
+    .name = "loop-straddle",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+};

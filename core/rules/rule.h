@@ -17,7 +17,8 @@ double confidence_factor(Confidence confidence);
 /* The measurement that can confirm or refute a rule's hazards. */
 typedef enum {
     EVIDENCE_NONE,
-    EVIDENCE_LEGACY_DECODE,
+    EVIDENCE_UNCACHED,      /* the hazard is what keeps the code out of the uop cache */
+    EVIDENCE_LEGACY_DECODE, /* it costs only where something else does that */
     EVIDENCE_MISPREDICTS
 } Evidence;
 
@@ -42,7 +43,11 @@ struct Rule {
     char *(*describe)(const Code *code, const Hazard *hazard);
     Evidence evidence;
     bool regional; /* about a stretch of addresses, so a shift changes which instructions it has */
+    const char *remedy; /* other than a pad; or NULL */
 };
+
+extern const Rule dsb_overflow_rule, same_target_rule, jcc_erratum_rule, loop_straddle_rule,
+    split_fusion_rule, lcp_stall_rule, branch_density_rule;
 
 /* Ends with NULL. */
 extern const Rule *const all_rules[];

@@ -1,8 +1,5 @@
 #include "core/rules/rule.h"
 
-extern const Rule dsb_overflow_rule, same_target_rule, jcc_erratum_rule, loop_straddle_rule,
-    split_fusion_rule, lcp_stall_rule, branch_density_rule;
-
 const Rule *const all_rules[] = {
     &dsb_overflow_rule, &same_target_rule, &jcc_erratum_rule,    &loop_straddle_rule,
     &split_fusion_rule, &lcp_stall_rule,   &branch_density_rule, NULL,

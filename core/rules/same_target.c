@@ -47,5 +47,10 @@ static char *describe(const Code *code, const Hazard *hazard)
                            first->address, hazard->address, first->target);
 }
 
-const Rule same_target_rule = {"same-target-branches", applies, find, describe,
-                               EVIDENCE_MISPREDICTS,   false};
+const Rule same_target_rule = {
+    .name = "same-target-branches",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .evidence = EVIDENCE_MISPREDICTS,
+};

@@ -33,9 +33,14 @@ static char *describe(const Code *code, const Hazard *hazard)
     return g_strdup_printf("The %s at 0x%" PRIx64 " and its %s do not fuse, because %s.",
                            ZydisMnemonicGetString(first->mnemonic), first->address,
                            insn_mnemonic(branch),
-                           branch == first + 1
-                               ? "the branch starts on a 64-byte boundary"
-                               : "a nop lies between them; move it before the pair");
+                           branch == first + 1 ? "the branch starts on a 64-byte boundary"
+                                               : "a nop lies between them");
 }
 
-const Rule split_fusion_rule = {"split-fusion", applies, find, describe, EVIDENCE_NONE, false};
+const Rule split_fusion_rule = {
+    .name = "split-fusion",
+    .applies = applies,
+    .find = find,
+    .describe = describe,
+    .remedy = "make the two adjacent, with any nop before the pair",
+};

@@ -1,0 +1,159 @@
+"""lint as a project's CI would use it, and annotate."""
+import json
+import pathlib
+import re
+
+import pytest
+
+import assembly
+import generated
+import perfdata
+import support
+from assembly import function
+
+LOOP = "1: add %rsi,%rax; dec %ecx; jne 1b; ret"
+CLEAN, ON_BOUNDARY = function(LOOP), function(LOOP, 26)
+DOUBTFUL = function("1: je 2f; js 2f; dec %ecx; jne 1b; 2: ret")
+
+
+def check(binary, *words, status):
+    return support.result("lint", "--check", "--cpu", "skylake", *words, binary, status=status)
+
+
+def refusal(*words):
+    done = support.uopscope(*words, status=2)
+    assert not done.stdout
+    return done.stderr
+
+
+def test_check_fails_on_confident_findings_only():
+    report = check(assembly.build({"f": CLEAN, "g": DOUBTFUL}), status=0)
+    assert [each["confidence"] for each in report["findings"]] == ["low"]
+    binary = assembly.build({"f": ON_BOUNDARY, "g": DOUBTFUL})
+    assert check(binary, status=1)["check"] == {"passed": False, "failures": 1}
+    support.uopscope("lint", "--cpu", "skylake", binary)
+    support.uopscope("lint", "--check", "--cpu", "zen3", binary)
+    assert "--check needs --cpu" in refusal("lint", "--check", binary)
+
+
+def test_baseline_survives_rebuilds_and_shifts():
+    check(assembly.build({"f": ON_BOUNDARY}), status=1)
+    pathlib.Path("result.json").rename("known.json")
+    moved = {"first": function("cwtl;" * 200 + "ret"),
+             "f": function("mov %edi,%ecx;" + LOOP, 25)}
+    [finding] = check(assembly.build(moved), "--baseline", "known.json", status=0)["findings"]
+    assert finding["new"] is False
+
+    report = check(assembly.build({**moved, "g": ON_BOUNDARY}), "--baseline", "known.json",
+                   "--top", 1, status=1)
+    assert [(each["symbol"], each["new"]) for each in report["findings"]] == [("g", True)]
+
+
+def test_baseline_covers_the_findings_beyond_the_row_limit():
+    functions = generated.functions(6, 40, most_loops=3)
+    report = check(assembly.build(functions), "--top", 1, status=1)
+    assert len(set(report["finding_ids"])) == report["omitted"]["findings"] + 1 > 20
+    pathlib.Path("result.json").rename("known.json")
+    check(assembly.build(dict(reversed(functions.items()))), "--baseline", "known.json", status=0)
+
+
+def test_ids_need_no_symbols():
+    def stripped(functions):
+        binary = assembly.build(functions)
+        source = binary.with_suffix(".s")
+        source.write_text(re.sub(r"(?m)^\.globl.*|^(\w\w+:)$|^(\.size.*)",
+                                 lambda m: m[1] + " .cfi_startproc" if m[1]
+                                 else ".cfi_endproc" if m[2] else "", source.read_text()))
+        support.tool("gcc", "-shared", "-nostdlib", "-s", "-o", binary, source)
+        [finding] = check(binary, status=1)["findings"]
+        assert finding["linkage_name"] is None
+        return finding["id"], finding["address"]
+
+    one, other = stripped({"hot": ON_BOUNDARY}), stripped({"new": CLEAN, "hot": ON_BOUNDARY})
+    assert one[0] == other[0] and one[1] != other[1]
+
+
+@pytest.mark.parametrize("text, complaint", [
+    (None, "No such file"), ("", "not JSON"), ("1. jcc-erratum", "not JSON"),
+    ("[]", "no list of findings"), ('{"findings": [{"rule": "jcc-erratum"}]}', "without an id")])
+def test_bad_baseline_is_refused(text, complaint):
+    if text is not None:
+        pathlib.Path("known.json").write_text(text)
+    assert complaint in refusal("lint", "--baseline", "known.json", assembly.build({"f": CLEAN}))
+
+
+def test_baseline_may_be_edited_by_hand():
+    binary = assembly.build({"f": ON_BOUNDARY})
+    [finding] = check(binary, status=1)["findings"]
+    text = json.dumps({"findings": [{"id": finding["id"], "why": "cold"}]}, indent=1)
+    pathlib.Path("known.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    check(binary, "--baseline", "known.json", status=0)
+
+
+def test_symbol_makes_code_outside_loops_hot():
+    binary = assembly.build({"f": function("call *%rbx; ret", 30), "g": ON_BOUNDARY})
+    assert [each["symbol"] for each in check(binary, status=1)["findings"]] == ["g"]
+    [finding] = check(binary, "--symbol", "f", status=1)["findings"]
+    assert finding["symbol"] == "f"
+    assert check(binary, "--symbol", finding["address"], status=1)["findings"] == [finding]
+    assert "matches 'h'" in refusal("lint", "--symbol", "h", binary)
+
+
+def test_recording_decides_what_is_hot():
+    binary = assembly.build({"cold": ON_BOUNDARY, "hot": ON_BOUNDARY})
+    recording = perfdata.Recording(binary)
+    recording.sample(recording.cycles(), assembly.read(binary)["hot"][1].address, count=200)
+    report = check(binary, "-i", recording.write(), status=1)
+    assert [(each["symbol"], each["share"]) for each in report["findings"]] == [("hot", 1)]
+    assert [plan["symbol"] for plan in report["padding"]] == ["hot"]
+    rebuilt = assembly.build({"hot": CLEAN})
+    assert "no samples in this build" in refusal("lint", "-i", "made-up.data", rebuilt)
+
+
+def test_other_files_are_refused():
+    elf = assembly.build({"f": CLEAN}).read_bytes()
+    files = {"script": b"#!/bin/sh\n", "empty": b"", "cut": elf[:40],
+             "arm": elf[:18] + (183).to_bytes(2, "little") + elf[20:]}
+    for name, content in files.items():
+        pathlib.Path(name).write_bytes(content)
+    for name in [*files, "absent", "code.o", "."]:
+        assert name in refusal("lint", name)
+    assert "x86-64" in refusal("lint", "arm")
+    assert "unknown CPU" in refusal("lint", "--cpu", "pentium", "code.so")
+    assert "name one" in refusal("lint")
+
+
+def test_undecodable_bytes_end_one_function_only():
+    binary = assembly.build({"bad": function(".byte 6; ret"), "good": ON_BOUNDARY,
+                             "half": function(LOOP + "; .byte 6;" + LOOP, 26)})
+    report = check(binary, status=1)
+    assert sorted(each["symbol"] for each in report["findings"]) == ["good", "half"]
+    assert "undecodable" in support.warning_codes(report)
+    assert "undecodable" in support.warning_codes(check(binary, "--symbol", "half", status=1))
+
+
+def test_annotate_shows_boundaries_ways_findings_and_pads():
+    loop = "1:" + "mov $1,%eax;" * 11 + "dec %ecx; jne 1b;"
+    binary = assembly.build({"f": function(loop + "ret;" + loop + "ret", 6)}, flags=["-g"])
+    text = support.uopscope("annotate", "--binary", binary, "--cpu", "skylake", "f").stdout
+    [plan] = assembly.lint(binary, "skylake")["padding"]
+    [pad] = plan["pads"]
+    assert re.search(r"code\.s:\d+ +dec %ecx\n", text)
+    assert re.search(r"0x\w+20: 32-byte window", text) and re.search(r"0x\w+40: 64-byte line", text)
+    assert re.search(r"> +\w+ +2 +1 +\d! +dec %ecx\n +\^ jcc-erratum", text)
+    assert re.search(r" \+ jne", text)
+    assert re.search(rf"\.nops {pad['bytes']}, 10 .*\n.* {pad['address'][2:]} ", text)
+
+
+def test_annotate_shows_samples_and_branch_rates():
+    binary = assembly.build({"f": CLEAN})
+    head, _, jump, ret = (insn.address for insn in assembly.read(binary)["f"])
+    recording = perfdata.Recording(binary)
+    cycles = recording.cycles(branch_type=perfdata.BRANCH_USER_ANY)
+    stack = [(ret, head, False, 1)] + [(jump, head, False, 1)] * 3 + [(ret, head, False, 1)]
+    recording.sample(cycles, head, count=150, branches=stack)
+    recording.sample(cycles, jump, count=50, branches=stack)
+    text = support.uopscope("annotate", "-i", recording.write(), hex(jump)).stdout
+    assert re.search(r"75\.0% .* add ", text) and re.search(r"25\.0% .* jne .* 75% taken", text)
+    assert "No rule finds a hazard" in text
+    assert "matches 'g'" in refusal("annotate", "-i", "made-up.data", "g")
