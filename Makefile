@@ -4,15 +4,17 @@
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 Q := $(if $(V),,@)
 
-PACKAGES := glib-2.0 jansson libdw libelf libzstd
+PACKAGES := glib-2.0 jansson libdw libelf libzstd libbpf
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+BPF_LANGUAGE := -target bpf -std=gnu11 -I. -idirafter /usr/include/x86_64-linux-gnu
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -lpfm -liberty -lm
 
 LIBRARY_SOURCES := $(filter-out %.bpf.c,$(wildcard core/*/*.c probes/*.c reports/*.c))
@@ -36,6 +38,14 @@ $(BUILD)/%.o: %.c
 	@echo "  CC      $<"
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+# The BPF object is embedded in the binary. Its map is described by the types that -g emits.
+$(BUILD)/probes/calls.o: $(BUILD)/probes/calls.bpf.o
+$(BUILD)/%.bpf.o: %.bpf.c
+	@echo "  BPF     $<"
+	$(Q)mkdir -p $(@D)
+	$(Q)$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g \
+		-fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c -o $@ $<
 
 clean:
 	rm -rf build

@@ -8,6 +8,7 @@
 struct Target {
     /* As given. */
     char *path, *frequency, *branches, *budget, *delay, *duration, *pids, *tids;
+    gboolean calls;
     GStrv events;
     GOptionEntry *entries;
 
@@ -34,6 +35,8 @@ Target *target_new(void)
          "Watch branches: auto (default), hardware, breakpoint or off", "HOW"},
         {"branch-budget", 0, 0, text, &target->budget,
          "Run time that breakpoints may cost (default: 5)", "PERCENT"},
+        {"calls", 0, 0, G_OPTION_ARG_NONE, &target->calls,
+         "Read the targets and classes of hot indirect calls, with BPF", NULL},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->events,
          "Also sample this libpfm4 event; may be repeated", "EVENT"},
         {0},
@@ -135,6 +138,7 @@ bool target_check(Target *target, char **words, GError **error)
                         error))
         return false;
     options->branch_budget = percent / 100;
+    options->calls = target->calls;
     options->path = target_recording_path(target);
     options->plan.extra_events = target->events;
     options->command_line = command_line();

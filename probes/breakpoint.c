@@ -39,8 +39,8 @@ static size_t ring_size_for(const struct perf_event_attr *attr, unsigned hits)
     return size;
 }
 
-int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
-                   unsigned hits)
+int breakpoint_open(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
+                    unsigned hits)
 {
     struct perf_event_attr attr = breakpoint_attr(kind);
     attr.bp_addr = address;
@@ -49,12 +49,26 @@ int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t a
     attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)size;
     *breakpoint = (Breakpoint){.fd = perf_open(&attr, tid, -1, -1)};
-    if (breakpoint->fd >= 0 && ring_map(&breakpoint->ring, breakpoint->fd, size) &&
-        ioctl(breakpoint->fd, PERF_EVENT_IOC_REFRESH, hits) == 0)
+    if (breakpoint->fd >= 0 && ring_map(&breakpoint->ring, breakpoint->fd, size))
         return 0;
     int refusal = errno;
     breakpoint_remove(breakpoint);
     return refusal;
+}
+
+int breakpoint_enable(Breakpoint *breakpoint, unsigned hits)
+{
+    int refusal = ioctl(breakpoint->fd, PERF_EVENT_IOC_REFRESH, hits) == 0 ? 0 : errno;
+    if (refusal)
+        breakpoint_remove(breakpoint);
+    return refusal;
+}
+
+int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
+                   unsigned hits)
+{
+    int refusal = breakpoint_open(breakpoint, kind, tid, address, hits);
+    return refusal ? refusal : breakpoint_enable(breakpoint, hits);
 }
 
 void breakpoint_remove(Breakpoint *breakpoint)

@@ -21,6 +21,12 @@ typedef struct {
 /* Returns 0, or the errno. ENOSPC means that the thread's four debug registers are taken. */
 int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
                    unsigned hits);
+
+/* The two halves of breakpoint_arm, for a caller that attaches something in between. */
+int breakpoint_open(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
+                    unsigned hits);
+int breakpoint_enable(Breakpoint *breakpoint, unsigned hits);
+
 void breakpoint_remove(Breakpoint *breakpoint);
 
 /* 0 if this machine offers breakpoints, else the errno. */

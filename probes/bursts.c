@@ -10,13 +10,17 @@ enum {
     DEBUG_REGISTERS = 4,
     /* Many short bursts see many moments; a few long ones see whole runs of a loop. */
     SHORT_BURST = 32,
+    CALL_BURST = 96, /* long enough to fill a cache of 16 and then test it */
     LONG_BURST = 384,
     LONG_BURST_EVERY = 24,
     FIRST_LONG_BURST = 4,
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
+    CALL_FAVOUR = 16, /* as if a dispatch site were this much hotter */
     RECENT_SAMPLES = 64,
 };
+
+G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_SLOTS <= 0);
 
 #define PASS_INTERVAL (8 * MILLISECOND)
 #define IDLE_INTERVAL (24 * MILLISECOND)
@@ -32,6 +36,7 @@ typedef struct {
     Bursts *bursts;
     Candidate at;
     Breakpoint breakpoint;
+    int slot; /* of the BPF program, or -1 */
     unsigned hits, limit;
     uint64_t began;
 } Burst;
@@ -45,6 +50,7 @@ typedef struct {
 struct Bursts {
     RecordingHeader *header;
     Writer *writer;
+    BurstOptions options;
     unsigned first_event;
     Sites *sites;
     GRand *random;
@@ -58,28 +64,37 @@ struct Bursts {
     uint64_t last_pass;
 
     /* A token bucket, in nanoseconds. A burst is paid in advance, and unused hits are refunded. */
-    double budget, sample_period, balance;
+    double sample_period, balance;
     double hit_cost; /* 0 until measured */
 };
 
-Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsigned frequency)
+Bursts *bursts_new(RecordingHeader *header, Writer *writer, BurstOptions options)
 {
     Bursts *bursts = g_new(Bursts, 1);
     *bursts = (Bursts){.header = header,
                        .writer = writer,
                        .first_event = header->events->len,
-                       .sites = sites_new(),
+                       .options = options,
+                       .sites = sites_new(options.favour_calls),
                        .random = g_rand_new(),
                        .active = array_new(Burst),
                        .shadows = array_new(Shadow),
                        .last_pass = host_clock(CLOCK_MONOTONIC),
-                       .budget = budget,
-                       .sample_period = (double)SECOND / frequency};
+                       .sample_period = (double)SECOND / options.frequency};
     for (WatchKind kind = 0; kind < WATCH_KINDS; kind++) {
         struct perf_event_attr attr = breakpoint_attr(kind);
+        if (kind == WATCH_TARGET && options.calls)
+            attr.sample_type |= PERF_SAMPLE_RAW;
         header_add_event(header, &attr, breakpoint_name(kind))->role = ROLE_BREAKPOINT;
     }
     return bursts;
+}
+
+static void disarm(Burst *burst)
+{
+    if (burst->slot >= 0)
+        calls_detach(burst->bursts->options.calls, burst->slot);
+    breakpoint_remove(&burst->breakpoint);
 }
 
 void bursts_free(Bursts *bursts)
@@ -87,12 +102,28 @@ void bursts_free(Bursts *bursts)
     if (!bursts)
         return;
     array_each (Burst, burst, bursts->active)
-        breakpoint_remove(&burst->breakpoint);
+        disarm(burst);
     g_array_unref(bursts->active);
     sites_free(bursts->sites);
     g_rand_free(bursts->random);
     g_array_unref(bursts->shadows);
     g_free(bursts);
+}
+
+/* BPF cannot add to a sample, so its capture is put where the kernel would have put raw data. */
+static void write_with_capture(const Burst *burst, unsigned event, Record record, const Sample *hit)
+{
+    CallCapture capture = calls_capture(burst->bursts->options.calls, burst->slot, burst->hits);
+    const uint8_t *registers =
+        hit->registers - sizeof(uint64_t); /* they follow their ABI's number */
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    g_byte_array_append(body, record.body.at, (unsigned)(registers - record.body.at));
+    bytes_put(body, sizeof(capture) + 4, 4); /* the size includes the padding */
+    g_byte_array_append(body, (const uint8_t *)&capture, sizeof(capture));
+    bytes_pad(body, 8);
+    g_byte_array_append(body, registers, (unsigned)(record.body.end - registers));
+    record.body = cursor_over(body->data, body->len);
+    writer_add(burst->bursts->writer, event, record);
 }
 
 static void take_hit(void *context, Record record)
@@ -101,11 +132,14 @@ static void take_hit(void *context, Record record)
     Bursts *bursts = burst->bursts;
     WatchKind kind = burst->at.site->kind;
     unsigned event = bursts->first_event + kind;
+    struct perf_event_attr attr = breakpoint_attr(kind);
     Sample hit;
-    if (record.type != PERF_RECORD_SAMPLE ||
-        !sample_parse(&header_event(bursts->header, event)->attr, record, &hit))
+    if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&attr, record, &hit) || !hit.registers)
         return;
-    writer_add(bursts->writer, event, record);
+    if (burst->slot >= 0)
+        write_with_capture(burst, event, record, &hit);
+    else
+        writer_add(bursts->writer, event, record);
     bursts->hits[kind]++;
     burst->hits++;
 
@@ -167,7 +201,7 @@ static void end_burst(Bursts *bursts, unsigned index)
     Burst *burst = array_at(bursts->active, Burst, index);
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
     ring_drain(&burst->breakpoint.ring, take_hit, burst);
-    breakpoint_remove(&burst->breakpoint);
+    disarm(burst);
     bursts->balance += ((double)burst->limit - burst->hits) * bursts->hit_cost -
                        (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     g_array_remove_index_fast(bursts->active, index);
@@ -181,6 +215,11 @@ static bool is_watched(Bursts *bursts, const Site *site)
     return false;
 }
 
+static bool is_favoured(const Bursts *bursts, const Site *site)
+{
+    return bursts->options.favour_calls && site->kind == WATCH_TARGET;
+}
+
 /* Shares out bursts as seats by votes: in proportion to heat, and less so once there are enough. */
 static const Candidate *best_candidate(Bursts *bursts, GArray *candidates)
 {
@@ -190,7 +229,9 @@ static const Candidate *best_candidate(Bursts *bursts, GArray *candidates)
     array_each (Candidate, candidate, candidates) {
         const Site *site = candidate->site;
         double claim = site->heat / (site->bursts + 1) / (site->bursts + ENOUGH_BURSTS);
-        if (claim < best_claim || is_watched(bursts, site))
+        claim *= is_favoured(bursts, site) ? CALL_FAVOUR : 1;
+        if (claim < best_claim || is_watched(bursts, site) ||
+            (site->kind == WATCH_CONDITION && !bursts->options.conditions))
             continue;
         ties = claim > best_claim ? 1 : ties + 1;
         best_claim = claim;
@@ -217,6 +258,24 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
              perf_refusal(refusal));
 }
 
+/* Returns 0, or the errno. */
+static int arm(Burst *burst)
+{
+    const Candidate *at = &burst->at;
+    Calls *calls = at->site->kind == WATCH_TARGET ? burst->bursts->options.calls : NULL;
+    int refusal =
+        breakpoint_open(&burst->breakpoint, at->site->kind, at->tid, at->address, burst->limit);
+    if (!refusal && calls) {
+        burst->slot = calls_attach(calls, burst->breakpoint.fd, at->site->operand);
+        refusal = burst->slot < 0 ? errno : 0;
+    }
+    if (!refusal)
+        refusal = breakpoint_enable(&burst->breakpoint, burst->limit);
+    if (refusal)
+        disarm(burst);
+    return refusal;
+}
+
 /*
  * Setting and removing a breakpoint interrupt the target while we wait, so the CPU time that they
  * take us is an upper bound on what they cost it.
@@ -224,19 +283,22 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
 static bool begin_burst(Bursts *bursts, const Candidate *at)
 {
     bool is_long = at->site->bursts % LONG_BURST_EVERY == FIRST_LONG_BURST;
-    unsigned limit = random_around(bursts, is_long ? LONG_BURST : SHORT_BURST);
+    unsigned usual = is_favoured(bursts, at->site) ? CALL_BURST : SHORT_BURST;
+    Burst burst = {.bursts = bursts,
+                   .at = *at,
+                   .slot = -1,
+                   .limit = random_around(bursts, is_long ? LONG_BURST : usual)};
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
-    Breakpoint breakpoint;
-    int refusal = breakpoint_arm(&breakpoint, at->site->kind, at->tid, at->address, limit);
+    int refusal = arm(&burst);
     bursts->balance -= (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     at->site->bursts++;
     if (refusal) {
         note_refusal(bursts, at->tid, refusal);
         return false;
     }
-    bursts->balance -= limit * bursts->hit_cost;
-    array_push(bursts->active, Burst, .bursts = bursts, .at = *at, .breakpoint = breakpoint,
-               .limit = limit, .began = host_clock(CLOCK_MONOTONIC));
+    bursts->balance -= burst.limit * bursts->hit_cost;
+    burst.began = host_clock(CLOCK_MONOTONIC);
+    g_array_append_val(bursts->active, burst);
     return true;
 }
 
@@ -265,7 +327,8 @@ static void measure_hit_cost(Bursts *bursts)
 static void earn(Bursts *bursts, uint64_t elapsed)
 {
     double ran = MIN(bursts->seen * bursts->sample_period, (double)elapsed + bursts->sample_period);
-    bursts->balance = MIN(bursts->balance + ran * bursts->budget, SAVINGS_SPAN * bursts->budget);
+    double budget = bursts->options.budget;
+    bursts->balance = MIN(bursts->balance + ran * budget, SAVINGS_SPAN * budget);
 }
 
 uint64_t bursts_advance(Bursts *bursts)

@@ -2,14 +2,20 @@
 #pragma once
 
 #include "core/recording/writer.h"
+#include "probes/calls.h"
 
 typedef struct Bursts Bursts;
 
-/*
- * Adds its events to the header. `budget` is the fraction of the target's run time that bursts may
- * cost, and `frequency` that of the time samples. The header and the writer must outlive this.
- */
-Bursts *bursts_new(RecordingHeader *header, Writer *writer, double budget, unsigned frequency);
+typedef struct {
+    double budget;      /* the fraction of the target's run time that bursts may cost */
+    unsigned frequency; /* of the time samples */
+    bool conditions;    /* watch conditional branches too */
+    bool favour_calls;  /* give dispatch sites more and longer bursts */
+    Calls *calls;       /* NULL to record only their registers */
+} BurstOptions;
+
+/* Adds its events to the header. The header, the writer and `calls` must outlive this. */
+Bursts *bursts_new(RecordingHeader *header, Writer *writer, BurstOptions options);
 void bursts_free(Bursts *bursts);
 
 /* Takes note of a time sample. False if it measured one of our hits and not the target. */

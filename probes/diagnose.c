@@ -1,6 +1,7 @@
 #include "probes/diagnose.h"
 
 #include "probes/breakpoint.h"
+#include "probes/calls.h"
 #include "probes/host.h"
 #include "probes/perf.h"
 #include "probes/survey.h"
@@ -59,6 +60,14 @@ static void add_capability(Diagnosis *diagnosis, const char *name, const char *t
     array_push(diagnosis->capabilities, Capability, name, title, basis != NULL, basis, detail);
 }
 
+static void add_calls_capability(Diagnosis *diagnosis)
+{
+    const char *detail = "needs breakpoints";
+    g_autoptr(Calls) calls = isnan(diagnosis->breakpoint_microseconds) ? NULL : calls_new(&detail);
+    add_capability(diagnosis, "calls", "Targets and classes (--calls)", calls ? "traced" : NULL,
+                   calls ? "BPF at breakpoint hits" : detail);
+}
+
 static void add_capabilities(Diagnosis *diagnosis, const Plan *plan)
 {
     bool cycles = chosen(plan, ROLE_CYCLES);
@@ -89,6 +98,7 @@ static void add_capabilities(Diagnosis *diagnosis, const Plan *plan)
     const EventForm *mispredicts = chosen(plan, ROLE_MISPREDICTS);
     add_capability(diagnosis, "mispredicts", "Mispredicts", mispredicts ? "measured" : NULL,
                    mispredicts ? mispredicts->name : "needs hardware counters");
+    add_calls_capability(diagnosis);
 }
 
 static void add_step(Diagnosis *diagnosis, const char *text)

@@ -1,8 +1,10 @@
 #include "probes/recorder.h"
 
 #include "core/base/text.h"
+#include "probes/breakpoint.h"
 #include "probes/host.h"
 #include "probes/launch.h"
+#include "probes/perf.h"
 #include "probes/signals.h"
 #include "probes/survey.h"
 
@@ -20,6 +22,7 @@ struct Recorder {
     Signals *signals;
     Sampler *sampler;
     Bursts *bursts; /* NULL without breakpoints */
+    Calls *calls;   /* NULL without BPF */
     Journal *journal;
     uint64_t sampling_from;
     bool sampling;
@@ -28,6 +31,7 @@ struct Recorder {
 static void let_go(Recorder *recorder)
 {
     g_clear_pointer(&recorder->bursts, bursts_free);
+    g_clear_pointer(&recorder->calls, calls_free);
     g_clear_pointer(&recorder->sampler, sampler_free);
 }
 
@@ -60,6 +64,26 @@ static void prepare_ourselves(void)
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/* False if calls cannot be watched at all. */
+static bool prepare_calls(Recorder *recorder)
+{
+    GPtrArray *warnings = recorder->header->warnings;
+    int refusal = breakpoint_refusal();
+    if (refusal) {
+        warn(warnings, "no-calls", "--calls needs breakpoints, which are %s",
+             perf_refusal(refusal));
+        return false;
+    }
+    const char *lack;
+    recorder->calls = calls_new(&lack);
+    if (!recorder->calls)
+        warn(warnings, "no-bpf",
+             "--calls %s; without BPF, only the targets that registers and read-only tables show "
+             "are known, and few classes",
+             lack);
+    return true;
+}
+
 static bool open_events(Recorder *recorder, const Plan *plan, GError **error)
 {
     const RecorderOptions *options = recorder->options;
@@ -70,9 +94,14 @@ static bool open_events(Recorder *recorder, const Plan *plan, GError **error)
     recorder->sampler = sampler_new(plan, how, recorder->header, error);
     if (!recorder->sampler)
         return false;
-    if (plan->uses_breakpoints)
-        recorder->bursts = bursts_new(recorder->header, recorder->writer, options->branch_budget,
-                                      options->plan.frequency);
+    bool watches_calls = options->calls && prepare_calls(recorder);
+    BurstOptions watching = {.budget = options->branch_budget,
+                             .frequency = options->plan.frequency,
+                             .conditions = plan->uses_breakpoints,
+                             .favour_calls = watches_calls,
+                             .calls = recorder->calls};
+    if (plan->uses_breakpoints || watches_calls)
+        recorder->bursts = bursts_new(recorder->header, recorder->writer, watching);
     recorder->journal = journal_new(recorder->header, recorder->writer, recorder->bursts);
     return recorder->launch
                ? sampler_add_thread(recorder->sampler, recorder->launch->pid, error)

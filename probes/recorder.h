@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;
     PlanOptions plan;
+    bool calls;             /* watch dispatch sites above all, with BPF if it is allowed */
     double branch_budget;   /* a fraction of the target's run time */
     double delay, duration; /* in seconds; a duration of 0 sets no limit */
     char **command;         /* NULL to attach */

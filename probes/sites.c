@@ -1,9 +1,9 @@
 #include "probes/sites.h"
 
 #include "core/base/files.h"
+#include "probes/call_sites.h"
 #include "probes/process.h"
 
-#include <Zydis/Zydis.h>
 #include <math.h>
 
 /* More than a half, since one way out of a branch is usually the way. */
@@ -14,7 +14,7 @@ enum {
     /* Cheap code draws few samples however often it runs, so look past the first branch. */
     LOOK_AHEAD_BRANCHES = 3,
     MOST_JUMPS = 4,
-    MOST_LEADS = (1 << LOOK_AHEAD_BRANCHES) - 1,
+    MOST_LEADS = 2 << LOOK_AHEAD_BRANCHES, /* half of them for indirect branches */
     MOST_FILES = 256,
 };
 
@@ -31,6 +31,7 @@ typedef struct {
     int fd;
     GHashTable *sites; /* by offset */
     GHashTable *leads; /* by the offset of a sample */
+    CallSites *calls;  /* may be NULL */
 } CodeFile;
 
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
 
 struct Sites {
     ZydisDecoder decoder;
+    bool with_calls;
     GHashTable *files;     /* by inode and path */
     GHashTable *processes; /* by pid */
 };
@@ -55,6 +57,7 @@ static void code_file_free(void *data)
     fd_close(&file->fd);
     g_hash_table_unref(file->sites);
     g_hash_table_unref(file->leads);
+    call_sites_free(file->calls);
     g_free(file);
 }
 
@@ -66,9 +69,10 @@ static void process_free(void *data)
     g_free(process);
 }
 
-Sites *sites_new(void)
+Sites *sites_new(bool with_calls)
 {
     Sites *sites = g_new(Sites, 1);
+    sites->with_calls = with_calls;
     ZydisDecoderInit(&sites->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     sites->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, code_file_free);
     sites->processes = g_hash_table_new_full(NULL, NULL, NULL, process_free);
@@ -116,12 +120,13 @@ static CodeFile *file_of(Sites *sites, const MapRecord *map)
     file = g_new(CodeFile, 1);
     *file = (CodeFile){path ? file_open_regular(path, &status, NULL) : -1,
                        g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                       g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                       g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                       path && sites->with_calls ? call_sites_new(path) : NULL};
     g_hash_table_insert(sites->files, g_steal_pointer(&key), file);
     return file;
 }
 
-static void add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind kind, unsigned depth)
+static Site *add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind kind, unsigned depth)
 {
     Site *site = g_hash_table_lookup(file->sites, KEY(offset));
     if (!site) {
@@ -133,6 +138,17 @@ static void add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind ki
         leads->each[leads->count].site = site;
         leads->each[leads->count++].weight = pow(WEIGHT_PAST_BRANCH, depth);
     }
+    return site;
+}
+
+static void add_call_lead(CodeFile *file, Leads *leads, Cursor bytes, uint64_t offset,
+                          unsigned depth)
+{
+    InsnDetail branch;
+    CallOperand operand;
+    if (insn_decode_detail(bytes, &branch) &&
+        call_sites_find(file->calls, &branch, offset, &operand))
+        add_lead(file, leads, offset, WATCH_TARGET, depth)->operand = operand;
 }
 
 /* A way that execution may go from a sample. */
@@ -165,9 +181,8 @@ static void follow(const Sites *sites, CodeFile *file, Path path, Leads *leads, 
             array_push(paths, Path, target, path.branches + 1, path.jumps);
             return;
         }
-        /* A slot at a fixed address, as in the GOT, has one target, which registers do not show. */
-        if (!direct && !(instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE))
-            add_lead(file, leads, here, WATCH_TARGET, path.branches);
+        add_call_lead(file, leads, cursor_over(bytes + at, instruction.length), here,
+                      path.branches);
         if (category == ZYDIS_CATEGORY_UNCOND_BR) {
             if (direct)
                 array_push(paths, Path, target, path.branches, path.jumps + 1);

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "probes/breakpoint.h"
+#include "probes/call_slot.h"
 
 typedef struct {
     uint64_t offset; /* in its file */
     WatchKind kind;
-    double heat;     /* the time samples that led here, less for each branch in between */
-    unsigned bursts; /* how often it has been watched */
+    CallOperand operand; /* for WATCH_TARGET */
+    double heat;         /* the time samples that led here, less for each branch in between */
+    unsigned bursts;     /* how often it has been watched */
 } Site;
 
 /* A site in a thread that was just seen near it. */
@@ -22,7 +24,8 @@ typedef struct {
 
 typedef struct Sites Sites;
 
-Sites *sites_new(void);
+/* `with_calls` adds the sites that only symbols reveal: look-ups, thunks and global pointers. */
+Sites *sites_new(bool with_calls);
 void sites_free(Sites *sites);
 
 /* Warms the branches ahead of a sample, and appends them to an array of Candidate. */

@@ -36,6 +36,11 @@ bool stubs_in_plt(const Stubs *stubs, uint64_t address)
     return stub && address < stub->end;
 }
 
+GArray *stubs_plt(const Stubs *stubs)
+{
+    return stubs->plt;
+}
+
 const Stub *stubs_at(Stubs *stubs, uint64_t address)
 {
     if (stubs_in_plt(stubs, address))

@@ -1,6 +1,7 @@
 /* Code that only carries a call to its destination, recognised by decoding it. */
 #pragma once
 
+#include "core/code/insn.h"
 #include "core/image/image.h"
 
 typedef enum {
@@ -35,8 +36,17 @@ const Stub *stubs_at(Stubs *stubs, uint64_t address);
 /* Whether the address is in one of the PLT's sections. Thread-safe. */
 bool stubs_in_plt(const Stubs *stubs, uint64_t address);
 
+/* All the parts of the PLT: Stub by start. */
+GArray *stubs_plt(const Stubs *stubs);
+
 /* How far above the stack pointer the caller's return address is at this point; -1 if unknown. */
 int stubs_return_offset(Stubs *stubs, const Stub *stub, uint64_t address);
+
+/* Whether this function finds the method for the object in its first argument. May be NULL. */
+bool stub_is_lookup_name(const char *name);
+
+/* The register that the retpoline thunk at an address jumps through; none for other code. */
+ZydisRegister stub_retpoline_register(const Image *image, uint64_t address);
 
 const char *stub_kind_name(StubKind kind);
 

@@ -65,6 +65,32 @@ static bool is_retpoline(Cursor bytes)
            memmem(bytes.at, cursor_left(&bytes), "\xf3\x90\x0f\xae\xe8", 5);
 }
 
+ZydisRegister stub_retpoline_register(const Image *image, uint64_t address)
+{
+    enum {
+        CALL_AND_TRAP = 10
+    };
+    Cursor rest = image_bytes_at(image, address), opening = cursor_split(&rest, CALL_AND_TRAP);
+    Insn call;
+    InsnDetail store;
+    /* The call skips the trap, to a store of the target over its own return address. */
+    if (!is_retpoline(opening) || !insn_decode(opening, address, &call) ||
+        !insn_decode_detail(image_bytes_at(image, call.target), &store))
+        return ZYDIS_REGISTER_NONE;
+    return store.head.mnemonic == ZYDIS_MNEMONIC_MOV &&
+                   store.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER
+               ? store.operands[1].reg.value
+               : ZYDIS_REGISTER_NONE;
+}
+
+bool stub_is_lookup_name(const char *name)
+{
+    /* The variants for super and for returned structures take something else first. */
+    return name && g_str_has_prefix(name, "objc_msg") &&
+           (symbol_matches(name, "objc_msg_lookup") || symbol_matches(name, "objc_msgSend") ||
+            symbol_matches(name, "objc_msgSend_fpret"));
+}
+
 /* Corrects `this` and jumps to the method. Returns the method's address, or 0. */
 static uint64_t adjusted_method(Image *image, const Symbol *function)
 {
