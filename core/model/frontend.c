@@ -54,6 +54,7 @@ static void count_slots(Layout *layout)
 /* Filling one window's ways, an instruction or fused pair at a time. */
 typedef struct {
     unsigned ways, slots, free_slots, branches;
+    bool only_jumps_close;
 } Fill;
 
 static void fill_add(Fill *fill, const Layout *layout, const Placed *placed)
@@ -72,7 +73,9 @@ static void fill_add(Fill *fill, const Layout *layout, const Placed *placed)
     fill->slots += slots;
     fill->free_slots -= slots;
     fill->branches += is_branch;
-    if (is_branch && closing->insn->kind != INSN_CONDITIONAL)
+    InsnKind kind = closing->insn->kind;
+    if (kind == INSN_JUMP || kind == INSN_INDIRECT_JUMP ||
+        (is_branch && kind != INSN_CONDITIONAL && !fill->only_jumps_close))
         fill->free_slots = 0;
 }
 
@@ -102,13 +105,15 @@ static void fill_window(Layout *layout, CacheWindow *window)
     window->cached = !window->overflows && !window->has_boundary_jump;
 }
 
-bool frontend_overflows_either_way(const Layout *layout, const CacheWindow *window)
+bool frontend_still_overflows(const Layout *layout, const CacheWindow *window, OtherReading reading)
 {
-    Fill fill = {0};
+    Fill fill = {.only_jumps_close = reading == READING_CALLS_LEAVE_WAY_OPEN};
     for (unsigned i = window->first ? window->first - 1 : 0; i <= window->last; i++) {
         const Placed *placed = &layout->placed[i];
+        uint64_t owning_byte =
+            reading == READING_LAST_BYTE_OWNS ? placed_end(placed) - 1 : placed->address;
         if (!placed->fused && is_resident(layout, window, placed) &&
-            placed_end(placed) - 1 - window->address < layout->cpu->core->window_bytes)
+            owning_byte - window->address < layout->cpu->core->window_bytes)
             fill_add(&fill, layout, placed);
     }
     return fill.ways > layout->cpu->core->way_limit;

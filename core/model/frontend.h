@@ -6,8 +6,14 @@
 /* Fills in how this CPU would cache and deliver the placed instructions. */
 void frontend_model(Layout *layout, const CpuModel *cpu);
 
-/* Whether a window still overflows if an instruction belongs where its last byte lies. */
-bool frontend_overflows_either_way(const Layout *layout, const CacheWindow *window);
+/* Where the sources are unsure, the reading that the model does not follow. */
+typedef enum {
+    READING_LAST_BYTE_OWNS,       /* an instruction belongs to the window of its last byte */
+    READING_CALLS_LEAVE_WAY_OPEN, /* as do returns */
+} OtherReading;
+
+bool frontend_still_overflows(const Layout *layout, const CacheWindow *window,
+                              OtherReading reading);
 
 /* Weighted uops by where they come from. */
 typedef struct {

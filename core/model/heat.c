@@ -102,6 +102,24 @@ static void weigh_by_flow(const Estimate *estimate, int loop)
             estimate->blocks[i].weight = flow[i] * estimate->levels[loop].share / uops;
 }
 
+/* A block that is the only way into another runs at least as often as that one. */
+static void weigh_sole_predecessors(const Estimate *estimate)
+{
+    const Code *code = estimate->code;
+    BlockHeat *blocks = estimate->blocks;
+    g_autofree unsigned *ways_in = g_new0(unsigned, code->blocks->len);
+    ways_in[0] = 1;
+    array_each (unsigned, to, code->edges)
+        ways_in[*to]++;
+    for (unsigned pass = 0; pass < SPREADING_PASSES; pass++)
+        for (unsigned i = code_block_count(code); i-- > 0;)
+            for (unsigned edge = 0; edge < code_block(code, i)->edge_count; edge++) {
+                unsigned to = code_successor(code, code_block(code, i), edge);
+                if (ways_in[to] == 1)
+                    blocks[i].weight = MAX(blocks[i].weight, blocks[to].weight);
+            }
+}
+
 /* What reaches each block from the sampled ones, and what the blocks after it could take up. */
 static void spread(const Estimate *estimate, double *arriving, double *leaving)
 {
@@ -109,7 +127,7 @@ static void spread(const Estimate *estimate, double *arriving, double *leaving)
     const BlockHeat *blocks = estimate->blocks;
     for (unsigned i = 0, count = code_block_count(code); i < count; i++) {
         const Block *block = code_block(code, i);
-        double weight = blocks[i].samples > 0 ? blocks[i].weight : arriving[i];
+        double weight = blocks[i].weight > 0 ? blocks[i].weight : arriving[i];
         for (unsigned edge = 0; weight > 0 && block->edge_count <= 2 && edge < block->edge_count;
              edge++) {
             unsigned to = code_successor(code, block, edge);
@@ -122,7 +140,7 @@ static void spread(const Estimate *estimate, double *arriving, double *leaving)
         for (unsigned edge = 0; edge < block->edge_count; edge++) {
             unsigned to = code_successor(code, block, edge);
             leaving[back] =
-                MAX(leaving[back], blocks[to].samples > 0 ? blocks[to].weight : leaving[to]);
+                MAX(leaving[back], blocks[to].weight > 0 ? blocks[to].weight : leaving[to]);
         }
     }
 }
@@ -149,7 +167,16 @@ static void weigh_by_samples(const Estimate *estimate)
     unsigned count = code_block_count(code);
     for (unsigned i = 0; i < count; i++)
         blocks[i].weight = blocks[i].share / blocks[i].uops;
+    weigh_sole_predecessors(estimate);
     weigh_gaps(estimate);
+
+    double sampled = 0, weighed = 0;
+    for (unsigned i = 0; i < count; i++) {
+        sampled += blocks[i].share;
+        weighed += blocks[i].weight * blocks[i].uops;
+    }
+    for (unsigned i = 0; weighed > 0 && i < count; i++)
+        blocks[i].weight *= sampled / weighed;
     for (int loop = -1; loop < (int)code->loops->len; loop++)
         if (estimate->levels[loop].share > 0 &&
             estimate->levels[loop].blocks <= SMALL_LOOP_BLOCKS &&

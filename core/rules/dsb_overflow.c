@@ -26,7 +26,11 @@ static void judge(const Layout *layout, const CacheWindow *window, Hazard *hazar
             "Only the limit of 36 uops has been measured on this core, not how ways fill.";
     } else if (runs_microcode(layout, window)) {
         hazard->doubt = "Its microcoded instruction probably takes far longer than the decoding.";
-    } else if (!frontend_overflows_either_way(layout, window)) {
+    } else if (!frontend_still_overflows(layout, window, READING_CALLS_LEAVE_WAY_OPEN)) {
+        hazard->confidence = CONFIDENCE_MEDIUM;
+        hazard->doubt = "It fits unless calls and returns end a way as jumps do, which is likely "
+                        "but undocumented.";
+    } else if (!frontend_still_overflows(layout, window, READING_LAST_BYTE_OWNS)) {
         hazard->confidence = CONFIDENCE_MEDIUM;
         hazard->doubt = "It fits if the instruction across its end counts in the next window; "
                         "sources differ on that.";

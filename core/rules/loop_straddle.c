@@ -17,8 +17,11 @@ static void judge(const Layout *layout, const Loop *loop, const Placed *head, Ha
     } else if (!cpu_has(layout->cpu, TRAIT_LINE_COST_SEEN)) {
         hazard->confidence = CONFIDENCE_MEDIUM;
         hazard->doubt = "The cost has been measured on other cores, not on this one.";
+    } else if (hazard->limit > 1) {
+        hazard->confidence = CONFIDENCE_MEDIUM;
+        hazard->doubt = "The cost has been measured only for loops that would fit one line.";
     } else {
-        hazard->confidence = hazard->limit == 1 ? CONFIDENCE_HIGH : CONFIDENCE_MEDIUM;
+        hazard->confidence = CONFIDENCE_HIGH;
     }
 }
 

@@ -129,7 +129,8 @@ def real_program(program, arguments, counted_arguments):
     for name, insns in assembly.read(assembly.build(functions)).items():
         assert ([insn.end % 64 for insn in assembly.work(insns)]
                 == [insn.end % 64 for insn in assembly.work(before[name])]), name
-    compare(f"{os.path.basename(module)}, {len(functions)} hot functions", functions, before, planned, counts)
+    title = f"{os.path.basename(module)}, {len(functions)} hot functions"
+    compare(title, functions, before, planned, counts)
 
 
 def main():

@@ -97,8 +97,8 @@ def can_fuse(first, branch):
 def pairs(insns):
     """The index of each branch that directly follows what it can fuse with."""
     real = work(insns)
-    return {index for index in range(1, len(real))
-            if can_fuse(real[index - 1], real[index]) and real[index - 1].end == real[index].address}
+    return {index for index, (first, branch) in enumerate(zip(real, real[1:]), 1)
+            if can_fuse(first, branch) and first.end == branch.address}
 
 
 def boundary_jumps(insns):

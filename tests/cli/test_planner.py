@@ -92,8 +92,8 @@ def test_small_loops_need_few_bytes_inside_them():
 
 
 def test_the_entry_need_not_be_aligned():
-    report, _, _ = replan({"f": function("1: " + "cwtl;" * 24 + "dec %ecx; jne 1b; ret")}, "skylake")
-    [plan] = report["padding"]
+    code = function("1: " + "cwtl;" * 24 + "dec %ecx; jne 1b; ret")
+    [plan] = assembly.lint(assembly.build({"f": code}), "skylake")["padding"]
     assert (plan["offset"], plan["pads"], plan["leaves"]) == (16, [], [])
 
 

@@ -64,7 +64,8 @@ def test_pad_clears_the_finding_and_no_smaller_one_does(case):
     built = assembly.read(binary)["f"]
     [finding] = findings(binary, max(cpus), rule)
     pad = finding["pad"]
-    assert (pad["address"], pad["bytes"], pad["executed"]) == (hex(built[line].address), size, False)
+    assert (pad["address"], pad["bytes"]) == (hex(built[line].address), size)
+    assert not pad["executed"]
 
     tries = {f"by{n}": code.padded(built, [{**pad, "bytes": n}]) for n in range(1, size + 1)}
     failing = {each["symbol"] for each in findings(assembly.build(tries), max(cpus), rule)}

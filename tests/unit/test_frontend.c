@@ -58,6 +58,12 @@ static void r3_an_instruction_is_not_split(void **state)
 static void r4_a_jump_closes_its_way(void **state)
 {
     assert_ways("skylake", 0, "98 eb00 98 ffd0 98 c3 98", "1122334");
+
+    const CpuModel *cpu = specimen_cpu("haswell");
+    g_autoptr(Specimen) jumps = specimen_new(cpu, 0, "eb00*4"),
+                        calls = specimen_new(cpu, 0, "ffd0*4");
+    assert_int_equal(specimen_hazard(jumps, &dsb_overflow_rule)->confidence, CONFIDENCE_HIGH);
+    assert_int_equal(specimen_hazard(calls, &dsb_overflow_rule)->confidence, CONFIDENCE_MEDIUM);
 }
 
 static void r5_a_way_holds_two_branches(void **state)

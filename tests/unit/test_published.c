@@ -202,8 +202,9 @@ static bool row_agrees(char **field)
     for (unsigned i = NOP_BYTES; i < COLUMNS; i++)
         value[i] = g_ascii_strtod(field[i], NULL);
     double uops = value[INSTRUCTIONS], measured = uops - value[LSD_UOPS] - value[DSB_UOPS];
-    UopSources modelled = delivery(field[UARCH], value[NOP_BYTES], uops,
-                                   value[*field[HEAD_MOD64] == '-' ? HEAD_MOD32 : HEAD_MOD64]);
+    double head = value[*field[HEAD_MOD64] == '-' ? HEAD_MOD32 : HEAD_MOD64];
+    UopSources modelled =
+        delivery(field[UARCH], (unsigned)value[NOP_BYTES], (unsigned)uops, (unsigned)head);
     return fabs(modelled.mite - measured) <= 0.15 * uops;
 }
 
