@@ -10,7 +10,7 @@
 enum {
     MOST_PASSES = 4,
     LONGEST_STRETCH = 160, /* instructions; the search is quadratic in this */
-    STARTS_KEPT = 4,
+    STARTS_KEPT = 10,
     MOST_PADS_PER_STRETCH = 8,
     HAZARDS_PER_STEP = 2,
     PLACES_PER_HAZARD = 8,
@@ -112,6 +112,14 @@ static int costliest_first(const void *a, const void *b)
     return COMPARE(((const Hazard *)b)->cost, ((const Hazard *)a)->cost);
 }
 
+static bool is_marked(const GArray *marked, unsigned index)
+{
+    array_each (unsigned, known, marked)
+        if (*known == index)
+            return true;
+    return false;
+}
+
 static GArray *mark_places(Search *search, unsigned first)
 {
     GArray *marked = array_new(unsigned);
@@ -128,7 +136,8 @@ static GArray *mark_places(Search *search, unsigned first)
         for (unsigned i = 0; i < places->len; i++) {
             unsigned index = g_array_index(places, unsigned, i);
             bool is_special = index <= hazard->first || place_price(search->problem, index) == 0;
-            if (index <= search->last_counted && (is_special || i % stride == 0))
+            if (index <= search->last_counted && (is_special || i % stride == 0) &&
+                !is_marked(marked, index))
                 g_array_append_val(marked, index);
         }
         if (++taken == HAZARDS_PER_STEP)
@@ -189,7 +198,13 @@ static void solve_sizes(Search *search, unsigned first, unsigned last)
         starts[bytes] = (Start){score(search), (uint8_t)bytes};
     }
     qsort(starts, LINE_BYTES, sizeof(Start), cheapest_first);
-    for (unsigned i = 0; i < STARTS_KEPT && best > search->negligible; i++) {
+    for (unsigned i = 0, kept = 0;
+         i < LINE_BYTES && kept < STARTS_KEPT && best > search->negligible; i++) {
+        /* Neighbouring shifts with one cost have the same hazards, and lead the same way. */
+        if (i && starts[i].bytes == starts[i - 1].bytes + 1 &&
+            starts[i].cost - starts[i - 1].cost < search->negligible / 100)
+            continue;
+        kept++;
         memset(pads, 0, size);
         pads[0] = starts[i].bytes;
         double cost = descend(search, first, starts[i].cost);
