@@ -10,14 +10,15 @@ enum {
     DEBUG_REGISTERS = 4,
     /* Many short bursts see many moments; a few long ones see whole runs of a loop. */
     SHORT_BURST = 32,
-    CALL_BURST = 96, /* long enough to fill a cache of 16 and then test it */
+    CALL_BURST = 64, /* long enough to fill a cache of 16 and then test it */
     LONG_BURST = 384,
     LONG_BURST_EVERY = 24,
     FIRST_LONG_BURST = 4,
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
-    CALL_FAVOUR = 16, /* as if a dispatch site were this much hotter */
+    CALL_FAVOUR = 64, /* as if a dispatch site were this much hotter */
     RECENT_SAMPLES = 64,
+    STACK_WORDS = 8,
 };
 
 G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_SLOTS <= 0);
@@ -41,6 +42,11 @@ typedef struct {
     uint64_t began;
 } Burst;
 
+typedef struct {
+    Sample sample; /* its pointers are stale */
+    uint64_t stack[STACK_WORDS];
+} Recent;
+
 /* A stretch of time in which a thread was busy with hits at one address. */
 typedef struct {
     pid_t tid;
@@ -59,7 +65,7 @@ struct Bursts {
     uint64_t hits[WATCH_KINDS];
     bool given_up;
 
-    Sample recent[RECENT_SAMPLES]; /* a random choice of this pass's; their pointers are stale */
+    Recent recent[RECENT_SAMPLES]; /* a random choice of this pass's */
     unsigned seen;                 /* time samples in this pass */
     uint64_t last_pass;
 
@@ -186,8 +192,12 @@ bool bursts_admit(Bursts *bursts, const Sample *sample)
     unsigned place = bursts->seen++;
     if (place >= RECENT_SAMPLES)
         place = random_below(bursts, bursts->seen);
-    if (place < RECENT_SAMPLES)
-        bursts->recent[place] = *sample;
+    if (place >= RECENT_SAMPLES)
+        return true;
+    Recent *recent = &bursts->recent[place];
+    *recent = (Recent){.sample = *sample};
+    for (size_t i = 0; i < MIN(STACK_WORDS, cursor_left(&sample->stack) / sizeof(uint64_t)); i++)
+        recent->stack[i] = load_u64(sample->stack.at, i);
     return true;
 }
 
@@ -305,8 +315,13 @@ static bool begin_burst(Bursts *bursts, const Candidate *at)
 static void begin_bursts(Bursts *bursts)
 {
     g_autoptr(GArray) candidates = array_new(Candidate);
-    for (unsigned i = 0; i < MIN(bursts->seen, RECENT_SAMPLES); i++)
-        sites_visit(bursts->sites, &bursts->recent[i], candidates);
+    for (unsigned i = 0; i < MIN(bursts->seen, RECENT_SAMPLES); i++) {
+        const Recent *recent = &bursts->recent[i];
+        sites_visit(bursts->sites, &recent->sample, candidates);
+        if (bursts->options.favour_calls)
+            sites_visit_caller(bursts->sites, &recent->sample, recent->stack, STACK_WORDS,
+                               candidates);
+    }
     while (bursts->active->len < DEBUG_REGISTERS && bursts->balance > 0) {
         const Candidate *at = best_candidate(bursts, candidates);
         if (!at || !begin_burst(bursts, at))

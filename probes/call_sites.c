@@ -14,8 +14,7 @@ struct CallSites {
 static void find_slots(CallSites *sites, Image *image)
 {
     array_each (Relocation, slot, image_relocations(image)) {
-        if (slot->type == R_X86_64_GLOB_DAT || slot->type == R_X86_64_JUMP_SLOT ||
-            slot->type == R_X86_64_IRELATIVE)
+        if (stub_is_got_slot(slot))
             g_hash_table_add(sites->got_slots, KEY(slot->address));
         if (stub_is_lookup_name(slot->symbol))
             g_hash_table_add(sites->lookups, KEY(slot->address));

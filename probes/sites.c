@@ -141,14 +141,27 @@ static Site *add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind k
     return site;
 }
 
+static bool is_lookup(const Site *site)
+{
+    return site->kind == WATCH_TARGET && site->operand.base == OPERAND_ZERO &&
+           !site->operand.in_memory;
+}
+
+/* `previous` is the offset of the branch before this one. */
 static void add_call_lead(CodeFile *file, Leads *leads, Cursor bytes, uint64_t offset,
-                          unsigned depth)
+                          uint64_t previous, unsigned depth)
 {
     InsnDetail branch;
     CallOperand operand;
-    if (insn_decode_detail(bytes, &branch) &&
-        call_sites_find(file->calls, &branch, offset, &operand))
-        add_lead(file, leads, offset, WATCH_TARGET, depth)->operand = operand;
+    if (!insn_decode_detail(bytes, &branch) ||
+        !call_sites_find(file->calls, &branch, offset, &operand))
+        return;
+    /* A call of what a look-up returned shows all that the look-up would, and the target too. */
+    const Site *last = leads->count ? leads->each[leads->count - 1].site : NULL;
+    if (last && last->offset == previous && is_lookup(last) && operand.base < OPERAND_IP &&
+        !operand.in_memory)
+        leads->count--;
+    add_lead(file, leads, offset, WATCH_TARGET, depth)->operand = operand;
 }
 
 /* A way that execution may go from a sample. */
@@ -163,6 +176,7 @@ static void follow(const Sites *sites, CodeFile *file, Path path, Leads *leads, 
     uint8_t bytes[LOOK_AHEAD_BYTES];
     ssize_t size = pread(file->fd, bytes, sizeof(bytes), (off_t)path.offset);
     ZydisDecodedInstruction instruction;
+    uint64_t previous = 0;
     for (ssize_t at = 0; at < size; at += instruction.length) {
         if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&sites->decoder, NULL, bytes + at,
                                                       (size_t)(size - at), &instruction)))
@@ -181,8 +195,9 @@ static void follow(const Sites *sites, CodeFile *file, Path path, Leads *leads, 
             array_push(paths, Path, target, path.branches + 1, path.jumps);
             return;
         }
-        add_call_lead(file, leads, cursor_over(bytes + at, instruction.length), here,
+        add_call_lead(file, leads, cursor_over(bytes + at, instruction.length), here, previous,
                       path.branches);
+        previous = here;
         if (category == ZYDIS_CATEGORY_UNCOND_BR) {
             if (direct)
                 array_push(paths, Path, target, path.branches, path.jumps + 1);
@@ -208,21 +223,38 @@ static const Leads *leads_from(const Sites *sites, CodeFile *file, uint64_t offs
     return leads;
 }
 
-void sites_visit(Sites *sites, const Sample *sample, GArray *candidates)
+/* False if `from` is not in a file's code. */
+static bool visit(Sites *sites, const Sample *sample, uint64_t from, bool only_calls,
+                  GArray *candidates)
 {
-    Region *region = region_at(sites, sample->pid, sample->ip);
+    Region *region = region_at(sites, sample->pid, from);
     if (region && !region->file)
         region->file = file_of(sites, region->map);
     if (!region || !region->file)
-        return;
+        return false;
     uint64_t base = region->start - region->file_offset;
-    const Leads *leads = leads_from(sites, region->file, sample->ip - base);
+    const Leads *leads = leads_from(sites, region->file, from - base);
     for (unsigned i = 0; i < leads->count; i++) {
         Site *site = leads->each[i].site;
         uint64_t address = base + site->offset;
-        if (address < region->start || address >= region->end)
+        if (address < region->start || address >= region->end ||
+            (only_calls && site->kind != WATCH_TARGET))
             continue;
         site->heat += leads->each[i].weight;
         array_push(candidates, Candidate, site, (pid_t)sample->tid, address);
     }
+    return true;
+}
+
+void sites_visit(Sites *sites, const Sample *sample, GArray *candidates)
+{
+    visit(sites, sample, sample->ip, false, candidates);
+}
+
+void sites_visit_caller(Sites *sites, const Sample *sample, const uint64_t *words, unsigned count,
+                        GArray *candidates)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (visit(sites, sample, words[i], true, candidates))
+            return;
 }

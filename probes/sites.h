@@ -31,5 +31,12 @@ void sites_free(Sites *sites);
 /* Warms the branches ahead of a sample, and appends them to an array of Candidate. */
 void sites_visit(Sites *sites, const Sample *sample, GArray *candidates);
 
+/*
+ * The same for the dispatch sites after the nearest return address among a sample's stack words.
+ * A loop that does little but call draws few samples of its own.
+ */
+void sites_visit_caller(Sites *sites, const Sample *sample, const uint64_t *words, unsigned count,
+                        GArray *candidates);
+
 /* Call when a process has mapped a file or ended. */
 void sites_forget_process(Sites *sites, uint32_t pid);

@@ -199,8 +199,9 @@ static json_t *dispatch_json(const Report *report, const void *data)
 {
     const DispatchRow *site = data;
     return row_json(&site->row,
-                    json_pack("{ss ss so so so so so so ss}", "kind", site->kind, "shape",
-                              site->shape, "observations", json_count(site->observations), "bursts",
+                    json_pack("{ss ss? so so so so so so so ss}", "kind", site->kind, "shape",
+                              site->shape, "unresolved_fraction", json_figure(site->unresolved),
+                              "observations", json_count(site->observations), "bursts",
                               json_count(site->bursts), "classes", json_count(site->classes),
                               "targets", list_json(report, site->targets, target_json), "cache",
                               list_json(report, site->caches, cache_json), "advice",

@@ -118,45 +118,78 @@ static void put_branches(Page *page, const Report *report)
     end_table(page, table, report, LIST_BRANCHES);
 }
 
-static void put_dispatch_site(Page *page, const DispatchRow *site)
+static char *target_name(const Place *target)
+{
+    if (target->address == target->function_start)
+        return place_name(target);
+    return target->line > 0 ? place_position(target)
+                            : g_strdup_printf("0x%" PRIx64, target->address);
+}
+
+static void put_targets(Page *page, const DispatchRow *site)
 {
     enum {
         MOST_TARGETS_SHOWN = 4
     };
-    g_autofree char *where = place_phrase(&site->row.place);
-    g_autofree char *bursts =
-        isnan(site->bursts) ? g_strdup("") : g_strdup_printf(" in %.0f bursts", site->bursts);
-    g_autofree char *classes =
-        isnan(site->classes)
-            ? g_strdup("")
-            : g_strdup_printf(", %.0f class%s", site->classes, site->classes == 1 ? "" : "es");
-    page_paragraph(page, STYLE_BOLD, "-  ", "%s in %s: %s target%s%s (%.0f seen%s, %s)", site->kind,
-                   where, site->shape, g_str_equal(site->shape, "one") ? "" : "s", classes,
-                   site->observations, bursts, basis_name(site->basis));
     g_autoptr(GString) text = g_string_new(NULL);
+    double rest = 1 - site->unresolved;
     for (unsigned i = 0; i < MIN(site->targets->len, MOST_TARGETS_SHOWN); i++) {
         const Row *target = &array_at(site->targets, TargetRow, i)->row;
-        bool is_entry = target->place.address == target->place.function_start;
-        g_autofree char *name = is_entry ? place_name(&target->place)
-                                : target->place.line > 0
-                                    ? place_position(&target->place)
-                                    : g_strdup_printf("0x%" PRIx64, target->place.address);
-        g_string_append_printf(text, "%s%.0f%% %s", i ? ", " : "", 100 * target->rank, name);
+        if (i && target->rank < 0.005)
+            break;
+        g_autofree char *name = target_name(&target->place);
+        g_string_append_printf(text, ", %.0f%% %s", 100 * target->rank, name);
+        rest -= target->rank;
     }
+    if (text->len && rest >= 0.005)
+        g_string_append_printf(text, ", %.0f%% others", 100 * rest);
+    if (site->unresolved >= 0.005)
+        g_string_append_printf(text, ", %.0f%% unknown", 100 * site->unresolved);
     if (text->len)
-        page_paragraph(page, STYLE_PLAIN, "   Targets  ", "%s%s", text->str,
-                       site->targets->len > MOST_TARGETS_SHOWN ? ", and more" : "");
-    g_string_truncate(text, 0);
-    const CacheRow *largest = NULL;
+        page_paragraph(page, STYLE_PLAIN, "   Targets  ", "%s", text->str + strlen(", "));
+}
+
+static void put_caches(Page *page, const DispatchRow *site)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const CacheRow *last = NULL;
     array_each (CacheRow, cache, site->caches) {
-        g_string_append_printf(text, "%s%u: %.0f%%", text->len ? ", " : "", cache->entries,
-                               100 * cache->hit_rate);
-        largest = cache;
+        if (last && last->hit_rate == 1)
+            break;
+        if (last)
+            g_string_append_printf(text, ", %u hit %.0f%% (>>%u)", cache->entries,
+                                   100 * cache->hit_rate, cache->shift);
+        else
+            g_string_append_printf(text, "1 entry hits %.0f%%", 100 * cache->hit_rate);
+        last = cache;
     }
-    if (largest && site->is_call && !g_str_equal(site->shape, "one"))
-        page_paragraph(page, STYLE_PLAIN, "   Cache    ",
-                       "hits by entries: %s; direct-mapped by %s, as in %s", text->str,
-                       largest->key, largest->index);
+    if (last && last->entries > 1)
+        page_paragraph(page, STYLE_PLAIN, "   Cache    ", "replayed, by the %s's address >> n: %s",
+                       last->key, text->str);
+}
+
+static void put_dispatch_site(Page *page, const DispatchRow *site)
+{
+    g_autofree char *where = place_phrase(&site->row.place);
+    g_autoptr(GString) seen = g_string_new(NULL);
+    if (site->shape && site->targets->len)
+        g_string_append_printf(seen, "%s target%s, ", site->shape,
+                               g_str_equal(site->shape, "one") ? "" : "s");
+    if (!isnan(site->classes))
+        g_string_append_printf(seen, "%.0f class%s, ", site->classes,
+                               site->classes == 1 ? "" : "es");
+    g_string_append_printf(seen, "%.0f %s %s", site->observations,
+                           site->is_call ? "calls" : "jumps", basis_name(site->basis));
+    if (!isnan(site->bursts))
+        g_string_append_printf(seen, " in %.0f bursts", site->bursts);
+    g_autofree char *share = isnan(site->row.share)
+                                 ? g_strdup("")
+                                 : g_strdup_printf(", %.1f%% of the time", 100 * site->row.share);
+    page_paragraph(page, STYLE_BOLD, "-  ", "%s in %s%s", site->kind, where, share);
+    page_paragraph(page, STYLE_PLAIN, "   Seen     ", "%s", seen->str);
+    put_targets(page, site);
+    if (site->is_call)
+        put_caches(page, site);
     if (site->advice)
         page_paragraph(page, STYLE_GOOD, "   Change   ", "%s", site->advice);
 }
@@ -168,7 +201,9 @@ static void put_dispatch(Page *page, const Report *report)
     };
     GArray *sites = report->lists[LIST_DISPATCH];
     unsigned shown = report->is_focused ? sites->len : MIN(sites->len, MOST_SITES_SHOWN);
-    page_heading(page, "Dispatch sites");
+    page_heading(
+        page,
+        "Dispatch sites (time is that of the code around a site and its stubs, not the gain)");
     for (unsigned i = 0; i < shown; i++)
         put_dispatch_site(page, array_at(sites, DispatchRow, i));
     if (shown < sites->len)
@@ -176,6 +211,21 @@ static void put_dispatch(Page *page, const Report *report)
                   sites->len - shown + report->omitted[LIST_DISPATCH]);
     else
         put_omitted(page, report, LIST_DISPATCH);
+}
+
+static void put_stub_total(Page *page, const Report *report)
+{
+    const double least_shown = 0.0005;
+    g_autoptr(GString) parts = g_string_new(NULL);
+    for (unsigned kind = 0; kind < STUB_KINDS; kind++)
+        if (report->stub_shares[kind] >= least_shown)
+            g_string_append_printf(parts, "%s%.1f%% %s", parts->len ? ", " : "",
+                                   100 * report->stub_shares[kind], stub_kind_name(kind));
+    if (!parts->len)
+        return;
+    page_heading(page, "All stubs together: %.1f%% of the time (not the gain from removing them)",
+                 100 * report->stub_share);
+    page_paragraph(page, STYLE_PLAIN, "  ", "%s", parts->str);
 }
 
 void put_tables(Page *page, const Report *report)
@@ -188,6 +238,7 @@ void put_tables(Page *page, const Report *report)
                   {LIST_WINDOWS, put_windows},
                   {LIST_BRANCHES, put_branches},
                   {LIST_DISPATCH, put_dispatch}};
+    put_stub_total(page, report);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         if (report->lists[tables[i].list]->len)
             tables[i].put(page, report);

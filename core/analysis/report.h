@@ -134,7 +134,7 @@ typedef struct {
 } TargetRow;
 
 typedef struct {
-    unsigned entries;
+    unsigned entries, shift;
     const char *key, *index;
     double hit_rate;
     bool would_lose;
@@ -144,6 +144,7 @@ typedef struct {
     Row row;
     const char *kind, *shape, *advice;
     double observations, bursts, classes;
+    double unresolved;        /* the fraction of the calls whose target was not seen */
     GArray *targets, *caches; /* TargetRow, CacheRow */
     bool is_call;
     Basis basis;
@@ -200,6 +201,7 @@ typedef struct {
     unsigned omitted[LIST_COUNT];
     GArray *listings;  /* Listing: annotate's functions, or else the code of the top finding */
     double stub_share; /* of all stubs, listed or not */
+    double stub_shares[STUB_KINDS]; /* its parts; meaningless when it is NAN */
     unsigned functions_examined, mattering_findings;
     GPtrArray *finding_ids; /* of all findings, listed or not, for use as a baseline */
     Check check;

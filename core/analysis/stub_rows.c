@@ -131,7 +131,7 @@ static void add_own_plt_finding(Analysis *analysis, Module *module)
     if (!hottest || share < analysis->threshold)
         return;
     const char *name = text_basename(module->path);
-    /* Removing a stub has won back a third to a half of its share. */
+    /* Ranked below its share, which overstates what removing a stub wins. */
     Finding finding = {
         .row = row_at(module, hottest->stub.start, share, share / 3),
         .rule = "self-plt",
@@ -159,7 +159,10 @@ static void finish_rows(Analysis *analysis)
     array_each (StubRow, stub, rows) {
         stub->row.share = stub->row.rank / all;
         stub->unattributed /= all;
-        report->stub_share += stub->stub.kind == STUB_GOT_CALL ? 0 : stub->row.share;
+        if (stub->stub.kind != STUB_GOT_CALL) {
+            report->stub_share += stub->row.share;
+            report->stub_shares[stub->stub.kind] += stub->row.share;
+        }
         array_each (CallerRow, caller, stub->callers) {
             caller->row.share = caller->row.rank / all;
             if (stub->row.share >= analysis->threshold)

@@ -53,7 +53,7 @@ static bool is_constant(const Image *image, uint64_t address)
 }
 
 /* What registers and the file alone reveal, for a hit that BPF did not see. */
-static CallCapture capture_from_registers(const Sample *sample, Location site)
+static CallCapture capture_from_registers(const Sample *sample, Location site, const Insn *insn)
 {
     Image *image = site.module->image;
     CallCapture capture = {0};
@@ -62,7 +62,9 @@ static CallCapture capture_from_registers(const Sample *sample, Location site)
         return capture;
     const ZydisDecodedOperand *operand = detail.operands;
     uint64_t bias = sample->ip - site.address, base, index;
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    if (insn->kind == INSN_CALL) {
+        register_value(sample, stub_retpoline_register(image, insn->target), &capture.target);
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         register_value(sample, operand->reg.value, &capture.target);
     } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
                register_value(sample, operand->mem.base, &base) &&
@@ -78,8 +80,7 @@ static CallCapture capture_from_registers(const Sample *sample, Location site)
     return capture;
 }
 
-/* A class or vtable lies in a binary: the caller's, or the method's. Gives its address there, or 0.
- */
+/* The class's address in the binary that holds `location`, or 0 if it lies elsewhere. */
 static uint64_t class_within(uint64_t class, Location location, uint64_t run_time_address)
 {
     uint64_t address = class - (run_time_address - location.address);
@@ -90,32 +91,37 @@ static uint64_t class_within(uint64_t class, Location location, uint64_t run_tim
 static void add_call(Reading *reading, const Sample *sample, Location site, BranchSite *branch,
                      Burst *burst)
 {
-    CallCapture capture;
+    CallCapture capture = {0};
     if (cursor_left(&sample->raw) >= sizeof(capture))
         memcpy(&capture, sample->raw.at, sizeof(capture));
     else
-        capture = capture_from_registers(sample, site);
-    if (!branch->dispatch) /* a direct call, to a look-up */
+        capture = capture_from_registers(sample, site, &branch->insn);
+    if (!branch->dispatch) /* a direct call, to a look-up or a thunk */
         branch->dispatch = dispatch_new();
+    Dispatch *dispatch = branch->dispatch;
+    if (!dispatch->hits++)
+        dispatch->role = dispatch_role(site);
     if (!burst->replay)
         burst->replay = g_new0(CacheReplay, 1);
 
-    Location target = site;
-    bool has_target = capture.target && branch->insn.kind != INSN_CALL;
-    if (has_target) {
-        target = reading_locate(reading, sample, capture.target);
-        dispatch_add_target(branch->dispatch, target);
-        dispatch_replay(branch->dispatch, burst->replay, KEY_TARGET, capture.target);
+    /* A receiver's first word passes for a class if it points into the caller's or callee's file.
+     */
+    uint64_t word = capture.receiver_class, class = class_within(word, site, sample->ip),
+             method = 0;
+    if (capture.target) {
+        Location target = reading_locate(reading, sample, capture.target);
+        dispatch_add_target(dispatch, target);
+        dispatch_replay(dispatch, burst->replay, KEY_TARGET, capture.target);
+        class = class ? class : class_within(word, target, capture.target);
+        method = target.address;
+    } else if (dispatch->role != SITE_LOOKUP) {
+        dispatch->unresolved++;
     }
-    uint64_t class = class_within(capture.receiver_class, site, sample->ip);
-    if (!class && has_target)
-        class = class_within(capture.receiver_class, target, capture.target);
-    if (!class &&
-        branch->insn.kind == INSN_CALL) /* a look-up's first argument is surely an object */
-        class = capture.receiver_class;
-    if (class && capture.receiver_class) {
-        dispatch_add_class(branch->dispatch, class, has_target ? target.address : 0);
-        dispatch_replay(branch->dispatch, burst->replay, KEY_CLASS, capture.receiver_class);
+    if (!class && dispatch->role != SITE_PLAIN) /* a message's receiver is surely an object */
+        class = word;
+    if (class && word && word != capture.target) {
+        dispatch_add_class(dispatch, class, method);
+        dispatch_replay(dispatch, burst->replay, KEY_CLASS, word);
     }
 }
 

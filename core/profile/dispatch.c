@@ -1,5 +1,40 @@
 #include "core/profile/dispatch.h"
 
+#include "core/image/relocations.h"
+
+static bool calls_lookup(Module *module, const Insn *call)
+{
+    const Stub *stub = call->kind == INSN_CALL ? stubs_at(module->stubs, call->target) : NULL;
+    const Relocation *slot = call->kind == INSN_INDIRECT_CALL && call->relative_at
+                                 ? image_relocation_at(module->image, call->target)
+                                 : NULL;
+    return stub_is_lookup_name(stub ? stub->target : slot ? slot->symbol : NULL);
+}
+
+/* Whether the instruction branches to what the last call returned. */
+static bool follows_lookup(Module *module, const Code *code, unsigned index)
+{
+    InsnDetail branch;
+    if (!insn_decode_detail(code_bytes_of(code, index), &branch) ||
+        branch.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return false;
+    for (unsigned i = index; i-- > code_block(code, code_insn(code, index)->block)->first;)
+        if (insn_is_call(code_insn(code, i)))
+            return calls_lookup(module, code_insn(code, i));
+    return false;
+}
+
+SiteRole dispatch_role(Location site)
+{
+    const Code *code = module_code_at(site.module, site.address);
+    int index = code ? code_index_at(code, site.address) : -1;
+    if (index < 0)
+        return SITE_PLAIN;
+    if (calls_lookup(site.module, code_insn(code, (unsigned)index)))
+        return SITE_LOOKUP;
+    return follows_lookup(site.module, code, (unsigned)index) ? SITE_SEND : SITE_PLAIN;
+}
+
 Dispatch *dispatch_new(void)
 {
     Dispatch *dispatch = g_new0(Dispatch, 1);

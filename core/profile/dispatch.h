@@ -26,11 +26,22 @@ typedef struct {
     uint64_t hits, probes;
 } CacheScore;
 
+typedef enum {
+    SITE_PLAIN,
+    SITE_LOOKUP, /* calls an Objective-C look-up, so it has receivers but no targets */
+    SITE_SEND,   /* calls what such a look-up returned */
+} SiteRole;
+
+SiteRole dispatch_role(Location site);
+
 typedef struct {
     GHashTable *targets;   /* a set of DispatchTarget */
     uint64_t observations; /* with a known target */
+    uint64_t hits;         /* of breakpoints */
+    uint64_t unresolved;   /* hits that did not show their target */
     uint64_t with_class;   /* observations of a receiver's class, whether or not with a target */
     bool classless;        /* what was taken for a class does not behave like one */
+    SiteRole role;         /* set at the first hit */
     GHashTable *target_by_class;
     CacheScore scores[KEY_KINDS][CACHE_SIZES][CACHE_SHIFTS];
 } Dispatch;

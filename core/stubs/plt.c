@@ -9,6 +9,12 @@
 #include "core/image/relocations.h"
 #include "core/image/symbols.h"
 
+bool stub_is_got_slot(const Relocation *slot)
+{
+    return slot->type == R_X86_64_GLOB_DAT || slot->type == R_X86_64_JUMP_SLOT ||
+           slot->type == R_X86_64_IRELATIVE;
+}
+
 static void name_from_slot(Image *image, const Relocation *slot, Stub *stub)
 {
     stub->kind = STUB_PLT;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/code/insn.h"
-#include "core/image/image.h"
+#include "core/image/relocations.h"
 
 typedef enum {
     STUB_PLT,
@@ -14,6 +14,10 @@ typedef enum {
     STUB_ADJUSTOR,
     STUB_OBJC_LOOKUP,
 } StubKind;
+
+enum {
+    STUB_KINDS = STUB_OBJC_LOOKUP + 1
+};
 
 typedef struct {
     uint64_t start, end;
@@ -41,6 +45,9 @@ GArray *stubs_plt(const Stubs *stubs);
 
 /* How far above the stack pointer the caller's return address is at this point; -1 if unknown. */
 int stubs_return_offset(Stubs *stubs, const Stub *stub, uint64_t address);
+
+/* Whether the loader fills this slot with a function's address, which then stays. */
+bool stub_is_got_slot(const Relocation *slot);
 
 /* Whether this function finds the method for the object in its first argument. May be NULL. */
 bool stub_is_lookup_name(const char *name);

@@ -1,12 +1,16 @@
 """Stubs of every style, named and charged to the right line of a running program."""
+import os
+
 import pytest
 
+import calls
 import oracles
 import perfdata
 import recording
 import support
 
 CALLER, LIBRARY = "stubs/caller.c", "stubs/library.c"
+VIRTUAL, MESSAGES = "stubs/virtual.cc", "stubs/messages.m"
 
 
 @pytest.fixture
@@ -24,8 +28,12 @@ def stubs_of(binary, way):
     return support.result("run", "--all", "-F", "20000", "--branches", "off", "--", binary, way)
 
 
+def stubs_of_kind(report, kind):
+    return [stub for stub in report["stubs"] if stub["kind"] == kind]
+
+
 def stub_for(report, target, kind="plt"):
-    return next(stub for stub in report["stubs"] if (stub["kind"], stub["target"]) == (kind, target))
+    return next(stub for stub in stubs_of_kind(report, kind) if stub["target"] == target)
 
 
 def assert_charged(stub, source, marker, in_loop=True):
@@ -43,11 +51,15 @@ def plt_entry(binary, function, mnemonic="call"):
 
 
 def made_up_stub(binary, function, entry=None):
-    """The report on samples at the entry that a function calls, with its return address."""
     call, called = plt_entry(binary, function)
+    return made_up_samples(binary, call, entry or called)
+
+
+def made_up_samples(binary, call, entry):
+    """The report on samples at a stub's entry, with the call's return address on the stack."""
     made_up = perfdata.Recording(binary)
     timer = made_up.event(0, perfdata.SOFTWARE, extras=perfdata.STACK_USER)
-    made_up.sample(timer, entry or called, stack=call.address + call.length, count=30)
+    made_up.sample(timer, entry, stack=call.address + call.length, count=30)
     made_up.sample(timer, call.address, count=90)
     return support.result("report", "-i", made_up.write())
 
@@ -56,7 +68,8 @@ LINKERS = ("bfd", "gold", "lld", "mold")
 IBT = ("-fcf-protection=full",)
 STYLES = [(f"-fuse-ld={linker}", *flags) for linker in LINKERS
           for flags in (("-Wl,-z,lazy",), ("-Wl,-z,now",), ("-no-pie",), ("-DTAKE_ADDRESS",))] + [
-    (*IBT, "-Wl,-z,ibtplt"), (*IBT, "-Wl,-z,ibtplt,-z,now"), (*IBT, "-fuse-ld=lld", "-Wl,-z,force-ibt"),
+    (*IBT, "-Wl,-z,ibtplt"), (*IBT, "-Wl,-z,ibtplt,-z,now"),
+    (*IBT, "-fuse-ld=lld", "-Wl,-z,force-ibt"),
     ("-fuse-ld=lld", "-Wl,-z,retpolineplt"), ("-fuse-ld=lld", "-Wl,-z,retpolineplt,-z,now")]
 
 
@@ -70,25 +83,36 @@ def test_every_plt_style(program, flags):
     assert_charged(stub_for(made_up_stub(binary, "once"), "other"), CALLER, "in no loop", False)
 
 
-@pytest.mark.parametrize("flags", [("-static",), ("-static-pie",), ("-static", "-fuse-ld=lld"),
-                                   ("-static", "-fuse-ld=gold"), ("-static", "-fuse-ld=mold")], ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    ("-static-pie",), *(("-static", f"-fuse-ld={linker}") for linker in LINKERS)], ids=" ".join)
 def test_ifunc_slots_of_static_binaries(program, flags):
     stub = stub_for(made_up_stub(program(*flags), "measure"), "strlen")
     assert stub["ifunc"]
     assert_charged(stub, CALLER, "ifunc")
 
 
-@pytest.mark.parametrize("flags, function, target", [((), "looping", "tiny"), (("-static",), "measure", None)])
-def test_stripped_binaries(program, flags, function, target):
-    binary = program(*flags)
-    made_up_stub(binary, function)
+def stripped_stub(binary):
+    """The one stub in the last made-up recording, when only a stripped copy can be found."""
     support.tool("strip", "-o", binary.name, binary)
     binary.rename(binary.with_suffix(".aside"))
     try:
         (stub,) = support.result("report", "-i", "made-up.data", "--binary-dir", ".")["stubs"]
     finally:
         binary.with_suffix(".aside").rename(binary)
-    assert stub["target"] == target
+    return stub
+
+
+@pytest.mark.parametrize("flags, function, kind, target", [
+    *(((f"-fuse-ld={linker}", "-Wl,-z,lazy"), "looping", "plt", "tiny") for linker in LINKERS),
+    ((*IBT, "-Wl,-z,ibtplt"), "looping", "plt", "tiny"),
+    (("-static", "-fuse-ld=bfd"), "measure", "plt", None),
+    (("-static-pie",), "measure", "plt", None),
+    (("-mindirect-branch=thunk",), "indirect", "retpoline", None)], ids=str)
+def test_stripped_binaries(program, flags, function, kind, target):
+    binary = program(*flags)
+    made_up_stub(binary, function)
+    stub = stripped_stub(binary)
+    assert (stub["kind"], stub["target"]) == (kind, target)
     assert stub["callers"][0]["address"] == hex(plt_entry(binary, function)[0].address)
 
 
@@ -128,25 +152,69 @@ def test_branch_stacks_and_call_chains_serve_instead_of_the_stack(program):
 def test_calls_through_the_got_are_no_plt_stubs(program):
     report = stubs_of(program("-fno-plt"), "looping")
     assert [stub["kind"] for stub in report["stubs"] if stub["target"] == "tiny"] == ["got-call"]
-    assert stub_for(report, "tiny", "got-call")["callers"][0]["line"] == oracles.line_of(CALLER, "in a loop")
+    (caller,) = stub_for(report, "tiny", "got-call")["callers"]
+    assert caller["line"] == oracles.line_of(CALLER, "in a loop")
 
 
 def test_a_library_that_calls_itself_is_a_finding(program):
-    library = next(word for word in support.tool("ldd", program()).split() if word.endswith("library"))
+    words = support.tool("ldd", program()).split()
+    library = next(word for word in words if word.endswith("library"))
     report = made_up_stub(library, "own_calls")
     assert_charged(stub_for(report, "tiny"), LIBRARY, "own call")
     (finding,) = [each for each in report["findings"] if each["rule"] == "self-plt"]
     assert "-Bsymbolic-functions" in finding["remedy"]
 
 
-@pytest.mark.parametrize("flags, kind", [((), "tls-get-addr"), (("-mtls-dialect=gnu2",), "tls-descriptor")])
+@pytest.mark.parametrize("flags, kind", [
+    ((), "tls-get-addr"), (("-mtls-dialect=gnu2",), "tls-descriptor")])
 def test_thread_local_storage(program, flags, kind):
-    (stub,) = [each for each in stubs_of(program(library_flags=flags), "tls")["stubs"] if each["kind"] == kind]
+    (stub,) = stubs_of_kind(stubs_of(program(library_flags=flags), "tls"), kind)
     assert_charged(stub, LIBRARY, "thread-local", False)
 
 
-@pytest.mark.parametrize("compiler, flag", [("gcc", "-mindirect-branch=thunk"), ("clang", "-mretpoline")])
+@pytest.mark.parametrize("compiler, flag", [
+    ("gcc", "-mindirect-branch=thunk"), ("clang", "-mretpoline")])
 def test_retpoline_thunks(program, compiler, flag):
     report = stubs_of(program(flag, compiler=compiler), "indirect")
     stub = next(each for each in report["stubs"] if each["kind"] == "retpoline")
     assert stub["callers"][0]["line"] == oracles.line_of(CALLER, "through a pointer")
+
+
+def test_lazy_binding_in_the_loader(program):
+    recording.need_recording()
+    # The loader then resolves the symbol anew at every call.
+    report = support.result("run", "-F", "10000", "--branches", "off", "--",
+                            program("-Wl,-z,lazy"), "once", env={**os.environ, "LD_BIND_NOT": "1"})
+    (stub,) = [each for each in stubs_of_kind(report, "lazy-binding") if "/ld-" in each["module"]]
+    assert stub["share"] > 0.5 and "-z now" in stub["fix"]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_adjustor_thunks(build, compiler):
+    binary = build(VIRTUAL, "-O2", compiler=compiler)
+    thunk = oracles.symbols(binary)["_ZThn8_NK5Badge4areaEj"][0]
+    call = next(each for each in oracles.function(binary, "by_class") if each.mnemonic == "call")
+    stub = stub_for(made_up_samples(binary, call, thunk), "Badge::area(unsigned int) const",
+                    "adjustor-thunk")
+    assert assert_charged(stub, VIRTUAL, "virtual call")["via"] == "indirect-call"
+    assert stripped_stub(binary)["kind"] == "adjustor-thunk"
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-plt",)], ids=str)
+def test_objc_msg_lookup(build, flags):
+    recording.need_recording()
+    binary = calls.objective_c(build, MESSAGES, *flags)
+    report = support.result("run", "-F", "20000", "--branches", "off", "--", binary, 3, 1, 0.1)
+    caller = stub_for(report, "objc_msg_lookup", "objc-lookup")["callers"][0]
+    assert (caller["line"], caller["in_loop"]) == (oracles.line_of(MESSAGES, "/* message"), True)
+
+
+def test_objc_msgsend(build):
+    report = made_up_stub(calls.objective_c(build, MESSAGES, "-DONE_STEP"), "send_all")
+    assert_charged(stub_for(report, "objc_msgSend", "objc-lookup"), MESSAGES, "/* message")
+
+
+def test_the_text_gives_a_total_that_is_not_called_a_gain(program):
+    made_up_stub(program(), "looping")
+    text = support.uopscope("report", "-i", "made-up.data").stdout
+    assert "All stubs together: 25.0% of the time (not the gain" in text
