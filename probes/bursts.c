@@ -16,7 +16,7 @@ enum {
     FIRST_LONG_BURST = 4,
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
-    CALL_FAVOUR = 64, /* as if a dispatch site were this much hotter */
+    CALL_FAVOUR = 16, /* as if a dispatch site were this much hotter */
     RECENT_SAMPLES = 64,
     STACK_WORDS = 8,
 };

@@ -186,6 +186,8 @@ static void put_dispatch_site(Page *page, const DispatchRow *site)
                                  ? g_strdup("")
                                  : g_strdup_printf(", %.1f%% of the time", 100 * site->row.share);
     page_paragraph(page, STYLE_BOLD, "-  ", "%s in %s%s", site->kind, where, share);
+    if (site->row.place.line > 0) /* a line can hold several sites */
+        g_string_append_printf(seen, ", at 0x%" PRIx64, site->row.place.address);
     page_paragraph(page, STYLE_PLAIN, "   Seen     ", "%s", seen->str);
     put_targets(page, site);
     if (site->is_call)

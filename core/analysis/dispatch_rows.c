@@ -3,9 +3,9 @@
 #include "core/code/jump_tables.h"
 #include "core/profile/branches.h"
 
-/* Below the first a cache lost in every measured order, and above the second it won
- * (docs/calls.md). */
-static const double BREAK_EVEN = 0.5, GOOD_HIT_RATE = 0.95;
+/* As measured in docs/calls.md: a cache never won below the first, and always from the second on.
+ */
+static const double BREAK_EVEN = 0.3, GOOD_HIT_RATE = 0.95;
 
 /* The part of a site's calls that may lack a target or class before figures on them are withheld.
  */
@@ -93,8 +93,8 @@ static char *call_advice(const DispatchRow *row)
     if (last && last->hit_rate >= GOOD_HIT_RATE)
         return g_strdup("The calls already come in runs. Testing the target once for each run "
                         "would let the loop call it directly.");
-    return g_strdup("No target dominates, and a cache would lose to one load from a table. Group "
-                    "the calls by target if their order is free.");
+    return g_strdup("No target dominates. Group the calls by target if their order is free; a "
+                    "cache helps only if finding the pointer takes more than a load or two.");
 }
 
 typedef struct {
