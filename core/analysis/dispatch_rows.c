@@ -108,12 +108,13 @@ static Interpreter interpreter_at(const Code *code, unsigned jump)
     const JumpTable *own = NULL;
     array_each (JumpTable, table, tables)
         own = table->jump == jump ? table : own;
-    if (!own || own->targets->len < INTERPRETER_CASES || code_loop_of(code, jump) < 0)
+    if (!own || own->targets->len < INTERPRETER_CASES)
         return (Interpreter){0};
     Interpreter found = {.cases = own->targets->len};
     array_each (JumpTable, table, tables)
         found.jumps += table->address == own->address;
-    return found;
+    /* A lone jump outside any loop is an ordinary switch. */
+    return found.jumps > 1 || code_loop_of(code, jump) >= 0 ? found : (Interpreter){0};
 }
 
 /* Compilers merge the jumps of a threaded interpreter, which leaves the predictor fewer histories.
