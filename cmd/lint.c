@@ -1,5 +1,6 @@
 #include "cmd/reporting.h"
 #include "core/analysis/baseline.h"
+#include "core/trial/recipe.h"
 
 static bool prepare(Reporting *reporting, char **words, GError **error)
 {
@@ -17,7 +18,7 @@ static bool prepare(Reporting *reporting, char **words, GError **error)
 static int lint_main(const Command *command, char **argv, GError **error)
 {
     gboolean check = FALSE;
-    g_autofree char *baseline_path = NULL;
+    g_autofree char *baseline_path = NULL, *trial_path = NULL;
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
     const GOptionEntry options[] = {
@@ -25,6 +26,8 @@ static int lint_main(const Command *command, char **argv, GError **error)
          "Exit 1 on findings of medium or high confidence; needs --cpu", NULL},
         {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &baseline_path,
          "Count only findings that this JSON report lacks", "FILE"},
+        {"expect-layout", 0, 0, G_OPTION_ARG_FILENAME, &trial_path,
+         "Exit 1 unless hot loops lie as in this JSON from try", "FILE"},
         {0},
     };
     const GOptionEntry *tables[] = {reporting.input_options, options, reporting.options,
@@ -34,7 +37,11 @@ static int lint_main(const Command *command, char **argv, GError **error)
         words && baseline_path ? baseline_read(baseline_path, error) : NULL;
     reporting.request.check = check;
     reporting.request.baseline = baseline;
-    if (!words || (baseline_path && !baseline) || !prepare(&reporting, words, error))
+    if (!words || (baseline_path && !baseline))
+        return STATUS_FAILED;
+    g_autoptr(GPtrArray) expected = trial_path ? recipes_read_winners(trial_path, error) : NULL;
+    reporting.request.expected = expected;
+    if ((trial_path && !expected) || !prepare(&reporting, words, error))
         return STATUS_FAILED;
     return reporting_finish(&reporting, RESULT_REPORT, error);
 }

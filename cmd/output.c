@@ -37,6 +37,13 @@ static bool can_write(const char *path)
     return errno == ENOENT && *path && access(directory, W_OK | X_OK) == 0;
 }
 
+bool output_check_path(const char *option, const char *path, GError **error)
+{
+    return !path || can_write(path) ||
+           fail(error, "cannot write %s: %s; choose another place with %s", path, g_strerror(errno),
+                option);
+}
+
 bool output_check(Output *output, ResultKind kind, FILE *stream, GError **error)
 {
     output->stream = stream;
@@ -63,7 +70,9 @@ bool output_write(const Output *output, ResultKind kind, const void *result, GEr
     if (output->path && !file)
         return fail_to_write(output->path, error);
     FILE *stream = file ? file : output->stream;
-    Page page = {.text = g_string_new(NULL), .colour = wants_colour(stream)};
+    Page page = {.text = g_string_new(NULL),
+                 .is_terminal = isatty(fileno(stream)),
+                 .colour = wants_colour(stream)};
     output->format->render[kind](&page, result);
     bool written =
         fwrite(page.text->str, 1, page.text->len, stream) == page.text->len && fflush(stream) == 0;

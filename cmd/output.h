@@ -17,5 +17,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_clear)
 /* Checks the format and the path. Without --report the result will go to `stream`. */
 bool output_check(Output *output, ResultKind kind, FILE *stream, GError **error);
 
+/* Whether a file that another option names could be written. The path may be NULL. */
+bool output_check_path(const char *option, const char *path, GError **error);
+
 /* `result` points to the structure that `kind` names. */
 bool output_write(const Output *output, ResultKind kind, const void *result, GError **error);

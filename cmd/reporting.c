@@ -102,10 +102,13 @@ bool reporting_default_input(Reporting *reporting, GError **error)
     return true;
 }
 
-static const CpuModel *default_cpu(const Profile *profile)
+void reporting_default_cpu(Reporting *reporting)
 {
-    g_autofree char *id = profile->cpu ? NULL : host_cpu_id();
-    return profile->cpu ? profile->cpu : cpu_model_for(cpu_id_parse(id));
+    const CpuModel *recorded = reporting->profile->cpu;
+    g_autofree char *id = recorded ? NULL : host_cpu_id();
+    if (!reporting->request.cpus->len)
+        g_ptr_array_add(reporting->request.cpus,
+                        (void *)(recorded ? recorded : cpu_model_for(cpu_id_parse(id))));
 }
 
 bool reporting_load(Reporting *reporting, const char *binary, GError **error)
@@ -127,8 +130,7 @@ bool reporting_load(Reporting *reporting, const char *binary, GError **error)
             error,
             "the recording has no samples in this build of %s; record it again, or leave out -i",
             binary);
-    if (!request->cpus->len)
-        g_ptr_array_add(request->cpus, (void *)default_cpu(profile));
+    reporting_default_cpu(reporting);
     return true;
 }
 
@@ -137,5 +139,5 @@ int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
     g_autoptr(Report) report = analyse(reporting->profile, &reporting->request, error);
     if (!report || !output_write(&reporting->output, kind, report, error))
         return STATUS_FAILED;
-    return report->check.requested && report->check.failures ? STATUS_CHECK_FAILED : STATUS_DONE;
+    return check_fails(&report->check) ? STATUS_CHECK_FAILED : STATUS_DONE;
 }

@@ -29,5 +29,8 @@ bool reporting_default_input(Reporting *reporting, GError **error);
 /* Reads the inputs, if any. With `binary`, the result is about that file, whether or not it ran. */
 bool reporting_load(Reporting *reporting, const char *binary, GError **error);
 
+/* Without --cpu, advises for the CPU of the profile, or else of this machine. */
+void reporting_default_cpu(Reporting *reporting);
+
 /* Analyses and writes the result. Returns the exit status. */
 int reporting_finish(Reporting *reporting, ResultKind kind, GError **error);

@@ -9,20 +9,16 @@
 #include <stdlib.h>
 
 enum {
-    WORDS = 2048,
-    PROGRAM_LENGTH = 256
+    WORDS = 2048
 };
 enum {
-    OP_ADD,
     OP_SHIFT,
     OP_INVERT,
-    OP_DOUBLE,
-    OP_RESET,
     OP_MIX
 };
 
 static uint32_t words[WORDS];
-static uint8_t program[PROGRAM_LENGTH];
+uint8_t program[] = {OP_SHIFT, 3, OP_MIX, 200, OP_INVERT, 0, OP_MIX, 200};
 
 /* The attribute stands in for a linker's bad luck: it puts the entry 32 bytes into a line. */
 __attribute__((noinline, aligned(64), patchable_function_entry(32, 32))) uint32_t
@@ -34,28 +30,20 @@ checksum(const uint32_t *data, size_t count)
     return sum;
 }
 
-__attribute__((noinline)) uint32_t interpret(const uint8_t *code, size_t length, uint32_t value)
+__attribute__((noinline, aligned(64))) uint32_t interpret(const uint8_t *code, size_t length,
+                                                          uint32_t value)
 {
-    for (size_t pc = 0; pc < length; pc++) {
+    for (size_t pc = 0; pc < length; pc += 2) {
         switch (code[pc]) {
-        case OP_ADD:
-            value += 17;
-            break;
         case OP_SHIFT:
-            value ^= value >> 3;
+            value ^= value >> code[pc + 1];
             break;
         case OP_INVERT:
             value = ~value;
             break;
-        case OP_DOUBLE:
-            value *= 2;
-            break;
-        case OP_RESET:
-            value = (uint32_t)pc;
-            break;
-        case OP_MIX:
-            value = mix(value) ^ mix((uint32_t)pc);
-            break;
+        default:
+            for (int times = code[pc + 1]; times > 0; times--)
+                value = mix(value);
         }
     }
     return value;
@@ -66,13 +54,11 @@ int main(int argc, char **argv)
     long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 600000;
     for (uint32_t i = 0; i < WORDS; i++)
         words[i] = i * 2654435761U;
-    for (int i = 0; i < PROGRAM_LENGTH; i++)
-        program[i] = i % 8 < OP_RESET && i % 3 == 0 ? (uint8_t)(i % 8) : OP_MIX;
 
     uint32_t result = 0;
     for (long round = 0; round < rounds; round++) {
         words[round % WORDS] = result;
-        result = interpret(program, PROGRAM_LENGTH, checksum(words, WORDS));
+        result = interpret(program, sizeof(program), checksum(words, WORDS));
     }
     printf("%08" PRIx32 "\n", result);
     return 0;

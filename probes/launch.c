@@ -4,19 +4,24 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* A byte on the channel means "go". A successful exec closes it; a failed one sends its errno. */
-static G_NORETURN void be_child(int channel, char *const *words)
+/*
+ * The child sends the errno of its set-up, and a byte in reply means "go". A successful exec closes
+ * the channel; a failed one sends its errno.
+ */
+static G_NORETURN void be_child(int channel, char *const *words, const LaunchSetup *setup)
 {
     char go;
-    if (read(channel, &go, 1) == 1) {
-        execvp(words[0], words);
-        int cause = errno;
+    int cause = !setup || setup->apply(setup->context) ? 0 : errno;
+    send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
+    if (!cause && read(channel, &go, 1) == 1) {
+        execvp(setup && setup->executable ? setup->executable : words[0], words);
+        cause = errno;
         send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
     }
     _exit(EXIT_FAILURE);
 }
 
-Launch *launch_new(char *const *words, GError **error)
+Launch *launch_new(char *const *words, const LaunchSetup *setup, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -29,13 +34,17 @@ Launch *launch_new(char *const *words, GError **error)
                          g_strerror(errno));
     if (pid == 0) {
         close(ours);
-        be_child(theirs, words);
+        be_child(theirs, words, setup);
     }
     signal(SIGCHLD, SIG_DFL); /* were it ignored, the kernel would discard the exit status */
-    Launch *launch = g_new(Launch, 1);
+    fd_close(&theirs);
+    g_autoptr(Launch) launch = g_new(Launch, 1);
     *launch = (Launch){
         .pid = pid, .exit_status = -1, .program = g_strdup(words[0]), .channel = g_steal_fd(&ours)};
-    return launch;
+    int cause = ECHILD;
+    if (read(launch->channel, &cause, sizeof(cause)) != sizeof(cause) || cause)
+        return fail_null(error, "cannot set up a process for %s: %s", words[0], g_strerror(cause));
+    return g_steal_pointer(&launch);
 }
 
 void launch_free(Launch *launch)
@@ -73,7 +82,7 @@ bool launch_release(Launch *launch, GError **error)
 bool launch_has_ended(Launch *launch)
 {
     int status;
-    if (!launch->ended && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
+    if (!launch->ended && wait4(launch->pid, &status, WNOHANG, &launch->usage) == launch->pid) {
         launch->ended = true;
         launch->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
         launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

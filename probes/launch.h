@@ -6,18 +6,29 @@
 
 #include "core/base/base.h"
 
+#include <sys/resource.h>
+
 typedef struct {
     pid_t pid;
     bool ended;
     int exit_status; /* -1 until it has exited */
     int signal;      /* the one that ended it, or 0 */
 
+    struct rusage usage; /* once it has ended */
+
     char *program;
     int channel;
 } Launch;
 
+/* Changes to make in the child before it waits. */
+typedef struct {
+    bool (*apply)(const void *context); /* sets errno if it fails */
+    const void *context;
+    const char *executable; /* runs in place of the first word, which stays argv[0]; or NULL */
+} LaunchSetup;
+
 /* Forks a child that waits. If we die first, it ends without running the command. */
-Launch *launch_new(char *const *words, GError **error);
+Launch *launch_new(char *const *words, const LaunchSetup *setup, GError **error);
 
 /* Kills and reaps a child that has not ended. */
 void launch_free(Launch *launch);

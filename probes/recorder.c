@@ -122,7 +122,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
         return NULL;
 
     if (options->command) {
-        recorder->launch = launch_new(options->command, error);
+        recorder->launch = launch_new(options->command, options->setup, error);
         if (!recorder->launch)
             return NULL;
     }
@@ -238,6 +238,11 @@ bool recorder_finish(Recorder *recorder, GError **error)
 const RecordingHeader *recorder_header(const Recorder *recorder)
 {
     return recorder->header;
+}
+
+Launch *recorder_launch(Recorder *recorder)
+{
+    return recorder->launch;
 }
 
 RecorderTotals recorder_totals(const Recorder *recorder)

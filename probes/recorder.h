@@ -2,15 +2,17 @@
 #pragma once
 
 #include "probes/attach.h"
+#include "probes/launch.h"
 #include "probes/plan.h"
 
 typedef struct {
     const char *path;
     PlanOptions plan;
-    bool calls;             /* watch dispatch sites above all, with BPF if it is allowed */
-    double branch_budget;   /* a fraction of the target's run time */
-    double delay, duration; /* in seconds; a duration of 0 sets no limit */
-    char **command;         /* NULL to attach */
+    bool calls;               /* watch dispatch sites above all, with BPF if it is allowed */
+    double branch_budget;     /* a fraction of the target's run time */
+    double delay, duration;   /* in seconds; a duration of 0 sets no limit */
+    char **command;           /* NULL to attach */
+    const LaunchSetup *setup; /* for the command; may be NULL */
     Attachment attachment;
     char **command_line; /* our own */
 } RecorderOptions;
@@ -41,6 +43,9 @@ void recorder_wait(Recorder *recorder);
 bool recorder_finish(Recorder *recorder, GError **error);
 
 const RecordingHeader *recorder_header(const Recorder *recorder);
+
+/* NULL when attached. */
+Launch *recorder_launch(Recorder *recorder);
 
 typedef struct {
     uint64_t time_samples, lost;

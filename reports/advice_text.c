@@ -90,10 +90,11 @@ static void put_finding(Page *page, const Report *report, const Finding *finding
                        g_ascii_toupper(finding->remedy[0]), finding->remedy + 1);
     else
         page_paragraph(page, STYLE_PLAIN, "   Change   ", "No single pad clears it.");
-    page_paragraph(page, STYLE_PLAIN, "   How sure ",
-                   "Confidence %s, %s; the gain has not been timed. %s",
-                   confidence_name(finding->confidence), basis_name(finding->basis),
-                   finding->doubt ? finding->doubt : "");
+    if (isfinite(finding->row.rank)) /* a failed check is a fact, and has no gain */
+        page_paragraph(page, STYLE_PLAIN, "   How sure ",
+                       "Confidence %s, %s; the gain has not been timed. %s",
+                       confidence_name(finding->confidence), basis_name(finding->basis),
+                       finding->doubt ? finding->doubt : "");
 }
 
 void put_findings(Page *page, const Report *report, unsigned first, unsigned after,

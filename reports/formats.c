@@ -4,11 +4,15 @@ static const Format formats[] = {
     {"text",
      {[RESULT_REPORT] = report_text,
       [RESULT_ANNOTATION] = annotation_text,
-      [RESULT_DIAGNOSIS] = diagnosis_text}},
+      [RESULT_DIAGNOSIS] = diagnosis_text,
+      [RESULT_TRIALS] = trials_text,
+      [RESULT_FIX] = fix_text}},
     {"json",
      {[RESULT_REPORT] = report_json,
       [RESULT_ANNOTATION] = report_json,
-      [RESULT_DIAGNOSIS] = diagnosis_json}},
+      [RESULT_DIAGNOSIS] = diagnosis_json,
+      [RESULT_TRIALS] = trials_json,
+      [RESULT_FIX] = fix_json}},
 };
 
 const Format *format_named(const char *name, ResultKind kind, GError **error)

@@ -7,6 +7,8 @@ typedef enum {
     RESULT_REPORT,     /* Report */
     RESULT_ANNOTATION, /* Report */
     RESULT_DIAGNOSIS,  /* Diagnosis */
+    RESULT_TRIALS,     /* TrialReport */
+    RESULT_FIX,        /* Fix */
     RESULT_KINDS,
 } ResultKind;
 
@@ -19,4 +21,5 @@ typedef struct {
 
 const Format *format_named(const char *name, ResultKind kind, GError **error);
 
-Renderer report_text, report_json, annotation_text, diagnosis_text, diagnosis_json;
+Renderer report_text, report_json, annotation_text, diagnosis_text, diagnosis_json, trials_text,
+    trials_json, fix_text, fix_json;

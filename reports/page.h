@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     GString *text;
-    bool colour;
+    bool is_terminal, colour;
 } Page;
 
 typedef enum {

@@ -109,7 +109,7 @@ static json_t *pad_json(G_GNUC_UNUSED const Report *report, const void *data)
                      json_text(pad->place.file), "line", line_json(pad->place.line));
 }
 
-static json_t *cpus_json(const Report *report, uint64_t chosen)
+json_t *cpus_json(const Report *report, uint64_t chosen)
 {
     json_t *names = json_array();
     for (unsigned i = 0; i < report->cpus->len; i++)
@@ -217,15 +217,16 @@ static json_t *instruction_json(G_GNUC_UNUSED const Report *report, const void *
             : json_pack("{so si si so sb}", "address", json_address(line->planned_address),
                         "length", (int)line->planned_length, "pad_bytes", (int)line->pad_bytes,
                         "way", line_json((int)line->planned_way), "cached", line->planned_cached);
-    return json_pack(
-        "{so si so so so so si so sb sb so so so so so so so}", "address",
-        json_address(line->address), "length", (int)line->length, "text", json_text(line->text),
-        "file", json_text(line->file), "line", line_json(line->line), "source",
-        json_text(line->source), "slots", (int)line->slots, "way", line_json((int)line->way),
-        "fused", line->fused, "cached", line->cached, "modelled_mite_share",
-        json_figure(line->mite), "samples", json_count(line->samples), "share",
-        json_figure(line->share), "taken_rate", json_figure(line->taken_rate), "target",
-        address_or_null(line->target), "findings", json_text(line->findings), "planned", planned);
+    return json_pack("{so si so so so so si so sb so so so so so so so so}", "address",
+                     json_address(line->address), "length", (int)line->length, "text",
+                     json_text(line->text), "file", json_text(line->file), "line",
+                     line_json(line->line), "source", json_text(line->source), "slots",
+                     (int)line->slots, "way", line_json((int)line->way), "fused", line->fused,
+                     "cached", isnan(line->mite) ? json_null() : json_boolean(line->cached),
+                     "modelled_mite_share", json_figure(line->mite), "samples",
+                     json_count(line->samples), "share", json_figure(line->share), "taken_rate",
+                     json_figure(line->taken_rate), "target", address_or_null(line->target),
+                     "findings", json_text(line->findings), "planned", planned);
 }
 
 static json_t *listing_json(const Report *report, const void *data)
@@ -242,9 +243,11 @@ static json_t *check_json(const Report *report)
         json_array_append_new(ids, json_string(id));
     const Check *check = &report->check;
     return json_pack("{so so}", "finding_ids", ids, "check",
-                     check->requested ? json_pack("{sb si}", "passed", !check->failures, "failures",
-                                                  (int)check->failures)
-                                      : json_null());
+                     check->requested || check->layouts
+                         ? json_pack("{sb si si}", "passed", !check_fails(check), "failures",
+                                     check->requested ? (int)check->failures : 0, "stale_layouts",
+                                     (int)check->stale_layouts)
+                         : json_null());
 }
 
 json_t *report_document(const Report *report)

@@ -7,6 +7,9 @@
 /* A new object with the keys of a place. */
 json_t *place_json(const Place *place);
 
+/* Bit n of `chosen` selects the report's nth CPU. */
+json_t *cpus_json(const Report *report, uint64_t chosen);
+
 json_t *report_document(const Report *report);
 
 /* The keys that describe the recordings and their modules. */

@@ -74,6 +74,16 @@ static void put_hot(Page *page, const Report *report)
 static void put_check(Page *page, const Check *check)
 {
     const char *kind = check->has_baseline ? "new " : "";
+    if (check->stale_layouts)
+        page_paragraph(page, STYLE_BAD, "Layout    ",
+                       "Failed: %u of %u timed layout%s no longer hold%s.", check->stale_layouts,
+                       check->layouts, plural(check->layouts),
+                       check->stale_layouts == 1 ? "s" : "");
+    else if (check->layouts)
+        page_paragraph(page, STYLE_GOOD, "Layout    ", "Passed: %u function%s as timed.",
+                       check->layouts, check->layouts == 1 ? " lies" : "s lie");
+    if (!check->requested)
+        return;
     if (check->failures)
         page_paragraph(page, STYLE_BAD, "Check     ",
                        "Failed: %u %sfinding%s of medium or high confidence.", check->failures,
@@ -93,7 +103,7 @@ static void put_verdict(Page *page, const Report *report, unsigned findings, uns
     if (findings || stubs)
         page_paragraph(
             page, STYLE_WARNING, "Verdict   ",
-            "%s%s%s worth testing. Most hazards cost nothing, so time a change before you keep it.",
+            "%s%s%s worth testing. Most hazards cost nothing: 'uopscope try' times them.",
             findings ? layout : "", findings && stubs ? " and " : "", stubs ? calls : "");
     else if (!report->is_static && report->profile->total.samples < FEW_SAMPLES)
         page_paragraph(page, STYLE_WARNING, "Verdict   ",
@@ -141,8 +151,7 @@ static void put_lesser_stubs(Page *page, const Report *report, unsigned first)
     GArray *stubs = report->lists[LIST_STUBS];
     if (first >= stubs->len)
         return;
-    page_heading(page, "%s stubs (all stubs together: %.1f%% of the time)",
-                 first ? "Further" : "Minor", 100 * report->stub_share);
+    page_heading(page, "%s stubs", first ? "Further" : "Minor");
     Table *table = TABLE(">time", "kind", "target", "module", "mostly from", "in loop");
     for (unsigned i = first; i < stubs->len; i++) {
         const StubRow *stub = array_at(stubs, StubRow, i);
@@ -198,7 +207,7 @@ void report_text(Page *page, const void *result)
     else
         put_profiled(page, report);
     put_hot(page, report);
-    if (report->check.requested)
+    if (report->check.requested || report->check.layouts)
         put_check(page, &report->check);
     else
         put_verdict(page, report, report->mattering_findings, mattering_stubs);

@@ -3,7 +3,7 @@
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-C_FILES = $(shell find cmd core probes reports tests -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find cmd core demo probes reports tests -name '*.[ch]' -o -name '*.cc')
 
 .PHONY: test unit-test cli-test bench lint format tidy
 
@@ -13,12 +13,16 @@ $(UNIT_TESTS): %: %.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libuopscope.a
 	@echo "  LINK    $@"
 	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
+$(BUILD)/tests/tools/move: %: %.o $(BUILD)/libuopscope.a
+	@echo "  LINK    $@"
+	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
 test: unit-test cli-test
 
 unit-test: $(UNIT_TESTS)
 	$(Q)set -e; for test in $^; do HARDWARE=$(abspath $(HARDWARE)) $$test; done
 
-cli-test: $(BUILD)/uopscope | unit-test
+cli-test: $(BUILD)/uopscope $(BUILD)/tests/tools/move | unit-test
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli $(PYTEST_FLAGS)
 
@@ -31,6 +35,7 @@ format:
 lint: tidy
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck .ci/run scripts/*
+	$(Q)mandoc -T lint -W warning man/*
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 tests
 
 tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))

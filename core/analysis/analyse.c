@@ -48,11 +48,13 @@ static void study(Analysis *analysis, Subject *subject)
 static void add_named(Analysis *analysis, Module *module)
 {
     array_each (Symbol, function, image_functions(module->image)) {
-        const Code *code = is_wanted(analysis->request->symbol, function)
-                               ? module_code_at(module, function->start)
-                               : NULL;
-        if (!code)
+        if (!is_wanted(analysis->request->symbol, function))
             continue;
+        const Code *code = module_code_at(module, function->start);
+        if (!code) {
+            analysis->undecodable = function->start;
+            continue;
+        }
         g_autoptr(Subject) subject = subject_new(analysis, module, code);
         unsigned last = code->insns->len - 1;
         Tally tally = subject_tally(subject, 0, last, -1);
@@ -194,6 +196,10 @@ static bool check_matches(const Analysis *analysis, bool any_module, GError **er
                     request->module);
     if (!request->symbol || analysis->report->lists[LIST_FUNCTIONS]->len)
         return true;
+    if (analysis->undecodable)
+        return fail(error,
+                    "'%s' starts at 0x%" PRIx64 " with bytes that do not decode; it may be data",
+                    request->symbol, analysis->undecodable);
     if (request->by_loop_depth && request->binary)
         return fail(error,
                     "no function in %s matches '%s'; it may be inlined or stripped, and an address "
@@ -211,8 +217,8 @@ Report *analyse(Profile *profile, const Request *request, GError **error)
     report->binary = request->binary;
     report->is_static = request->by_loop_depth;
     report->is_focused = request->symbol || request->all;
-    Analysis analysis = {report, profile, request, report->is_focused ? 0 : HOT_SHARE,
-                         request->top};
+    Analysis analysis = {report,       profile, request, report->is_focused ? 0 : HOT_SHARE,
+                         request->top, 0};
 
     bool any_module = false;
     pointers_each (Module, module, profile->modules)
@@ -226,6 +232,8 @@ Report *analyse(Profile *profile, const Request *request, GError **error)
         analysis_add_stubs(&analysis);
 
     apply_check(&analysis);
+    if (request->expected && !analysis_check_layouts(&analysis, error))
+        return NULL;
     trim_findings(&analysis);
     analysis_advise(&analysis);
     for (int list = 0; list < LIST_COUNT; list++)

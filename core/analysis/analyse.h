@@ -22,6 +22,7 @@ typedef struct {
     bool by_loop_depth; /* weigh by that and not by samples */
     bool check;
     GHashTable *baseline; /* a set of finding ids, or NULL */
+    GPtrArray *expected;  /* Recipe: layouts that the binary should have; or NULL */
 } Request;
 
 /* Fails if --symbol or --module matches nothing. The report refers to the profile. */

@@ -11,6 +11,7 @@ typedef struct {
     const Request *request;
     double threshold; /* the least share of time that earns a row */
     unsigned most_rows;
+    uint64_t undecodable; /* a function that was asked for and could not be read, or 0 */
 } Analysis;
 
 /* A function under study, modelled for the first CPU. */
@@ -75,6 +76,9 @@ void analysis_advise(Analysis *analysis);
 /* In stub_rows.c and dispatch_rows.c. */
 void analysis_add_stubs(Analysis *analysis);
 void analysis_add_dispatch(Analysis *analysis, Module *module);
+
+/* In expected.c. */
+bool analysis_check_layouts(Analysis *analysis, GError **error);
 
 /* In listing.c. */
 void analysis_add_listings(Analysis *analysis);

@@ -186,6 +186,7 @@ typedef enum {
 typedef struct {
     unsigned failures; /* findings that fail a check; with a baseline, only new ones */
     bool requested, has_baseline;
+    unsigned layouts, stale_layouts; /* from --expect-layout */
 } Check;
 
 typedef struct {
@@ -213,6 +214,11 @@ typedef struct {
 Report *report_new(const char *command, Profile *profile, const GPtrArray *cpus);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+static inline bool check_fails(const Check *check)
+{
+    return (check->requested && check->failures) || check->stale_layouts;
+}
 
 /* Whether a finding or stub is large and sure enough to be called worth the user's time. */
 bool finding_matters(const Report *report, const Finding *finding);

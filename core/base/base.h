@@ -16,6 +16,7 @@ typedef enum {
     ERROR_FAILED,
     ERROR_COMMAND_NOT_FOUND,
     ERROR_COMMAND_NOT_RUNNABLE,
+    ERROR_INTERRUPTED,
 } ErrorCode;
 
 /* Sets *error and is false, so that a caller can `return fail(error, ...)`. */

@@ -34,6 +34,13 @@ void warnings_add_all(GPtrArray *warnings, const GPtrArray *others)
         warn(warnings, other->code, "%s", other->message);
 }
 
+void warnings_add_some(GPtrArray *warnings, const GPtrArray *others, const char *const *codes)
+{
+    pointers_each (Warning, other, others)
+        if (g_strv_contains(codes, other->code))
+            warn(warnings, other->code, "%s", other->message);
+}
+
 json_t *warnings_json(const GPtrArray *warnings)
 {
     json_t *list = json_array();

@@ -15,4 +15,7 @@ void warn(GPtrArray *warnings, const char *code, const char *format, ...) G_GNUC
 
 void warnings_add_all(GPtrArray *warnings, const GPtrArray *others);
 
+/* Adds those of `others` whose code is in the NULL-terminated list. */
+void warnings_add_some(GPtrArray *warnings, const GPtrArray *others, const char *const *codes);
+
 json_t *warnings_json(const GPtrArray *warnings);

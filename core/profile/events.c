@@ -111,8 +111,14 @@ static void review_event(Reading *reading, const RecordedEvent *event)
     bool counted = event->samples || event->count > 0;
     if (use->measure >= 0)
         profile->counted[measure] |= counted;
+    bool core_was_used = !(isnan(event->count) && reading->recording->header->finished);
     /* Where the loop buffer is off, its event is right to stay at zero. */
-    if (measure >= 0 && !counted && (measure != MEASURE_LSD || event->cpu->core->loop_buffer_uops))
+    if (measure >= 0 && !counted && !core_was_used)
+        warn(profile->warnings, "core-not-used",
+             "The target never ran on the %s cores, so their events were not counted.",
+             event->cpu->name);
+    else if (measure >= 0 && !counted &&
+             (measure != MEASURE_LSD || event->cpu->core->loop_buffer_uops))
         warn(profile->warnings, "not-counted",
              "%s was not counted: it opened but gave nothing, so its figures are unknown.",
              event->name);

@@ -52,8 +52,8 @@ def test_what_perf_record_writes(build, options, piped):
 def test_perfs_build_id_cache_supplies_a_deleted_binary(build):
     recording.need_recording()
     shutil.copy(build("hot.c", "-O2"), "program")
-    support.tool("perf", "--buildid-dir", ".debug", "record", "--no-bpf-event", "-e", "cpu-clock:u",
-                 "-o", "perf.data", "./program", "0.1")
+    support.tool("perf", "--buildid-dir", pathlib.Path(".debug").resolve(), "record",
+                 "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data", "./program", "0.1")
     pathlib.Path("program").unlink()
     assert support.result("report")["functions"][0]["symbol"] == "inlining"
 
@@ -157,7 +157,8 @@ def trace_of_branchy(at):
             trace.append((at["branchy_skip"], at["branchy_join"], trip == 1, 2))
         if trip < 7:
             trace.append((at["branchy_latch"], at["branchy_top"], False, 3 if trip % 2 else 5))
-    return trace + [(at["branchy_return"], at["main"], False, 1), (at["main"], at["branchy"], False, 1)]
+    return trace + [(at["branchy_return"], at["main"], False, 1),
+                    (at["main"], at["branchy"], False, 1)]
 
 
 def test_branch_stacks_give_counts_trips_and_cycles(shapes):

@@ -31,7 +31,8 @@ def own(rows, binary):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", ()), ("gcc", ("-no-pie",)), ("gcc", ("-gdwarf-4", "-static")), ("clang", ()),
-    ("clang", ("-fuse-ld=lld",)), ("gcc", ("-fuse-ld=lld", "-no-pie", "-Wl,--image-base=0x7000000")),
+    ("clang", ("-fuse-ld=lld",)),
+    ("gcc", ("-fuse-ld=lld", "-no-pie", "-Wl,--image-base=0x7000000")),
 ])
 def test_places_agree_with_binutils(build, compiler, flags):
     binary = build("hot.c", "-O2", *flags, compiler=compiler)
@@ -51,7 +52,8 @@ def test_places_agree_with_binutils(build, compiler, flags):
     assert sum(row["samples"] for row in report["functions"]) == report["recording"]["time_samples"]
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", ()), ("clang", ()), ("gcc", ("-gsplit-dwarf",))])
+@pytest.mark.parametrize("compiler, flags", [("gcc", ()), ("clang", ()),
+                                             ("gcc", ("-gsplit-dwarf",))])
 def test_inlined_frames_agree_with_addr2line(build, compiler, flags):
     # addr2line reads neither split DWARF nor clang's version 5, but the code is the same.
     binary, plain = (build("hot.c", "-O2", *each, compiler=compiler)
@@ -147,7 +149,7 @@ STOCK = {
 def test_stock_programs(name):
     support.need(STOCK[name][0])
     if name == "gzip":
-        support.run("sh", "-c", "gzip -1 < /usr/bin/python3 > one.gz; cat one.gz one.gz one.gz > big.gz")
+        support.run("sh", "-c", "gzip -1 < /usr/bin/python3 > a.gz; cat a.gz a.gz a.gz > big.gz")
     report = support.result("run", "--cpu", "skylake", "-F", "4000", "--", *STOCK[name])
     assert report["recording"]["samples"] == len(oracles.perf_samples("uopscope.data"))
     assert name in report["modules"][0]["path"]
@@ -174,7 +176,8 @@ def test_the_command_owns_standard_output_and_the_status(build):
 def straddling_recording(build, label="straddling_top"):
     binary = build("shapes.s")
     made_up = perfdata.Recording(binary)
-    made_up.sample(made_up.event(0, perfdata.SOFTWARE), oracles.symbols(binary)[label][0], count=200)
+    timer = made_up.event(0, perfdata.SOFTWARE)
+    made_up.sample(timer, oracles.symbols(binary)[label][0], count=200)
     return made_up.write()
 
 

@@ -1,0 +1,124 @@
+#include "cmd/timing.h"
+
+enum {
+    DEFAULT_BUDGET = 30,
+    BAR_COLUMNS = 30
+};
+
+static bool bar_is_shown;
+
+void timing_init(Timing *timing)
+{
+    *timing = (Timing){.options = {
+                           {"budget", 0, 0, G_OPTION_ARG_FILENAME, &timing->budget,
+                            "Time to spend in all (default 30)", "SECONDS"},
+                           {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &timing->timeout,
+                            "Stop a run that takes longer", "SECONDS"},
+                           {"threshold", 0, 0, G_OPTION_ARG_FILENAME, &timing->threshold,
+                            "The least difference that matters (default 1)", "PERCENT"},
+                           {"pairing", 0, 0, G_OPTION_ARG_FILENAME, &timing->pairing,
+                            "auto (default), alternate or concurrent", "HOW"},
+                           {"prepare", 0, 0, G_OPTION_ARG_FILENAME, &timing->prepare,
+                            "Run this before each run, untimed", "COMMAND"},
+                           {"cleanup", 0, 0, G_OPTION_ARG_FILENAME, &timing->cleanup,
+                            "Run this after each run, untimed", "COMMAND"},
+                           {"metric", 0, 0, G_OPTION_ARG_FILENAME, &timing->metric,
+                            "Take the figure from the command's output", "REGEX"},
+                           {"higher-is-better", 0, 0, G_OPTION_ARG_NONE, &timing->higher_is_better,
+                            "The metric is a rate, not a time", NULL},
+                       }};
+}
+
+void timing_clear(Timing *timing)
+{
+    timing_stop();
+    runner_free(timing->bench);
+    char *texts[] = {timing->budget,  timing->timeout, timing->threshold, timing->pairing,
+                     timing->prepare, timing->cleanup, timing->metric};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_strfreev(timing->runner.prepare);
+    g_strfreev(timing->runner.cleanup);
+    g_strfreev(timing->runner.check_files);
+    g_clear_pointer(&timing->runner.metric, g_regex_unref);
+}
+
+GStrv timing_split(const char *what, const char *text, GError **error)
+{
+    GStrv words = NULL;
+    g_autoptr(GError) cause = NULL;
+    if (!g_shell_parse_argv(text, NULL, &words, &cause))
+        return fail_null(error, "%s is not a command: %s", what, cause->message);
+    for (char **word = words; *word; word++)
+        if (g_strv_contains((const char *[]){"|", "&&", "||", ";", ">", ">>", "<", NULL}, *word) &&
+            g_regex_match_simple("^[^'\"\\\\]*$", text, G_REGEX_RAW, 0)) {
+            (void)fail(error, "%s holds '%s', but no shell runs it; write sh -c '...'", what,
+                       *word);
+            g_strfreev(words);
+            return NULL;
+        }
+    return words;
+}
+
+static bool parse_pairing(const char *name, Pairing *pairing, GError **error)
+{
+    static const char *const names[] = {[PAIRING_AUTO] = "auto",
+                                        [PAIRING_ALTERNATE] = "alternate",
+                                        [PAIRING_CONCURRENT] = "concurrent"};
+    for (*pairing = 0; *pairing < G_N_ELEMENTS(names); ++*pairing)
+        if (!name || g_str_equal(name, names[*pairing]))
+            return true;
+    return fail(error, "--pairing is auto, alternate or concurrent, not '%s'", name);
+}
+
+static bool parse_metric(const Timing *timing, RunnerOptions *options, GError **error)
+{
+    options->higher_is_better = timing->higher_is_better;
+    if (!timing->metric)
+        return !timing->higher_is_better || fail(error, "--higher-is-better needs --metric");
+    options->metric = g_regex_new(timing->metric, G_REGEX_MULTILINE, 0, error);
+    g_prefix_error(error, "--metric: ");
+    return options->metric != NULL;
+}
+
+static void show_progress(const Bench *bench)
+{
+    double elapsed = bench->operations->elapsed(bench);
+    int filled = (int)(BAR_COLUMNS * MIN(elapsed / bench->budget, 1));
+    fprintf(stderr, "\r[%-*.*s] %.0f of %.0f s, %u runs\033[K", BAR_COLUMNS, filled,
+            "##############################", elapsed, bench->budget, bench->runs);
+    bar_is_shown = true;
+}
+
+void timing_stop(void)
+{
+    if (bar_is_shown)
+        fputs("\r\033[K", stderr);
+    bar_is_shown = false;
+}
+
+bool timing_start(Timing *timing, GError **error)
+{
+    RunnerOptions *options = &timing->runner;
+    double percent = 1;
+    options->budget = DEFAULT_BUDGET;
+    if (!command_number("--budget", timing->budget, 0.1, 1e6, &options->budget, error) ||
+        !command_number("--timeout", timing->timeout, 0.001, 1e6, &options->timeout, error) ||
+        !command_number("--threshold", timing->threshold, 0, 100, &percent, error) ||
+        !parse_pairing(timing->pairing, &options->pairing, error) ||
+        !parse_metric(timing, options, error) ||
+        (timing->prepare &&
+         !(options->prepare = timing_split("--prepare", timing->prepare, error))) ||
+        (timing->cleanup &&
+         !(options->cleanup = timing_split("--cleanup", timing->cleanup, error))))
+        return false;
+    options->threshold = percent / 100;
+    timing->bench = runner_new(options, error);
+    if (!timing->bench)
+        return false;
+    if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        timing->bench->show_progress = show_progress;
+    command_note("the command will run many times, for up to about %g s, with its output hidden",
+                 options->budget);
+    return true;
+}

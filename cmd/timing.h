@@ -1,0 +1,28 @@
+/* What `try`, `compare` and `scale` share: the timing options, the runner and the progress bar. */
+#pragma once
+
+#include "cmd/command.h"
+#include "probes/runner.h"
+
+typedef struct {
+    char *budget, *timeout, *threshold, *pairing, *prepare, *cleanup, *metric;
+    gboolean higher_is_better;
+    GOptionEntry options[9];
+
+    RunnerOptions runner;
+    Bench *bench;
+} Timing;
+
+void timing_init(Timing *timing);
+void timing_clear(Timing *timing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timing, timing_clear)
+
+/* Checks the parsed options, makes `bench`, and tells the user that commands will run many times.
+ */
+bool timing_start(Timing *timing, GError **error);
+
+/* Splits an option's or argument's text into words, as a shell would. */
+GStrv timing_split(const char *what, const char *text, GError **error);
+
+/* Clears the progress bar. */
+void timing_stop(void);

@@ -1,0 +1,89 @@
+/* How core code has commands run and timed, without starting a process itself. */
+#pragma once
+
+#include "core/base/warnings.h"
+#include "core/profile/profile.h"
+
+typedef struct {
+    char **words;
+    const char *original, *copy; /* unless NULL, the copy stands in for the original file */
+} Program;
+
+typedef enum {
+    OUTPUT_STANDARD,
+    OUTPUT_ERRORS,
+    OUTPUT_FILES,
+    OUTPUT_KINDS
+} OutputKind;
+
+typedef struct {
+    int exit_status, signal; /* -1 and 0 where they do not apply */
+    bool timed_out, lacks_file;
+    double seconds, cpu_seconds;
+    double metric; /* NAN if it was not asked for or not found */
+    char digests[OUTPUT_KINDS][33];
+    char last_words[160]; /* the end of its standard error */
+} Outcome;
+
+typedef enum {
+    PAIRING_AUTO,
+    PAIRING_ALTERNATE,
+    PAIRING_CONCURRENT
+} Pairing;
+
+typedef struct Bench Bench;
+
+/* Each fails only if no more runs can be made; a command that fails is an outcome. */
+typedef struct {
+    bool (*run)(Bench *bench, const Program *program, Outcome *outcome, GError **error);
+    /* In random order, or both at once on one CPU, as `pairing` says. */
+    bool (*run_pair)(Bench *bench, const Program programs[2], Outcome outcomes[2], GError **error);
+    /* Sets `obstacle` to why two such runs cannot share a CPU, or to NULL if they can. */
+    bool (*observe)(Bench *bench, const Program *program, Outcome *outcome, const char **obstacle,
+                    GError **error);
+    bool (*record)(Bench *bench, const Program *program, const char *path, Outcome *outcome,
+                   GError **error);
+    /* Fails, with the reason, if no copy could stand in for this file when the command runs. */
+    bool (*can_stand_in)(Bench *bench, const Program *program, GError **error);
+    double (*elapsed)(const Bench *bench);
+} BenchOperations;
+
+struct Bench {
+    const BenchOperations *operations;
+    const char *directory; /* for scratch files; removed afterwards */
+    double budget, threshold;
+    double timeout; /* of one run; 0 for none */
+    bool has_metric, higher_is_better;
+    Pairing pairing; /* never auto after bench_choose_pairing */
+    const char *pairing_reason;
+    GPtrArray *warnings;
+    unsigned runs;
+    bool interrupted;
+    void (*show_progress)(const Bench *bench); /* may be NULL */
+};
+
+/* Runs each program once to see whether it is safe to run beside another. */
+bool bench_choose_pairing(Bench *bench, const Program *programs, unsigned count, Outcome *outcomes,
+                          GError **error);
+
+/* The figure that is compared; less is better. */
+double bench_cost(const Bench *bench, const Outcome *outcome);
+
+/* Fails unless the run exited with 0, or with `any_status` at all, and gave a usable figure. */
+bool bench_check(const Bench *bench, const Program *program, const Outcome *outcome,
+                 bool any_status, GError **error);
+
+/* Records one run and reads the recording. */
+Profile *bench_profile(Bench *bench, const Program *program, Outcome *outcome, GError **error);
+
+/* "exited with status 3". The caller frees it. */
+char *outcome_ending(const Outcome *outcome);
+
+/* How a result was timed. */
+typedef struct {
+    const char *pairing, *pairing_reason, *figure;
+    double threshold, seconds;
+    unsigned runs;
+} Method;
+
+Method bench_method(const Bench *bench);

@@ -1,0 +1,38 @@
+/* From paired runs to a speed-up with its 95% interval, and from that to a verdict. */
+#pragma once
+
+#include "core/base/base.h"
+
+/* Ratios: above 1 is faster. All NAN with no pairs, and the bounds are with too few. */
+typedef struct {
+    double speedup, low, high;
+    unsigned pairs;
+} Interval;
+
+#define NO_INTERVAL ((Interval){__builtin_nan(""), __builtin_nan(""), __builtin_nan(""), 0})
+
+/* The two-sided 95% point of Student's t. */
+double student_t(unsigned freedom);
+
+/* `gains` are doubles: for each pair, the logarithm of the reference's cost over the other's. */
+Interval interval_of(const GArray *gains);
+
+Interval interval_around(double gain, double standard_error, unsigned freedom, unsigned pairs);
+
+/* These are NAN with too few values. */
+double mean_of(const GArray *values);
+double variance_of(const GArray *values);
+double median_of(const GArray *values);
+
+typedef enum {
+    VERDICT_NOT_TRIED,
+    VERDICT_INCONCLUSIVE,
+    VERDICT_NO_DIFFERENCE,
+    VERDICT_FASTER,
+    VERDICT_SLOWER,
+} Verdict;
+
+const char *verdict_name(Verdict verdict);
+
+/* A difference needs an interval clear of 1 and an estimate past the threshold, a fraction. */
+Verdict verdict_of(Interval interval, double threshold);

@@ -1,0 +1,133 @@
+/* The result of fix: a unified diff, with notes before it that patch and git apply pass over. */
+#include "core/fix/fix.h"
+#include "core/base/text.h"
+#include "reports/formats.h"
+#include "reports/report_json.h"
+
+enum {
+    CONTEXT_LINES = 3
+};
+
+/* Source goes out byte for byte, or the patch would not apply; a terminal gets it made printable.
+ */
+static void put_line(Page *page, char sign, const char *text, bool lacks_newline)
+{
+    g_autofree char *spaced = page->is_terminal ? g_strdelimit(g_strdup(text), "\t\r", ' ') : NULL;
+    if (spaced)
+        page_put(page,
+                 sign == '+'   ? STYLE_GOOD
+                 : sign == '-' ? STYLE_BAD
+                               : STYLE_PLAIN,
+                 "%c%s", sign, spaced);
+    else
+        g_string_append_printf(page->text, "%c%s", sign, text);
+    g_string_append(page->text, lacks_newline ? "\n\\ No newline at end of file\n" : "\n");
+}
+
+static unsigned lines_in(const char *text)
+{
+    unsigned count = 1;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+/* Returns how many lines the hunk adds. */
+static unsigned put_hunk(Page *page, const SourceFile *file, const Edit *first, const Edit *last,
+                         unsigned added_before)
+{
+    unsigned from = first->line - MIN(first->line, CONTEXT_LINES),
+             to = MIN(file->line_count, last->line + last->replaces + CONTEXT_LINES), added = 0;
+    for (const Edit *edit = first; edit <= last; edit++)
+        added += lines_in(edit->text) - edit->replaces;
+    g_string_append_printf(page->text, "@@ -%u,%u +%u,%u @@\n", from + 1, to - from,
+                           from + 1 + added_before, to - from + added);
+    const Edit *edit = first;
+    for (unsigned line = from; line < to; line++) {
+        bool lacks_newline = !file->lines[line + 1], replaced = false;
+        for (; edit <= last && edit->line == line; edit++) {
+            g_auto(GStrv) lines = g_strsplit(edit->text, "\n", -1);
+            if ((replaced = edit->replaces))
+                put_line(page, '-', file->lines[line], lacks_newline);
+            for (char **text = lines; *text; text++)
+                put_line(page, '+', *text, replaced && lacks_newline && !text[1]);
+        }
+        if (!replaced)
+            put_line(page, ' ', file->lines[line], lacks_newline);
+    }
+    return added;
+}
+
+static void put_name(Page *page, const char *sign, const char *side, const char *name)
+{
+    g_autofree char *escaped = g_strescape(name, NULL);
+    if (g_str_equal(escaped, name))
+        g_string_append_printf(page->text, "%s %s/%s%s\n", sign, side, name,
+                               strchr(name, ' ') ? "\t" : "");
+    else
+        g_string_append_printf(page->text, "%s \"%s/%s\"\n", sign, side, escaped);
+}
+
+static void put_diff(Page *page, const Fix *fix)
+{
+    pointers_each (SourceFile, file, fix->files) {
+        if (!file->edits->len)
+            continue;
+        put_name(page, "---", "a", file->name);
+        put_name(page, "+++", "b", file->name);
+        unsigned added = 0;
+        const Edit *end = array_at(file->edits, Edit, file->edits->len);
+        for (const Edit *first = array_at(file->edits, Edit, 0), *last; first < end;
+             first = last + 1) {
+            for (last = first;
+                 last + 1 < end && last[1].line <= last->line + 2 * CONTEXT_LINES + 1;)
+                last++;
+            added += put_hunk(page, file, first, last, added);
+        }
+    }
+}
+
+void fix_text(Page *page, const void *result)
+{
+    const Fix *fix = result;
+    if (!fix->changes->len)
+        page_line(page, STYLE_PLAIN, "# There is nothing to fix.");
+    array_each (Change, change, fix->changes) {
+        const Recipe *recipe = change->recipe;
+        g_autofree char *name =
+            recipe->symbol
+                ? g_strdup(recipe->symbol)
+                : g_strdup_printf("%s+0x%" PRIx64, text_basename(recipe->module), recipe->address);
+        if (change->file)
+            page_line(page, STYLE_PLAIN, "# %s: entry at %u modulo 64, in %s.", name,
+                      recipe->offset, change->file->name);
+        if (change->advice)
+            page_line(page, STYLE_WARNING, "# %s: %s.", name, change->advice);
+    }
+    pointers_each (Warning, warning, fix->warnings)
+        page_line(page, STYLE_WARNING, "# %s", warning->message);
+    if (fix->check)
+        page_line(page, STYLE_PLAIN,
+                  "# After rebuilding, and in CI, check that the layout holds: %s", fix->check);
+    put_diff(page, fix);
+}
+
+void fix_json(Page *page, const void *result)
+{
+    const Fix *fix = result;
+    json_t *changes = json_array();
+    array_each (Change, change, fix->changes) {
+        const Recipe *recipe = change->recipe;
+        json_t *row = json_pack(
+            "{so so so so so sb so}", "module", json_text(recipe->module), "address",
+            json_address(recipe->address), "symbol", json_text(recipe->symbol), "linkage_name",
+            json_text(recipe->linkage_name), "speedup", json_figure(recipe->speedup), "patched",
+            change->file != NULL, "advice", json_text(change->advice));
+        json_array_append_new(changes, json_with(row, recipe_json(recipe)));
+    }
+    g_autoptr(GString) diff = g_string_new(NULL);
+    put_diff(&(Page){.text = diff}, fix);
+    page_document(page, json_with(document_new("fix", fix->warnings),
+                                  json_pack("{so so so}", "changes", changes, "patch",
+                                            json_text(diff->str), "check", json_text(fix->check))));
+}

@@ -1,0 +1,175 @@
+/* The result of try, as text and JSON. */
+#include "core/base/text.h"
+#include "core/trial/trial.h"
+#include "reports/formats.h"
+#include "reports/report_json.h"
+#include "reports/report_text.h"
+#include "reports/timing.h"
+
+enum {
+    MOST_OFFSETS_SHOWN = 8
+};
+
+static char *layout_phrase(const Trial *trial)
+{
+    const Recipe *recipe = trial->recipe;
+    if (trial->kind == TRIAL_BYPASS)
+        return g_strdup("calls past the PLT");
+    if (recipe->pads->len)
+        return g_strdup_printf("entry at %u, %u pad%s (the plan)", recipe->offset,
+                               recipe->pads->len, plural(recipe->pads->len));
+    return g_strdup_printf("entry at %u%s", recipe->offset,
+                           trial->kind == TRIAL_CONTROL ? " (control)"
+                           : trial->kind == TRIAL_PLAN  ? " (the plan)"
+                                                        : "");
+}
+
+static void put_winner(Page *page, const Trial *trial, bool is_first)
+{
+    g_autofree char *name = place_phrase(&trial->function->place), *layout = layout_phrase(trial),
+                    *gain = interval_phrase(&trial->interval);
+    page_paragraph(page, STYLE_GOOD, is_first ? "Verdict   " : "          ",
+                   "Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.", gain, name, layout,
+                   trial->interval.pairs,
+                   trial->recipe->reproducible ? "" : "; a compiler cannot reproduce it");
+}
+
+static void put_verdict(Page *page, const TrialReport *result)
+{
+    unsigned winners = 0, timed = 0, unclear = 0;
+    double most = 0;
+    pointers_each (Trial, trial, result->trials) {
+        if (trial->verdict == VERDICT_FASTER)
+            put_winner(page, trial, !winners++);
+        timed += trial->control && trial->interval.pairs;
+        if (trial->control && trial->verdict == VERDICT_INCONCLUSIVE &&
+            !(trial->interval.high <= 1 + result->method.threshold)) {
+            unclear++;
+            most = isnan(trial->interval.high) ? NAN : MAX(trial->interval.high, most);
+        }
+    }
+    if (winners && result->trial_file)
+        page_paragraph(page, STYLE_PLAIN, "Next      ", "uopscope fix --trial %s",
+                       result->trial_file);
+    if (result->saved)
+        page_paragraph(page, STYLE_PLAIN, "Saved     ", "%s", result->saved);
+    if (winners)
+        return;
+    if (!timed)
+        page_paragraph(page, STYLE_WARNING, "Verdict   ", "Nothing was timed%s.",
+                       result->trials->len
+                           ? ", for the reasons below"
+                           : ": no function that can be moved holds 2% of the time");
+    else if (!unclear)
+        page_paragraph(page, STYLE_GOOD, "Verdict   ",
+                       "No layout is faster: this code is well placed as it is.");
+    else if (isnan(most))
+        page_paragraph(
+            page, STYLE_WARNING, "Verdict   ",
+            "No layout was shown to be faster, but there were too few runs to rule one out.");
+    else
+        page_paragraph(page, STYLE_WARNING, "Verdict   ",
+                       "No layout was shown to be faster. For %u, a gain of up to %.1f%% is not "
+                       "ruled out; a larger --budget narrows that.",
+                       unclear, 100 * (most - 1));
+}
+
+static void add_row(Table *table, const Trial *trial)
+{
+    g_autofree char *layout = layout_phrase(trial);
+    table_cell(table, "%s", layout);
+    table_number(table, 3, trial->interval.speedup);
+    table_number(table, 3, trial->interval.low);
+    table_number(table, 3, trial->interval.high);
+    table_number(table, 0, trial->interval.pairs ? (double)trial->interval.pairs : NAN);
+    table_percent(table, trial->moved_share);
+    table_cell(table, "%s", !trial->control ? "-" : trial->recipe->reproducible ? "yes" : "no");
+    bool is_unconfirmed = trial->control && !trial->confirmed &&
+                          trial->verdict == VERDICT_INCONCLUSIVE && trial->interval.low > 1;
+    table_cell(table, "%s", is_unconfirmed ? "not confirmed" : verdict_name(trial->verdict));
+}
+
+static void put_function(Page *page, const TrialReport *result, const Trial *control)
+{
+    const Row *function = control->function;
+    g_autofree char *name = place_phrase(&function->place);
+    page_heading(page, "%s in %s, %.1f%% of the time", name,
+                 text_basename(function->place.module->path), 100 * function->share);
+    if (control->verdict == VERDICT_NOT_TRIED && !control->interval.pairs &&
+        isnan(control->moved_share)) {
+        page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s", control->reason);
+        return;
+    }
+    Table *table = TABLE("layout (modulo 64)", ">speed-up", ">low", ">high", ">pairs", ">in copy",
+                         "from source", "verdict");
+    add_row(table, control);
+    unsigned offsets = 0;
+    pointers_each (Trial, trial, result->trials)
+        if (trial->control == control &&
+            (trial->kind != TRIAL_OFFSET || trial->confirmed || ++offsets <= MOST_OFFSETS_SHOWN))
+            add_row(table, trial);
+    page_table(page, table);
+    if (offsets > MOST_OFFSETS_SHOWN)
+        page_line(page, STYLE_DIM, "  (%u slower offsets; the JSON has them)",
+                  offsets - MOST_OFFSETS_SHOWN);
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
+    pointers_each (Trial, trial, result->trials)
+        if (trial->function == function && trial->verdict == VERDICT_NOT_TRIED &&
+            g_hash_table_add(said, trial->reason))
+            page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s", trial->reason);
+}
+
+void trials_text(Page *page, const void *data)
+{
+    const TrialReport *result = data;
+    page_paragraph(page, STYLE_PLAIN, "Tried     ", "%.200s", result->command);
+    put_method(page, &result->method);
+    put_verdict(page, result);
+    pointers_each (Trial, trial, result->trials)
+        if (!trial->control)
+            put_function(page, result, trial);
+    if (result->trials->len) {
+        page_end_line(page);
+        page_paragraph(
+            page, STYLE_DIM, "",
+            "A control is the function moved but at the same offset, timed against the original. "
+            "The other layouts are timed against it. Speed-ups are of the whole command.");
+    }
+    page_warnings(page, result->warnings);
+}
+
+static json_t *trial_json(const Trial *trial)
+{
+    static const char *const kinds[] = {[TRIAL_CONTROL] = "control",
+                                        [TRIAL_PLAN] = "plan",
+                                        [TRIAL_OFFSET] = "offset",
+                                        [TRIAL_BYPASS] = "plt-bypass"};
+    json_t *row = json_with(place_json(&trial->function->place),
+                            json_pack("{so ss}", "share", json_figure(trial->function->share),
+                                      "kind", kinds[trial->kind]));
+    json_with(json_with(row, recipe_json(trial->recipe)), interval_json(&trial->interval));
+    return json_with(row,
+                     json_pack("{so sb ss so}", "moved_share", json_figure(trial->moved_share),
+                               "confirmed", trial->confirmed, "verdict",
+                               verdict_name(trial->verdict), "reason", json_text(trial->reason)));
+}
+
+static json_t *trials_document(const void *data)
+{
+    const TrialReport *result = data;
+    json_t *trials = json_array();
+    pointers_each (Trial, trial, result->trials)
+        json_array_append_new(trials, trial_json(trial));
+    return json_with(
+        document_new("try", result->warnings),
+        json_pack("{si s{si} so so so so so so}", "trial_format", TRIAL_FORMAT, "omitted", "trials",
+                  (int)result->omitted, "target", json_text(result->command), "advice_cpus",
+                  cpus_json(result->report, UINT64_MAX), "modules",
+                  modules_json(result->report->profile), "timing", method_json(&result->method),
+                  "saved", json_text(result->saved), "trials", trials));
+}
+
+void trials_json(Page *page, const void *result)
+{
+    page_document(page, trials_document(result));
+}

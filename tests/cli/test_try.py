@@ -1,0 +1,189 @@
+"""`try`, on a workload whose reported cost follows from its address, so nothing here is timed."""
+import json
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+import oracles
+import recording
+import support
+
+METRIC = ("--metric", r"cost: ([\d,.]+)")
+
+
+@pytest.fixture
+def placed(build):
+    recording.need_recording()
+    shutil.copy(build("moving/placed.c", "-O2"), "placed")
+    return "./placed"
+
+
+def need_namespaces():
+    if support.run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("mount namespaces are refused here")
+
+
+def trial(*words, budget=1.5, **options):
+    """The result once some layouts have had their turn, which takes a slow machine longer."""
+    options = {"stdin": subprocess.DEVNULL, **options}
+    for scale in (1, 4, 16):
+        result = support.result("try", "--budget", budget * scale, *words, **options)
+        others = [row for row in result["trials"] if row["kind"] == "offset"]
+        awaits_confirmation = any(row["speedup"] == 2 for row in others) and not any(
+            row["verdict"] == "faster" for row in others)
+        if len(others) >= 3 and not awaits_confirmation:
+            break
+    return result
+
+
+def by_offset(result):
+    return {row["plan"]["offset"]: row for row in result["trials"]}
+
+
+def test_the_known_winner_is_found_confirmed_and_saved(placed):
+    original = pathlib.Path(placed).read_bytes()
+    result = trial(*METRIC, "--save", "best", "--", placed, "cost")
+    winner = result["trials"][0]
+    assert (winner["symbol"], winner["verdict"], winner["plan"]["offset"]) == ("hot", "faster", 32)
+    assert winner["speedup"] == winner["low"] == 2 and winner["confirmed"] and winner["reproducible"]
+    assert winner["moved_share"] >= 0.9 and result["timing"]["pairing"] == "alternate"
+    assert by_offset(result)[0]["kind"] == "control"
+    assert by_offset(result)[16]["verdict"] == "no-difference"
+    assert support.run("./best", "cost").stdout == "cost: 1,000.0 ns\n"
+    assert pathlib.Path(placed).read_bytes() == original
+
+
+def test_nothing_is_saved_when_nothing_is_faster(placed):
+    result = trial(*METRIC, "--higher-is-better", "--save", "best", "--", placed, "cost")
+    assert by_offset(result)[32]["verdict"] == "slower"
+    assert "faster" not in {row["verdict"] for row in result["trials"]}
+    assert not os.path.exists("best") and result["saved"] is None
+
+
+@pytest.mark.parametrize("mode, options, words", [
+    ("print", (), "standard output differs"),
+    ("status", (), "exited with status 1"),
+    ("file", ("--check-file", "out.txt"), "--check-file content differs"),
+    ("hang", ("--timeout", "0.4"), "timeout"),
+])
+def test_a_copy_that_behaves_differently_is_not_tried(placed, mode, options, words):
+    row = by_offset(trial(*options, "--", placed, mode))[16]
+    assert (row["verdict"], row["speedup"]) == ("not-tried", None) and words in row["reason"]
+
+
+def first_look(*words, **options):
+    """The result with no time for more than the controls' first run."""
+    return support.result("try", "--budget", "0.1", *words, **options)
+
+
+def test_output_that_varies_is_said_and_not_compared(placed):
+    result = first_look("--", placed, "pid")
+    assert "output-varies" in support.warning_codes(result)
+    assert by_offset(result)[0]["moved_share"] >= 0.9
+
+
+@pytest.mark.parametrize("words, reason", [
+    (["file"], "writes files"), (["socket"], "opens a socket"),
+])
+def test_runs_with_effects_are_never_concurrent(placed, words, reason):
+    timing = first_look("--", placed, *words)["timing"]
+    if "does not let uopscope see" in timing["pairing_reason"]:
+        pytest.skip(timing["pairing_reason"])
+    assert timing["pairing"] == "alternate" and reason in timing["pairing_reason"]
+
+
+def test_concurrent_pairs_compare_cpu_time(placed):
+    result = trial("--pairing", "concurrent", "--", placed)
+    assert result["timing"]["figure"] == "cpu-time" and by_offset(result)[16]["speedup"] > 0
+
+
+def test_standard_input_is_replayed_and_hooks_surround_each_run(placed):
+    pathlib.Path("input").write_text("x")
+    with open("input") as source:
+        result = first_look("--prepare", "sh -c 'echo p >> log'", "--cleanup",
+                            "sh -c 'echo c >> log'", "--", placed, "input", stdin=source)
+    assert "command-failed" not in support.warning_codes(result)
+    assert pathlib.Path("log").read_text() == "p\nc\n" * result["timing"]["runs"]
+
+
+@pytest.mark.parametrize("tags", ["--enable-new-dtags", "--disable-new-dtags"])
+def test_a_library_found_by_origin_under_a_script(build, tags):
+    recording.need_recording()
+    need_namespaces()
+    os.mkdir("lib")
+    shutil.copy(build("moving/placed.c", "-O2", "-fPIC", "-shared", "-DLIBRARY"), "lib/libplaced.so")
+    support.tool("gcc", "-o", "program", support.WORKLOADS / "moving/runs_library.c", "-Llib",
+                 "-lplaced", f"-Wl,-rpath,$ORIGIN/lib,{tags}")
+    result = trial(*METRIC, "--", "sh", "-c", "./program cost; ./program")
+    winner = result["trials"][0]
+    assert winner["module"].endswith("libplaced.so") and winner["verdict"] == "faster"
+    assert "output-varies" not in support.warning_codes(result)
+
+
+@pytest.mark.parametrize("function", ["switcher", "threaded", "by_differences"])
+@pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pie")], ids=" ".join)
+def test_indirect_jumps_stay_in_the_copy(build, function, flags):
+    recording.need_recording()
+    binary = build("moving/awkward.cc", "-O2", *flags, compiler="g++")
+    control = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
+    assert control["moved_share"] >= 0.9, control["reason"]
+
+
+def test_the_bypass_calls_through_the_got(build):
+    recording.need_recording()
+    library = build("stubs/library.c", "-O2", "-fPIC", "-shared")
+    binary = build("stubs/caller.c", "-O2", library)
+    for budget in (4, 40):
+        result = support.result("try", "--budget", budget, "--symbol", "looping", "--", binary,
+                                "looping")
+        (bypass,) = [row for row in result["trials"] if row["kind"] == "plt-bypass"]
+        if bypass["speedup"]:
+            break
+    assert bypass["plan"]["bypass_plt"] and bypass["moved_share"] >= 0.9
+
+
+def test_a_binary_that_cannot_be_moved_safely_says_why(build):
+    recording.need_recording()
+    binary = build("moving/placed.c", "-O2", "-static", "-Wl,-N")
+    (row, *_) = first_look("--", binary)["trials"]
+    assert row["verdict"] == "not-tried" and "writable" in row["reason"]
+
+
+def test_a_recording_can_name_the_hot_code(placed):
+    support.uopscope("record", "-F", "4000", "--", placed)
+    row = first_look("-i", "uopscope.data", "--", placed)["trials"][0]
+    assert row["address"] == hex(oracles.symbols(placed)["hot"][0])
+
+
+def test_ctrl_c_reports_and_leaves_nothing_behind(placed):
+    os.mkdir("scratch")
+    with recording.started(support.UOPSCOPE, "try", "--budget", "600", "--format", "json", "--",
+                           placed, env={**os.environ, "TMPDIR": "scratch"}) as process:
+        recording.wait_until(lambda: len(list(pathlib.Path("scratch").glob("*/*/placed"))) > 2)
+        process.send_signal(signal.SIGINT)
+        output = process.communicate(timeout=60)[0]
+    assert "interrupted" in support.warning_codes(json.loads(output))
+    assert not os.listdir("scratch")
+
+
+@pytest.mark.parametrize("words, message", [
+    ([], "name a command"),
+    (["--", "./absent"], "absent"),
+    (["--budget", "soon", "--", "true"], "--budget needs a number"),
+    (["--metric", "(", "--", "true"], "--metric"),
+    (["--metric", "never", "--", "true"], "finds no positive number"),
+    (["--higher-is-better", "--", "true"], "needs --metric"),
+    (["--pairing", "concurrent", "--prepare", "true", "--", "true"], "cannot be used"),
+    (["--prepare", "false", "--", "true"], "--prepare: false exited with status 1"),
+    (["--prepare", "a | b", "--", "true"], "no shell"),
+    (["--check-file", "absent", "--", "true"], "--check-file"),
+    (["--save", "absent/x", "--", "true"], "--save"),
+    (["--save", "placed", "--", "./placed"], "would overwrite"),
+    (["--timeout", "0.1", "--", "sleep", "10"], "raise --timeout"),
+])
+def test_bad_input(placed, words, message):
+    assert message in support.uopscope("try", *words, status=2).stderr

@@ -1,0 +1,58 @@
+/*
+ * Reports a cost that follows from where its hot function lies, so that a trial has a known outcome
+ * on any machine. The argument picks something else for a test to see.
+ */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+uintptr_t seen_at;
+
+__attribute__((noinline)) void note_caller(void)
+{
+    seen_at = (uintptr_t)__builtin_return_address(0);
+}
+
+__attribute__((noinline, aligned(64))) unsigned hot(unsigned count)
+{
+    note_caller();
+    unsigned value = 1;
+    for (unsigned i = 0; i < count; i++)
+        value = value * 33 + (value >> 3) + i;
+    return value;
+}
+
+int run(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    unsigned value = hot(12000000 + (unsigned)argc), quarter = seen_at % 64 / 16;
+    if (!strcmp(mode, "cost"))
+        printf("cost: %s ns\n", quarter == 2 ? "1,000.0" : "2,000.0");
+    else if (!strcmp(mode, "print"))
+        printf("%u\n", quarter);
+    else if (!strcmp(mode, "status"))
+        return (int)quarter;
+    else if (!strcmp(mode, "hang") && quarter)
+        pause();
+    else if (!strcmp(mode, "pid"))
+        printf("%d\n", getpid());
+    else if (!strcmp(mode, "socket"))
+        close(socket(AF_UNIX, SOCK_STREAM, 0));
+    else if (!strcmp(mode, "input"))
+        return getchar() != 'x';
+    else if (!strcmp(mode, "file") && freopen("out.txt", "w", stdout))
+        printf("%u\n", quarter);
+    else
+        printf("%s %u\n", argv[0], value);
+    return 0;
+}
+
+#ifndef LIBRARY
+int main(int argc, char **argv)
+{
+    return run(argc, argv);
+}
+#endif
