@@ -11,3 +11,5 @@ build/demo/demo: demo/demo.c build/demo/libmixer.so
 
 demo: $(BUILD)/uopscope build/demo/demo
 	$(BUILD)/uopscope run -o build/demo/uopscope.data -- build/demo/demo
+	@echo
+	$(BUILD)/uopscope try --budget 15 --trial build/demo/uopscope.trial -- build/demo/demo 20000

@@ -145,23 +145,31 @@ bool timed_runs_complete(TimedRun *runs, unsigned count, double timeout, Signals
     return true;
 }
 
-/* Takes the first match, and its first group if it has one. A number must fill that text. */
-static double find_metric(const GRegex *pattern, const char *output, size_t size)
+static double parse_figure(char *text)
 {
-    g_autofree char *text = g_utf8_make_valid(output, (gssize)size);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match(pattern, text, 0, &match))
-        return NAN;
-    g_autofree char *found = g_match_info_fetch(match, g_regex_get_capture_count(pattern) ? 1 : 0);
-    if (!found)
-        return NAN;
     /* Commas are taken only as thousands separators, and only where they can be nothing else. */
-    g_autoptr(GString) number = g_string_new(g_strstrip(found));
+    g_autoptr(GString) number = g_string_new(g_strstrip(text));
     if (g_regex_match_simple("^[1-9]\\d{0,2}(,\\d{3})+(\\.\\d+)?$", number->str, 0, 0))
         g_string_replace(number, ",", "", 0);
     char *end;
     double value = g_ascii_strtod(number->str, &end);
     return end == number->str || *end ? NAN : value;
+}
+
+/*
+ * The figure is the first match's first group, or else the whole match. Returns the output without
+ * any match, since the figure is what a copy is meant to change; NULL if there is none.
+ */
+static char *take_metric(const GRegex *pattern, const char *output, size_t size, double *metric)
+{
+    g_autofree char *text = g_utf8_make_valid(output, (gssize)size);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(pattern, text, 0, &match))
+        return NULL;
+    g_autofree char *found = g_match_info_fetch(match, g_regex_get_capture_count(pattern) ? 1 : 0);
+    if (found && isnan(*metric))
+        *metric = parse_figure(found);
+    return g_regex_replace_literal(pattern, text, -1, 0, "", 0, NULL);
 }
 
 static void keep_last_line(const char *text, size_t size, Outcome *outcome)
@@ -178,11 +186,12 @@ static void read_output(TimedRun *run, OutputKind kind)
     g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(run->outputs[kind], FALSE, NULL);
     size_t size = file ? g_mapped_file_get_length(file) : 0;
     const char *text = size ? g_mapped_file_get_contents(file) : "";
-    g_autofree char *digest =
-        g_compute_checksum_for_data(G_CHECKSUM_MD5, (const uint8_t *)text, size);
+    GRegex *pattern = run->settings->metric;
+    g_autofree char *rest = pattern ? take_metric(pattern, text, size, &outcome->metric) : NULL;
+    g_autofree char *digest = g_compute_checksum_for_data(
+        G_CHECKSUM_MD5, (const uint8_t *)(rest ? rest : text), rest ? strlen(rest) : size);
     g_strlcpy(outcome->digests[kind], digest, sizeof(outcome->digests[kind]));
-    if (run->settings->metric && isnan(outcome->metric))
-        outcome->metric = find_metric(run->settings->metric, text, size);
+
     if (kind == OUTPUT_ERRORS)
         keep_last_line(text, size, outcome);
 }

@@ -126,8 +126,8 @@ static void warn_of_profile(Analysis *analysis)
              "work, or raise -F.");
     else if (profile->total.samples < FEW_SAMPLES)
         warn(warnings, "few-samples",
-             "Only %" PRIu64
-             " time sample%s, so the shares are rough. Give the target more work, or raise -F.",
+             "Only %" PRIu64 " time sample%s, so the shares are rough. Give the target more work, "
+                             "or record at a higher -F.",
              profile->total.samples, plural(profile->total.samples));
     if (profile->counted[MEASURE_DSB] && profile->counted[MEASURE_MITE])
         warn(warnings, profile->ratios_distorted ? "ratios-withheld" : "skid", "%s",

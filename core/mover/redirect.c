@@ -86,6 +86,9 @@ static bool is_jumped_into(const Moving *moving, const Code *code, uint64_t from
         may_run |= insn->kind == INSN_INDIRECT_JUMP;
         has_label |= insn->target > from && insn->target < from + JUMP_BYTES;
     }
+    /* Code that is not position-independent holds a label's address as a constant. */
+    for (uint32_t label = (uint32_t)from + 1; label < (uint32_t)from + JUMP_BYTES; label++)
+        has_label |= memmem(code->bytes.at, code->end - code->start, &label, sizeof(label)) != NULL;
     const Crossing *nearest = array_floor(moving->mover->crossings, from + JUMP_BYTES - 1);
     const uint64_t *named = array_floor(moving->mover->referenced, code->end - 1);
     may_run |= named && *named > code->start;

@@ -66,7 +66,7 @@ static void propose_for(const Report *report, const Row *function, GPtrArray *tr
         planned = plan->pads->len ? now : plan->offset;
     }
     if (calls_through_plt(function->place.module, control->code))
-        add(trials, control, trial_new(TRIAL_BYPASS, function, now, NULL), TIER_REPRODUCIBLE, 1);
+        add(trials, control, trial_new(TRIAL_BYPASS, function, now, NULL), TIER_REPRODUCIBLE, -0.5);
 
     double costs[LINE_BYTES], highest = 0;
     model_costs_by_offset(report, &function->place, costs);

@@ -42,7 +42,7 @@ bool reference_establish(Reference *reference, Bench *bench, char **words, Profi
         warn(bench->warnings, "command-failed",
              "The command %s in every run; check that it did its real work.", ending);
     note_variation(reference, &second);
-    if (!bench->timeout) /* a copy that hangs must not hang us */
+    if (bench->timeout == 0) /* a copy that hangs must not hang us */
         bench->timeout = 5 + 20 * MAX(first->seconds, second.seconds);
     return true;
 }

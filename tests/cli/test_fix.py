@@ -17,8 +17,7 @@ MAIN = "int main(int argc, char **argv) { return hot(argc) == 7; }"
 def write_trial(binary, name, offset, pads=(), reproducible=True, **source):
     """A trial file as try writes it, with one winner."""
     made_up = perfdata.Recording(pathlib.Path(binary).resolve())
-    address = next(start for symbol, (start, _) in oracles.symbols(binary).items() if name in symbol)
-    made_up.sample(made_up.cycles(), address)
+    made_up.sample(made_up.cycles(), address_of(binary, name))
     row = support.result("report", "-i", made_up.write())["functions"][0]
     row.update(verdict="faster", speedup=1.5, reproducible=reproducible, loops=[],
                plan={"align": 64, "offset": offset, "pads": list(pads)},
@@ -26,8 +25,8 @@ def write_trial(binary, name, offset, pads=(), reproducible=True, **source):
     pathlib.Path("trial.json").write_text(json.dumps({"trial_format": 1, "trials": [row]}))
 
 
-def offset_of(binary, name):
-    return next(start for symbol, (start, _) in oracles.symbols(binary).items() if name in symbol) % 64
+def address_of(binary, name):
+    return next(start for symbol, (start, _) in oracles.symbols(binary).items() if name in symbol)
 
 
 def apply_fix(*options, tool=("patch", "-p1")):
@@ -53,10 +52,10 @@ def test_c_and_cpp(compiler, name, head, ending):
         write_trial("program", "hot", offset, line=next(
             number for number, each in enumerate(text, 1) if "hot(" in each))
         support.uopscope("lint", "--expect-layout", "trial.json", "program",
-                         status=int(offset_of("program", "hot") != offset))
+                         status=int(address_of("program", "hot") % 64 != offset))
         apply_fix("--trial", "trial.json", tool=tool)
         support.tool(compiler, "-O2", "-g", "-Werror", "-o", "program", name)
-        assert offset_of("program", "hot") == offset
+        assert address_of("program", "hot") % 64 == offset
         support.uopscope("lint", "--expect-layout", "trial.json", "program")
     assert pathlib.Path(name).read_text().count("patchable_function_entry") == 1
 
@@ -87,7 +86,7 @@ ASSEMBLY = """\t.text
 \t.globl main
 \t.type main, @function
 main:
-\t.fill 13, 4, 0x01c08348
+\tadd $1, %rax; .fill 12, 4, 0x01c08348
 \tjmp 2f
 1:
 \tadd $1, %eax
@@ -100,7 +99,7 @@ main:
 \tud2
 # The second loop.
 3:
-\t.fill 7, 4, 0x01c08348
+\tadd $1, %rax; .fill 6, 4, 0x01c08348
 \tsub $1, %esi
 \tjne 3b
 \tret

@@ -36,14 +36,17 @@ def without_nops(instructions):
 
 
 def test_objdump_sees_the_same_instructions_with_grown_jumps(build):
-    binary = build("moving/awkward.cc", "-O2", compiler="g++")
+    binary = build("moving/awkward.cc", "-O1", compiler="g++")
     end = oracles.symbols(binary)["_end"][0]
-    old = without_nops(oracles.function(binary, "_Z8switcherj"))
     new = without_nops(oracles.disassemble(move_all(binary), f"--start-address={end}"))
-    names = [each.mnemonic for each in old]
-    (start,) = [i for i in range(len(new))
-                if [each.mnemonic for each in new[i:i + len(old)]] == names]
-    assert any(after.length > before.length for before, after in zip(old, new[start:]))
+    grown = 0
+    for function in ("_Z7catcherj", "_Z8switcherj", "_Z8threadedj", "main"):
+        old = without_nops(oracles.function(binary, function))
+        names = [each.mnemonic for each in old]
+        (start,) = [i for i in range(len(new))
+                    if [each.mnemonic for each in new[i:i + len(old)]] == names]
+        grown += sum(before.length == 2 < after.length for before, after in zip(old, new[start:]))
+    assert grown
 
 
 @pytest.mark.parametrize("name", ["sort", "gzip", "mawk", "lua", "perl", "python3"])

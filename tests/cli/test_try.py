@@ -49,7 +49,8 @@ def test_the_known_winner_is_found_confirmed_and_saved(placed):
     result = trial(*METRIC, "--save", "best", "--", placed, "cost")
     winner = result["trials"][0]
     assert (winner["symbol"], winner["verdict"], winner["plan"]["offset"]) == ("hot", "faster", 32)
-    assert winner["speedup"] == winner["low"] == 2 and winner["confirmed"] and winner["reproducible"]
+    assert winner["speedup"] == winner["low"] == 2
+    assert winner["confirmed"] and winner["reproducible"]
     assert winner["moved_share"] >= 0.9 and result["timing"]["pairing"] == "alternate"
     assert by_offset(result)[0]["kind"] == "control"
     assert by_offset(result)[16]["verdict"] == "no-difference"
@@ -76,7 +77,7 @@ def test_a_copy_that_behaves_differently_is_not_tried(placed, mode, options, wor
 
 
 def first_look(*words, **options):
-    """The result with no time for more than the controls' first run."""
+    """The result with next to no time for more than the controls' first run."""
     return support.result("try", "--budget", "0.1", *words, **options)
 
 
@@ -115,7 +116,8 @@ def test_a_library_found_by_origin_under_a_script(build, tags):
     recording.need_recording()
     need_namespaces()
     os.mkdir("lib")
-    shutil.copy(build("moving/placed.c", "-O2", "-fPIC", "-shared", "-DLIBRARY"), "lib/libplaced.so")
+    library = build("moving/placed.c", "-O2", "-fPIC", "-shared", "-DLIBRARY")
+    shutil.copy(library, "lib/libplaced.so")
     support.tool("gcc", "-o", "program", support.WORKLOADS / "moving/runs_library.c", "-Llib",
                  "-lplaced", f"-Wl,-rpath,$ORIGIN/lib,{tags}")
     result = trial(*METRIC, "--", "sh", "-c", "./program cost; ./program")
@@ -130,14 +132,17 @@ def test_indirect_jumps_stay_in_the_copy(build, function, flags):
     recording.need_recording()
     binary = build("moving/awkward.cc", "-O2", *flags, compiler="g++")
     control = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
-    assert control["moved_share"] >= 0.9, control["reason"]
+    # Without PIE a label's address is a plain constant, which leads back to the old code.
+    escapes = function == "by_differences" and bool(flags)
+    assert (control["moved_share"] < 0.9) == escapes
+    assert ("spent in the copy" in (control["reason"] or "")) == escapes
 
 
 def test_the_bypass_calls_through_the_got(build):
     recording.need_recording()
     library = build("stubs/library.c", "-O2", "-fPIC", "-shared")
     binary = build("stubs/caller.c", "-O2", library)
-    for budget in (4, 40):
+    for budget in (2, 20):
         result = support.result("try", "--budget", budget, "--symbol", "looping", "--", binary,
                                 "looping")
         (bypass,) = [row for row in result["trials"] if row["kind"] == "plt-bypass"]
@@ -146,11 +151,10 @@ def test_the_bypass_calls_through_the_got(build):
     assert bypass["plan"]["bypass_plt"] and bypass["moved_share"] >= 0.9
 
 
-def test_a_binary_that_cannot_be_moved_safely_says_why(build):
-    recording.need_recording()
-    binary = build("moving/placed.c", "-O2", "-static", "-Wl,-N")
-    (row, *_) = first_look("--", binary)["trials"]
-    assert row["verdict"] == "not-tried" and "writable" in row["reason"]
+def test_a_binary_that_cannot_be_moved_safely_says_why(placed):
+    os.chmod(placed, 0o4700)
+    (row, *_) = first_look("--", placed)["trials"]
+    assert row["verdict"] == "not-tried" and "set-user-ID" in row["reason"]
 
 
 def test_a_recording_can_name_the_hot_code(placed):
