@@ -1,5 +1,6 @@
 #include "cmd/target.h"
 
+#include "core/image/cache.h"
 #include "probes/host.h"
 #include "probes/recorder.h"
 
@@ -135,7 +136,8 @@ bool target_check(Target *target, char **words, GError **error)
         !command_number("--branch-budget", target->budget, 0.01, 100, &percent, error) ||
         !command_number("--delay", target->delay, 0, LONGEST_SECONDS, &options->delay, error) ||
         !command_number("--duration", target->duration, 0.001, LONGEST_SECONDS, &options->duration,
-                        error))
+                        error) ||
+        !cache_limit(&options->cache_limit, error))
         return false;
     options->branch_budget = percent / 100;
     options->calls = target->calls;

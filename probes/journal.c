@@ -4,13 +4,14 @@
 #include "probes/plan.h"
 #include "probes/process.h"
 
-Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts)
+Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts, Keeper *keeper)
 {
     Journal *journal = g_new(Journal, 1);
     *journal =
         (Journal){.header = header,
                   .writer = writer,
                   .bursts = bursts,
+                  .keeper = keeper,
                   .build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return journal;
 }
@@ -50,6 +51,8 @@ static void add_map(Journal *journal, MapRecord map, uint64_t time)
         map.build_id = read_build_id(journal, &map);
     if (map.build_id.size)
         header_add_build_id(journal->header, map.path, map.build_id);
+    if (journal->keeper)
+        keeper_hold(journal->keeper, &map);
     writer_add_map(journal->writer, TRACKING_EVENT, &map, time);
 }
 

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "probes/bursts.h"
+#include "probes/keeper.h"
 
 typedef struct {
     RecordingHeader *header;
     Writer *writer;
     Bursts *bursts; /* NULL without breakpoints */
+    Keeper *keeper; /* NULL without a cache */
     uint64_t time_samples, lost;
     GHashTable *build_ids; /* by inode and path */
 } Journal;
 
 /* Owns none of its arguments. */
-Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts);
+Journal *journal_new(RecordingHeader *header, Writer *writer, Bursts *bursts, Keeper *keeper);
 void journal_free(Journal *journal);
 
 /* An EventVisitor whose context is a Journal. */

@@ -46,6 +46,20 @@ char *process_thread_name(pid_t tid)
     return name ? g_strchomp(name) : NULL;
 }
 
+uint64_t process_user_ticks(pid_t tid)
+{
+    enum {
+        FIELDS_FROM_NAME = 12
+    };
+    /* Outside task/, the figure would be the whole process's. */
+    g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
+    g_autofree char *text = read_entry(tid, name);
+    const char *field = text ? strrchr(text, ')') : NULL;
+    for (int i = 0; field && i < FIELDS_FROM_NAME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? g_ascii_strtoull(field, NULL, 10) : 0;
+}
+
 static void map_clear(void *map)
 {
     g_free((char *)((MapRecord *)map)->path);
@@ -95,10 +109,8 @@ bool process_maps_file(const MapRecord *map)
     return map->path[0] == '/' && map->path[1] != '/';
 }
 
-char *process_mapped_file(const MapRecord *map)
+GStrv process_file_names(const MapRecord *map)
 {
-    if (!process_maps_file(map))
-        return NULL;
     pid_t tid = live_thread_of((pid_t)map->pid);
     /* The first needs privilege, and with "exe" reaches deleted files; the last outlives it. */
     char *names[] = {
@@ -107,15 +119,18 @@ char *process_mapped_file(const MapRecord *map)
         g_strdup_printf("/proc/%d/root%s", tid, map->path),
         g_strdup_printf("/proc/%d/exe", tid),
         g_strdup(map->path),
+        NULL,
     };
-    char *found = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+    return g_memdup2(names, sizeof(names));
+}
+
+char *process_mapped_file(const MapRecord *map)
+{
+    g_auto(GStrv) names = process_maps_file(map) ? process_file_names(map) : NULL;
+    for (char **name = names; name && *name; name++) {
         struct stat status;
-        if (!found && stat(names[i], &status) == 0 && S_ISREG(status.st_mode) &&
-            status.st_ino == map->inode)
-            found = names[i];
-        else
-            g_free(names[i]);
+        if (stat(*name, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == map->inode)
+            return g_strdup(*name);
     }
-    return found;
+    return NULL;
 }

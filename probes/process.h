@@ -15,10 +15,16 @@ GArray *process_threads(pid_t pid);
 /* NULL if the thread is gone. */
 char *process_thread_name(pid_t tid);
 
+/* The clock ticks that the thread has spent in user space; 0 if it is gone. */
+uint64_t process_user_ticks(pid_t tid);
+
 /* The executable mappings in order of address, as an array of MapRecord that owns their paths. */
 GArray *process_maps(pid_t pid);
 
 bool process_maps_file(const MapRecord *map);
+
+/* Names that may reach the mapped file, or another, or none. */
+GStrv process_file_names(const MapRecord *map);
 
 /* A name that reaches the very file that is mapped, even in a container; NULL if none does. */
 char *process_mapped_file(const MapRecord *map);

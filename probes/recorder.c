@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "probes/breakpoint.h"
+#include "probes/descriptors.h"
 #include "probes/host.h"
 #include "probes/launch.h"
 #include "probes/perf.h"
@@ -9,7 +10,6 @@
 #include "probes/survey.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 
 #define PASS_INTERVAL (100 * MILLISECOND)
 #define GRACE (2 * SECOND)
@@ -23,6 +23,7 @@ struct Recorder {
     Sampler *sampler;
     Bursts *bursts; /* NULL without breakpoints */
     Calls *calls;   /* NULL without BPF */
+    Keeper *keeper; /* NULL without a cache */
     Journal *journal;
     uint64_t sampling_from;
     bool sampling;
@@ -41,6 +42,7 @@ void recorder_free(Recorder *recorder)
         return;
     let_go(recorder);
     journal_free(recorder->journal);
+    keeper_free(recorder->keeper);
     launch_free(recorder->launch);
     writer_free(recorder->writer);
     signals_free(recorder->signals);
@@ -58,10 +60,7 @@ static void prepare_ourselves(void)
 {
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+    descriptors_raise_limit();
 }
 
 /* False if calls cannot be watched at all. */
@@ -102,7 +101,10 @@ static bool open_events(Recorder *recorder, const Plan *plan, GError **error)
                              .calls = recorder->calls};
     if (plan->uses_breakpoints || watches_calls)
         recorder->bursts = bursts_new(recorder->header, recorder->writer, watching);
-    recorder->journal = journal_new(recorder->header, recorder->writer, recorder->bursts);
+    if (options->cache_limit)
+        recorder->keeper = keeper_new(options->cache_limit);
+    recorder->journal =
+        journal_new(recorder->header, recorder->writer, recorder->bursts, recorder->keeper);
     return recorder->launch
                ? sampler_add_thread(recorder->sampler, recorder->launch->pid, error)
                : attach_open(&options->attachment, recorder->sampler, recorder->journal, error);
@@ -231,6 +233,8 @@ bool recorder_finish(Recorder *recorder, GError **error)
         header->exit_status = recorder->launch->exit_status;
         header->signal = recorder->launch->signal;
     }
+    if (recorder->keeper)
+        keeper_store(recorder->keeper, recorder->options->path, header->warnings);
     header->finished = true;
     return writer_finish(recorder->writer, header, error);
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool calls;               /* watch dispatch sites above all, with BPF if it is allowed */
     double branch_budget;     /* a fraction of the target's run time */
     double delay, duration;   /* in seconds; a duration of 0 sets no limit */
+    uint64_t cache_limit;     /* in bytes; with 0, no binaries are kept */
     char **command;           /* NULL to attach */
     const LaunchSetup *setup; /* for the command; may be NULL */
     Attachment attachment;
@@ -39,7 +40,7 @@ bool recorder_wait_briefly(Recorder *recorder);
 /* Waits for the command however long it takes, passing on signals. An interrupt kills it. */
 void recorder_wait(Recorder *recorder);
 
-/* Completes the file, with the way the command ended. */
+/* Caches the hot binaries, and completes the file with the way the command ended. */
 bool recorder_finish(Recorder *recorder, GError **error);
 
 const RecordingHeader *recorder_header(const Recorder *recorder);

@@ -1,5 +1,6 @@
 #include "probes/sampler.h"
 
+#include "probes/descriptors.h"
 #include "probes/host.h"
 #include "probes/perf.h"
 
@@ -162,10 +163,10 @@ static bool fail_to_open(const Sampler *sampler, const Counter *counter, GError 
                     "privileges; run uopscope as that user or as root",
                     counter->tid);
     if (errno == EMFILE || errno == ENFILE)
-        return fail(error,
-                    "out of file descriptors at thread number %u, as each takes up to %u; raise "
-                    "'ulimit -Hn', or choose threads with -t",
-                    sampler->threads->len, slot_count(sampler));
+        return fail(
+            error,
+            "out of file descriptors, of which each thread takes up to %u; raise 'ulimit -Hn'",
+            slot_count(sampler));
     return fail(error, "cannot open %s on thread %d: %s; see 'uopscope doctor'",
                 header_event(sampler->header, counter->event)->name, counter->tid,
                 g_strerror(errno));
@@ -216,6 +217,14 @@ bool sampler_add_thread(Sampler *sampler, pid_t tid, GError **error)
 bool sampler_has_thread(const Sampler *sampler, pid_t tid)
 {
     return g_hash_table_contains(sampler->by_tid, KEY(tid));
+}
+
+unsigned sampler_room(const Sampler *sampler)
+{
+    unsigned each = 0;
+    for (unsigned slot = 0; slot < slot_count(sampler); slot++)
+        each += sampler->wanted[slot];
+    return descriptors_for_events() / MAX(each, 1);
 }
 
 void sampler_start(Sampler *sampler)

@@ -22,6 +22,9 @@ void sampler_free(Sampler *sampler);
 bool sampler_add_thread(Sampler *sampler, pid_t tid, GError **error);
 bool sampler_has_thread(const Sampler *sampler, pid_t tid);
 
+/* How many more threads the limit on descriptors allows. */
+unsigned sampler_room(const Sampler *sampler);
+
 void sampler_start(Sampler *sampler);
 
 /* Stops all events, and puts their totals in the header. */

@@ -2,8 +2,10 @@
 
 #include "core/base/files.h"
 #include "probes/call_sites.h"
+#include "probes/descriptors.h"
 #include "probes/process.h"
 
+#include <elf.h>
 #include <math.h>
 
 /* More than a half, since one way out of a branch is usually the way. */
@@ -109,6 +111,18 @@ static Region *region_at(Sites *sites, uint32_t pid, uint64_t address)
     return region && address < region->end ? region : NULL;
 }
 
+/* 32-bit code would be decoded wrongly, so it is not watched. */
+static int open_code(const char *path)
+{
+    struct stat status;
+    unsigned char identity[EI_NIDENT];
+    int fd = path ? file_open_regular(path, &status, NULL) : -1;
+    if (!descriptors_can_keep(fd) || pread(fd, identity, EI_NIDENT, 0) != EI_NIDENT ||
+        identity[EI_CLASS] != ELFCLASS64)
+        fd_close(&fd);
+    return fd;
+}
+
 static CodeFile *file_of(Sites *sites, const MapRecord *map)
 {
     g_autofree char *key = g_strdup_printf("%" PRIu64 "%s", map->inode, map->path);
@@ -116,12 +130,11 @@ static CodeFile *file_of(Sites *sites, const MapRecord *map)
     if (file || g_hash_table_size(sites->files) == MOST_FILES)
         return file;
     g_autofree char *path = process_mapped_file(map);
-    struct stat status;
+    int fd = open_code(path);
     file = g_new(CodeFile, 1);
-    *file = (CodeFile){path ? file_open_regular(path, &status, NULL) : -1,
+    *file = (CodeFile){fd, g_hash_table_new_full(NULL, NULL, NULL, g_free),
                        g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                       g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                       path && sites->with_calls ? call_sites_new(path) : NULL};
+                       fd >= 0 && sites->with_calls ? call_sites_new(path) : NULL};
     g_hash_table_insert(sites->files, g_steal_pointer(&key), file);
     return file;
 }

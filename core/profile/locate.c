@@ -2,10 +2,15 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/image/cache.h"
 
 #include <math.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
+
+enum {
+    MOST_JIT_MAP_BYTES = 1 << 30
+};
 
 BuildId mapping_build_id(const Recording *recording, const Mapping *mapping)
 {
@@ -97,6 +102,7 @@ static GPtrArray *other_paths(const char *path, const BuildId *id, const BinaryS
             add_cache_paths(paths, *directory, hex);
     }
     if (hex) {
+        g_ptr_array_add(paths, cache_path(id));
         g_autofree char *home = g_build_filename(g_get_home_dir(), ".debug", NULL);
         add_cache_paths(paths, g_getenv("PERF_BUILDID_DIR") ? g_getenv("PERF_BUILDID_DIR") : home,
                         hex);
@@ -131,7 +137,7 @@ void locate_jit_symbols(Module *module, uint32_t pid)
     struct stat status;
     int fd = file_open_regular(path, &status, NULL);
     g_autoptr(FILE) file = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!file)
+    if (!file || status.st_size > MOST_JIT_MAP_BYTES)
         return;
     module->jit_symbols = array_new(Symbol);
     module->names = g_string_chunk_new(4096);
