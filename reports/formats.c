@@ -6,13 +6,20 @@ static const Format formats[] = {
       [RESULT_ANNOTATION] = annotation_text,
       [RESULT_DIAGNOSIS] = diagnosis_text,
       [RESULT_TRIALS] = trials_text,
-      [RESULT_FIX] = fix_text}},
+      [RESULT_FIX] = fix_text,
+      [RESULT_COMPARISON] = comparison_text,
+      [RESULT_DIFFERENCE] = difference_text}},
     {"json",
      {[RESULT_REPORT] = report_json,
       [RESULT_ANNOTATION] = report_json,
       [RESULT_DIAGNOSIS] = diagnosis_json,
       [RESULT_TRIALS] = trials_json,
-      [RESULT_FIX] = fix_json}},
+      [RESULT_FIX] = fix_json,
+      [RESULT_COMPARISON] = comparison_json,
+      [RESULT_DIFFERENCE] = difference_json}},
+{"html", {[RESULT_REPORT] = report_html, [RESULT_TRIALS] = trials_html}},
+    {"csv", {[RESULT_REPORT] = report_csv}},
+    {"sarif", {[RESULT_REPORT] = report_sarif}},
 };
 
 const Format *format_named(const char *name, ResultKind kind, GError **error)
