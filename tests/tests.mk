@@ -5,7 +5,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 C_FILES = $(shell find cmd core demo probes reports tests -name '*.[ch]' -o -name '*.cc')
 
-.PHONY: test unit-test cli-test bench lint format tidy
+.PHONY: test unit-test cli-test browser-test bench lint format tidy
 
 $(BUILD)/tests/%.o: WARNINGS := -Wall
 
@@ -26,6 +26,9 @@ cli-test: $(BUILD)/uopscope $(BUILD)/tests/tools/move | unit-test
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli $(PYTEST_FLAGS)
 
+browser-test: $(BUILD)/uopscope
+	$(Q)UOPSCOPE=$(abspath $<) $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli/browser_pages.py
+
 bench: $(BUILD)/uopscope
 	$(Q)set -e; for script in tests/bench/*.py; do UOPSCOPE=$(abspath $<) $(PYTHON) -B $$script; echo; done
 
@@ -34,7 +37,8 @@ format:
 
 lint: tidy
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q)shellcheck .ci/run scripts/*
+	$(Q)shellcheck .ci/run scripts/* packaging/*.bash
+	$(Q)npx --yes eslint@8.57.1 reports/html
 	$(Q)mandoc -T lint -W warning man/*
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 tests
 
@@ -43,3 +47,5 @@ tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
 tidy/%: %
 	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics
+
+-include tests/fuzz/fuzz.mk

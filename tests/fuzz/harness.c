@@ -1,0 +1,43 @@
+#include "tests/fuzz/harness.h"
+
+#include "core/base/files.h"
+#include "reports/formats.h"
+
+#include <sys/mman.h>
+
+const char *input_file(const uint8_t *bytes, size_t size)
+{
+    static int fd = -1;
+    static char path[32];
+    if (fd < 0) {
+        fd = memfd_create("input", MFD_CLOEXEC);
+        g_snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    }
+    if (ftruncate(fd, 0) != 0 || !file_write_at(fd, bytes, size, 0))
+        g_error("cannot store the input");
+    return path;
+}
+
+static void render(Renderer *renderer, const Report *report)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    renderer(&(Page){.text = text}, report);
+    if (!g_utf8_validate(text->str, (gssize)text->len, NULL) || strpbrk(text->str, "\033\a\b\r"))
+        g_error("the output could steer a terminal");
+}
+
+void analyse_and_render(Profile *profile, Request request)
+{
+    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    g_autoptr(GPtrArray) cpus = g_ptr_array_new();
+    g_ptr_array_add(cpus, (void *)cpu_model_named("skylake", NULL));
+    g_ptr_array_add(cpus, (void *)cpu_model_named("zen3", NULL));
+    request.cpus = cpus;
+    request.top = 2; /* each function that is shown gets planned, which is slow */
+    profile_finish(profile);
+    g_autoptr(Report) report = analyse(profile, &request, NULL);
+    if (report) {
+        render(report_text, report);
+        render(report_json, report);
+    }
+}
