@@ -3,6 +3,11 @@
 #include "core/code/jump_tables.h"
 #include "core/code/loops.h"
 
+/* Several times the largest generated functions. An instruction takes some 60 bytes decoded. */
+enum {
+    LONGEST_FUNCTION = 2 << 20
+};
+
 void code_free(Code *code)
 {
     if (!code)
@@ -43,7 +48,9 @@ static void decode_all(Code *code)
 {
     Cursor rest = code->bytes;
     code->end = code->start;
-    for (Insn insn; insn_decode(rest, code->end, &insn); code->end += insn.length) {
+    for (Insn insn;
+         code->end - code->start < LONGEST_FUNCTION && insn_decode(rest, code->end, &insn);
+         code->end += insn.length) {
         g_array_append_val(code->insns, insn);
         rest.at += insn.length;
     }

@@ -39,27 +39,37 @@ static bool check_kind(const Image *image, GError **error)
     return true;
 }
 
+static bool fail_damaged(const Image *image, uint64_t offset, const char *what, GError **error)
+{
+    return fail(error, "%s is damaged at offset %" PRIu64 ": %s; copy or build it again",
+                image->path, offset, what);
+}
+
+/* libelf would take such a file for one that has no sections, and so no symbols. */
+static bool check_section_table(const Image *image, GError **error)
+{
+    const GElf_Ehdr *header = &image->header;
+    return !header->e_shnum ||
+           (header->e_shoff <= image->size &&
+            header->e_shnum * sizeof(Elf64_Shdr) <= image->size - header->e_shoff) ||
+           fail_damaged(image, offsetof(Elf64_Ehdr, e_shoff),
+                        "its table of sections runs past the end of the file", error);
+}
+
 static bool read_segments(Image *image, GError **error)
 {
     for (int i = 0; i < image->header.e_phnum; i++) {
         uint64_t offset = image->header.e_phoff + (uint64_t)i * sizeof(Elf64_Phdr);
         GElf_Phdr header;
         if (!gelf_getphdr(image->elf, i, &header))
-            return fail(error,
-                        "%s is damaged at offset %" PRIu64 ": a program header cannot be read",
-                        image->path, offset);
+            return fail_damaged(image, offset, "a program header cannot be read", error);
         if (header.p_type != PT_LOAD)
             continue;
         if (header.p_filesz &&
             (header.p_offset > image->size || header.p_filesz > image->size - header.p_offset))
-            return fail(error,
-                        "%s is damaged at offset %" PRIu64
-                        ": a segment runs past the end of the file",
-                        image->path, offset);
+            return fail_damaged(image, offset, "a segment runs past the end of the file", error);
         if ((header.p_vaddr | header.p_memsz) >> 56 || header.p_filesz > header.p_memsz)
-            return fail(error,
-                        "%s is damaged at offset %" PRIu64 ": a segment does not fit in user space",
-                        image->path, offset);
+            return fail_damaged(image, offset, "a segment does not fit in user space", error);
         array_push(image->segments, Segment, header.p_vaddr, header.p_memsz, header.p_offset,
                    header.p_filesz, header.p_flags & PF_X, header.p_flags & PF_W);
     }
@@ -84,7 +94,8 @@ Image *image_open(const char *path, GError **error)
         return fail_null(
             error, "%s is not an ELF file; name an x86-64 executable or shared library", path);
     image->bytes = (const uint8_t *)elf_rawfile(image->elf, &image->size);
-    if (!check_kind(image, error) || !read_segments(image, error))
+    if (!check_kind(image, error) || !read_segments(image, error) ||
+        !check_section_table(image, error))
         return NULL;
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);

@@ -1,6 +1,7 @@
 #include "core/image/source.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 
 /* Deeper nesting than any compiler writes; damaged DWARF must not exhaust the stack. */
 enum {
@@ -84,6 +85,22 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name, Dwarf_Word otherwise)
     Dwarf_Attribute attribute;
     dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &otherwise);
     return otherwise;
+}
+
+const char *image_absent_debug_file(Image *image, uint64_t address)
+{
+    Span *unit = unit_at(image, address);
+    if (!unit)
+        return NULL;
+    Dwarf *dwarf = dwarf_cu_getdwarf(unit->die.cu);
+    const char *name;
+    const void *id;
+    if (dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) > 0 && !dwarf_getalt(dwarf))
+        return name;
+    if (unit->content.addr != unit->die.addr)
+        return NULL;
+    name = text_of(&unit->die, DW_AT_dwo_name);
+    return name ? name : text_of(&unit->die, DW_AT_GNU_dwo_name);
 }
 
 SourcePosition image_position_at(Image *image, uint64_t address)

@@ -12,6 +12,9 @@ typedef struct {
 
 bool image_has_lines(Image *image);
 
+/* A file that the DWARF for this address refers to, split off or by dwz, and that is absent. */
+const char *image_absent_debug_file(Image *image, uint64_t address);
+
 /* The innermost position of the code at an address, as addr2line gives it. */
 SourcePosition image_position_at(Image *image, uint64_t address);
 

@@ -4,6 +4,12 @@
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* A short name can refer to its own parts so often that it stands for gigabytes. */
+enum {
+    LONGEST_DEMANGLED = 64 * 1024
+};
 
 typedef struct {
     Symbol symbol;
@@ -124,11 +130,37 @@ char *symbol_linkage_name(const char *name)
     return name ? g_strndup(name, strcspn(name, "@")) : NULL;
 }
 
+typedef struct {
+    GString *text;
+    jmp_buf too_long; /* the demanglers have no other way to stop */
+} Demangling;
+
+static void append_part(const char *part, size_t size, void *context)
+{
+    Demangling *demangling = context;
+    if (demangling->text->len + size > LONGEST_DEMANGLED)
+        longjmp(demangling->too_long, 1);
+    g_string_append_len(demangling->text, part, (gssize)size);
+}
+
+static bool demangle_into(GString *text, const char *linked, int options)
+{
+    Demangling demangling = {.text = text};
+    if (setjmp(demangling.too_long))
+        return false;
+    /* Rust's older names are valid C++ names too. */
+    if (rust_demangle_callback(linked, options, append_part, &demangling))
+        return true;
+    g_string_truncate(text, 0);
+    return cplus_demangle_v3_callback(linked, options, append_part, &demangling);
+}
+
 static char *demangle(const char *name, int options)
 {
     g_autofree char *linked = symbol_linkage_name(name);
-    char *readable = linked ? cplus_demangle(linked, DMGL_AUTO | DMGL_ANSI | options) : NULL;
-    return readable ? readable : g_steal_pointer(&linked);
+    g_autoptr(GString) text = g_string_new(NULL);
+    return linked && demangle_into(text, linked, DMGL_ANSI | options) ? g_strdup(text->str)
+                                                                      : g_steal_pointer(&linked);
 }
 
 char *symbol_demangle(const char *name)

@@ -77,6 +77,22 @@ static bool can_stand_for_time(const RecordedEvent *event)
            event->role != ROLE_IBS_FETCH;
 }
 
+static void note_time_event(Profile *profile, const RecordedEvent *event)
+{
+    const RecordedEvent *first = profile->time_event ? profile->time_event : event;
+    bool measured = event->attr.type != PERF_TYPE_SOFTWARE &&
+                    (event == first || profile->time_basis == BASIS_MEASURED);
+    profile->time_basis = measured ? BASIS_MEASURED : BASIS_SAMPLED;
+    profile->time_event = first;
+    /* The frequency and the period share a field. */
+    double ratio = (double)event->attr.sample_period / (double)first->attr.sample_period;
+    if (profile->recordings->len > 1 &&
+        (event->attr.freq != first->attr.freq || fabs(ratio - 1) > 0.05))
+        warn(profile->warnings, "mixed-rates",
+             "The recordings were sampled at different rates, and shares are of samples, so a "
+             "second of the faster one counts for more; record each with the same -F.");
+}
+
 void reading_assign_events(Reading *reading)
 {
     Profile *profile = reading->profile;
@@ -93,8 +109,8 @@ void reading_assign_events(Reading *reading)
             .scale = event->running > 0 ? 1 / MIN(event->running, 1) : 1,
         };
         g_hash_table_insert(reading->uses, event, g_memdup2(&use, sizeof(use)));
-        if (use.is_time && event->attr.type != PERF_TYPE_SOFTWARE)
-            profile->time_basis = BASIS_MEASURED;
+        if (use.is_time)
+            note_time_event(profile, event);
         if (use.is_time && !has_time)
             warn(profile->warnings, "no-time-event",
                  "The recording has neither cycles nor a timer, so shares are of %s samples and "

@@ -1,5 +1,7 @@
 #include "core/profile/profile.h"
 
+#include "core/base/text.h"
+#include "core/image/source.h"
 #include "core/profile/reading.h"
 
 #include <math.h>
@@ -196,6 +198,7 @@ bool profile_read(Profile *profile, const char *path, const BinarySearch *search
     Reading reading = {.profile = profile, .recording = recording, .search = search, .uses = uses};
     reading_assign_events(&reading);
     bool read = recording_read_samples(recording, add_sample, &reading, error);
+    fd_close(&recording->fd); /* there may be more recordings than descriptors */
     reading_count_not_taken(&reading);
     reading_review_events(&reading);
     for (int i = 0; i < OPEN_BURSTS; i++)
@@ -225,6 +228,23 @@ static int hottest_first(const void *a, const void *b)
     return COMPARE((*(Module *const *)b)->samples, (*(Module *const *)a)->samples);
 }
 
+/* Only the hottest address is asked about, since debug information is slow to read. */
+static void warn_of_debug_files(Profile *profile, const Module *module)
+{
+    if (!module->image || !(profile_share(profile, module->samples) >= 0.1))
+        return;
+    const Site *hottest = array_at(module->sites, Site, 0);
+    array_each (Site, site, module->sites)
+        if (site->tally.samples > hottest->tally.samples)
+            hottest = site;
+    const char *absent = image_absent_debug_file(module->image, hottest->address);
+    if (absent)
+        warn(profile->warnings, "partial-debug-info",
+             "Part of the debug information of %s is in %s, which is not there, so inlined "
+             "functions may be missing; restore that file.",
+             text_basename(module->path), absent);
+}
+
 void profile_finish(Profile *profile)
 {
     pointers_each (Module, module, profile->modules) {
@@ -234,6 +254,8 @@ void profile_finish(Profile *profile)
         tally_add(&profile->total, &tally);
     }
     g_ptr_array_sort(profile->modules, hottest_first);
+    pointers_each (Module, module, profile->modules)
+        warn_of_debug_files(profile, module);
 }
 
 double profile_share(const Profile *profile, uint64_t samples)

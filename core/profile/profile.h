@@ -35,11 +35,12 @@ typedef struct {
     const CpuModel *cpu; /* of the first recording; NULL if it does not say */
 
     Tally total;
-    Basis time_basis;
-    bool counted[MEASURE_COUNT]; /* false: no such event, or it never counted */
-    bool ratios_distorted;       /* by lost or throttled samples */
-    bool branches_by_count;      /* hardware branch stacks were sampled by a count, not by time */
-    GHashTable *clues;           /* a set of CallerClue */
+    const RecordedEvent *time_event; /* the first that gave time samples */
+    Basis time_basis;                /* measured only if it is so in every recording */
+    bool counted[MEASURE_COUNT];     /* false: no such event, or it never counted */
+    bool ratios_distorted;           /* by lost or throttled samples */
+    bool branches_by_count; /* hardware branch stacks were sampled by a count, not by time */
+    GHashTable *clues;      /* a set of CallerClue */
 
     GHashTable *module_by_identity;
 } Profile;

@@ -6,6 +6,11 @@
 
 #include <errno.h>
 
+/* These are all kept, at about 120 bytes each. A process makes some five. */
+enum {
+    MOST_CHANGES = 10000000
+};
+
 void recording_free(Recording *recording)
 {
     if (!recording)
@@ -131,6 +136,11 @@ static bool read_all_but_samples(Recording *recording, GError **error)
         if (record.type >= RECORD_ATTR ? !container_read_record(recording, record)
                                        : !note_kernel_record(recording, record, &losses))
             return fail_damaged(recording, stream_offset(stream), "a record is cut off", error);
+        if (spaces_change_count(recording->spaces) > MOST_CHANGES)
+            return fail(error,
+                        "%s has over %d mappings, forks and execs, which is uopscope's limit; "
+                        "record for a shorter time",
+                        recording->path, MOST_CHANGES);
     }
     /* Since version 6.1 perf repeats the rings' losses as per-event summaries. */
     recording->totals.lost = MAX(losses.in_rings, losses.in_summaries);

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t start;
     uint64_t reach; /* the highest end among this entry and those before it */
     Change *change;
+    unsigned first; /* of the entries with this very range, which are in order of time */
 } Entry;
 
 /* A process from one fork or exec to the next. A child refers to its parent and copies nothing. */
@@ -92,6 +93,29 @@ static Life *begin_life(Spaces *spaces, uint32_t pid, uint64_t time, const Life 
     return life;
 }
 
+unsigned spaces_change_count(const Spaces *spaces)
+{
+    return spaces->changes->len;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const Entry *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start)
+                                : COMPARE(a->change->mapping.end, b->change->mapping.end);
+}
+
+static void index_entries(GArray *entries)
+{
+    g_array_sort(entries, compare_ranges);
+    uint64_t reach = 0;
+    for (unsigned i = 0; i < entries->len; i++) {
+        Entry *entry = array_at(entries, Entry, i);
+        entry->reach = reach = MAX(reach, entry->change->mapping.end);
+        entry->first = i && compare_ranges(entry - 1, entry) == 0 ? entry[-1].first : i;
+    }
+}
+
 void spaces_finish(Spaces *spaces)
 {
     g_array_sort(spaces->changes, compare_leading_u64); /* stable, so ties keep file order */
@@ -107,26 +131,38 @@ void spaces_finish(Spaces *spaces)
         Life *life = g_hash_table_lookup(spaces->latest_life, KEY(pid));
         if (!life)
             life = begin_life(spaces, pid, 0, NULL);
-        array_push(life->entries, Entry, change->mapping.start, 0, change);
+        array_push(life->entries, Entry, change->mapping.start, 0, change, 0);
     }
-    pointers_each (Life, life, spaces->lives) {
-        g_array_sort(life->entries, compare_leading_u64);
-        uint64_t reach = 0;
-        array_each (Entry, entry, life->entries)
-            entry->reach = reach = MAX(reach, entry->change->mapping.end);
-    }
+    pointers_each (Life, life, spaces->lives)
+        index_entries(life->entries);
 }
 
-/* The kernel reports no unmapping, so of the mappings over an address the latest one holds. */
+/* Of the entries from `first` up to `after`, which share a range: the latest by then, or NULL. */
+static Change *latest_among(const Entry *entries, unsigned first, unsigned after, uint64_t time)
+{
+    unsigned low = first;
+    while (low < after) {
+        unsigned middle = low + (after - low) / 2;
+        if (entries[middle].change->time <= time)
+            low = middle + 1;
+        else
+            after = middle;
+    }
+    return low > first ? entries[low - 1].change : NULL;
+}
+
+/*
+ * The kernel reports no unmapping, so of the mappings over an address the latest one holds. JIT
+ * compilers and plug-in hosts map one range thousands of times, so each range is searched as one.
+ */
 static Change *latest_over(const Life *life, uint64_t time, uint64_t address)
 {
+    const Entry *entries = array_at(life->entries, Entry, 0);
     Change *latest = NULL;
-    for (unsigned i = array_count_up_to(life->entries, address); i-- > 0;) {
-        const Entry *entry = array_at(life->entries, Entry, i);
-        if (entry->reach <= address)
-            break;
-        Change *change = entry->change;
-        if (address < change->mapping.end && change->time <= time && (!latest || change > latest))
+    for (unsigned after = array_count_up_to(life->entries, address);
+         after && entries[after - 1].reach > address; after = entries[after - 1].first) {
+        Change *change = latest_among(entries, entries[after - 1].first, after, time);
+        if (change && address < change->mapping.end && (!latest || change > latest))
             latest = change;
     }
     return latest;

@@ -24,6 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spaces, spaces_free)
 void spaces_map(Spaces *spaces, uint64_t time, const MapRecord *map);
 void spaces_fork(Spaces *spaces, uint64_t time, uint32_t pid, uint32_t parent);
 void spaces_exec(Spaces *spaces, uint64_t time, uint32_t pid);
+unsigned spaces_change_count(const Spaces *spaces);
 void spaces_finish(Spaces *spaces);
 
 /* NULL if nothing executable was mapped there. */

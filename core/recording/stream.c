@@ -8,6 +8,12 @@ enum {
     BUFFER_BYTES = 256 * 1024
 };
 
+/* Real samples shrink some ten times, and stack dumps a few hundred; zstd allows 30,000. */
+enum {
+    MOST_EXPANSION = 4000,
+    EXPANSION_GRACE = 64 << 20
+};
+
 typedef struct {
     size_t start, end;
     uint8_t bytes[BUFFER_BYTES];
@@ -20,6 +26,7 @@ struct RecordStream {
     ZSTD_DStream *zstd;   /* one zstd stream runs through all compressed records */
     ZSTD_inBuffer packed; /* points into `file`, which is not refilled until this is spent */
     bool zstd_has_more;
+    uint64_t packed_total, unpacked_total;
 };
 
 RecordStream *stream_new(int fd, FileSection data)
@@ -78,6 +85,9 @@ static bool unpack_more(RecordStream *stream, GError **error)
     size_t status = ZSTD_decompressStream(stream->zstd, &out, &stream->packed);
     if (ZSTD_isError(status))
         return fail(error, "compressed data cannot be unpacked (%s)", ZSTD_getErrorName(status));
+    stream->unpacked_total += out.pos - stream->unpacked.end;
+    if (stream->unpacked_total > EXPANSION_GRACE + stream->packed_total * MOST_EXPANSION)
+        return fail(error, "compressed data unpacks to over %d times its size", MOST_EXPANSION);
     stream->unpacked.end = out.pos;
     stream->zstd_has_more = stream->packed.pos < stream->packed.size || out.pos == out.size;
     return true;
@@ -105,6 +115,7 @@ static void start_unpacking(RecordStream *stream, Record record)
     if (!stream->zstd)
         stream->zstd = ZSTD_createDStream();
     stream->packed = (ZSTD_inBuffer){record.body.at, cursor_left(&record.body), 0};
+    stream->packed_total += stream->packed.size;
     stream->zstd_has_more = true;
 }
 
