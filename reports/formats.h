@@ -11,6 +11,7 @@ typedef enum {
     RESULT_FIX,        /* Fix */
     RESULT_COMPARISON, /* Comparison */
     RESULT_DIFFERENCE, /* Difference */
+    RESULT_SCALE,      /* Scale */
     RESULT_KINDS,
 } ResultKind;
 
@@ -25,7 +26,7 @@ const Format *format_named(const char *name, ResultKind kind, GError **error);
 
 Renderer report_text, report_json, annotation_text, diagnosis_text, diagnosis_json, trials_text,
     trials_json, fix_text, fix_json, comparison_text, comparison_json, difference_text,
-    difference_json;
+    difference_json, scale_text, scale_json;
 
 Renderer report_html, trials_html, comparison_html, scale_html, report_csv, report_sarif;
 
@@ -35,4 +36,5 @@ bool csv_check_table(const char *name, GError **error);
 /* Results as JSON trees, for the formats that are built on them. */
 json_t *trials_document(const void *result);
 json_t *comparison_document(const void *result);
+json_t *scale_document(const void *result);
 json_t *difference_document(const void *result);

@@ -244,5 +244,6 @@ Report *analyse(Profile *profile, const Request *request, GError **error)
     analysis_add_listings(&analysis);
     warn_of_profile(&analysis);
     warn_of_rows(report);
+    analysis_warn_of_idle_work(&analysis);
     return g_steal_pointer(&report);
 }

@@ -80,6 +80,9 @@ void analysis_add_dispatch(Analysis *analysis, Module *module);
 /* In expected.c. */
 bool analysis_check_layouts(Analysis *analysis, GError **error);
 
+/* In idle_work.c. Needs the loops' places resolved. */
+void analysis_warn_of_idle_work(Analysis *analysis);
+
 /* In listing.c. */
 void analysis_add_listings(Analysis *analysis);
 
