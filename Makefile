@@ -1,4 +1,5 @@
-# Targets: all (build/uopscope), demo, test, lint, bench, clean. V=1 shows the commands.
+# Targets: all (build/uopscope), demo, install, uninstall, deb, test, browser-test, lint, bench, fuzz
+# and clean. V=1 shows the commands.
 # SANITIZE=1 builds with ASan and UBSan, and WERROR=1 makes warnings errors.
 
 BUILD ?= build$(if $(SANITIZE),/sanitize)
@@ -47,9 +48,12 @@ $(BUILD)/%.bpf.o: %.bpf.c
 	$(Q)$(BPF_CC) $(BPF_LANGUAGE) -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g \
 		-fdebug-prefix-map=$(CURDIR)=. -MMD -MP -c -o $@ $<
 
+$(BUILD)/reports/html.o: $(wildcard reports/html/*)
+
 clean:
 	rm -rf build
 
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 -include tests/tests.mk
 -include demo/demo.mk
+-include packaging/install.mk

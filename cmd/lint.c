@@ -30,8 +30,9 @@ static int lint_main(const Command *command, char **argv, GError **error)
          "Exit 1 unless hot loops lie as in this JSON from try", "FILE"},
         {0},
     };
-    const GOptionEntry *tables[] = {reporting.input_options, options, reporting.options,
-                                    reporting.output.options, NULL};
+    const GOptionEntry *tables[] = {
+        reporting.input_options,        options, reporting.options, reporting.output.options,
+        reporting.output.table_options, NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, false, error);
     g_autoptr(GHashTable) baseline =
         words && baseline_path ? baseline_read(baseline_path, error) : NULL;

@@ -1,21 +1,30 @@
 #include "cmd/output.h"
 
+#include "core/base/files.h"
+
 #include <errno.h>
 
 void output_init(Output *output)
 {
-    *output = (Output){.options = {
-                           {"format", 0, 0, G_OPTION_ARG_FILENAME, &output->format_name,
-                            "Write the result as text (default) or json", "FORMAT"},
-                           {"report", 0, 0, G_OPTION_ARG_FILENAME, &output->path,
-                            "Write the result to this file", "FILE"},
-                       }};
+    *output = (Output){
+        .options =
+            {
+                {"format", 0, 0, G_OPTION_ARG_FILENAME, &output->format_name,
+                 "text (default) or json; for some commands html, csv or sarif", "FORMAT"},
+                {"report", 0, 0, G_OPTION_ARG_FILENAME, &output->path,
+                 "Write the result to this file", "FILE"},
+            },
+        .table_options = {
+            {"table", 0, 0, G_OPTION_ARG_FILENAME, &output->table,
+             "For csv: findings (default), windows, padding, stubs, branches, functions or loops",
+             "NAME"}}};
 }
 
 void output_clear(Output *output)
 {
     g_free(output->format_name);
     g_free(output->path);
+    g_free(output->table);
 }
 
 static bool fail_to_write(const char *path, GError **error)
@@ -37,6 +46,20 @@ static bool can_write(const char *path)
     return errno == ENOENT && *path && access(directory, W_OK | X_OK) == 0;
 }
 
+/* Naming an input as the output is an easy slip, and would cost the input. */
+static bool check_is_no_input(const char *path, GError **error)
+{
+    struct stat status;
+    char start[9] = "";
+    auto_fd int fd = file_open_regular(path, &status, NULL);
+    bool is_input = fd >= 0 && read(fd, start, 8) == 8 &&
+                    (g_str_has_prefix(start, "\177ELF") || g_str_equal(start, "PERFILE2"));
+    return !is_input || fail(error,
+                             "the report would replace %s, a binary or a recording; choose another "
+                             "name with --report",
+                             path);
+}
+
 bool output_check_path(const char *option, const char *path, GError **error)
 {
     return !path || can_write(path) ||
@@ -48,13 +71,16 @@ bool output_check(Output *output, ResultKind kind, FILE *stream, GError **error)
 {
     output->stream = stream;
     output->format = format_named(output->format_name ? output->format_name : "text", kind, error);
-    if (!output->format)
+    if (!output->format || !csv_check_table(output->table, error))
         return false;
+    if (output->table && !g_str_equal(output->format->name, "csv"))
+        return fail(error, "--table needs --format csv");
     if (g_strcmp0(output->path, "-") == 0) {
         g_clear_pointer(&output->path, g_free);
         output->stream = stdout;
     }
-    return !output->path || can_write(output->path) || fail_to_write(output->path, error);
+    return !output->path || ((can_write(output->path) || fail_to_write(output->path, error)) &&
+                             check_is_no_input(output->path, error));
 }
 
 static bool wants_colour(FILE *stream)
@@ -71,6 +97,7 @@ bool output_write(const Output *output, ResultKind kind, const void *result, GEr
         return fail_to_write(output->path, error);
     FILE *stream = file ? file : output->stream;
     Page page = {.text = g_string_new(NULL),
+                 .table = output->table,
                  .is_terminal = isatty(fileno(stream)),
                  .colour = wants_colour(stream)};
     output->format->render[kind](&page, result);

@@ -4,10 +4,10 @@
 #include "reports/formats.h"
 
 typedef struct {
-    char *format_name, *path; /* as given */
+    char *format_name, *path, *table; /* as given */
     const Format *format;
     FILE *stream;
-    GOptionEntry options[3];
+    GOptionEntry options[3], table_options[2];
 } Output;
 
 void output_init(Output *output);

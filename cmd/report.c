@@ -5,7 +5,7 @@ static int report_main(const Command *command, char **argv, GError **error)
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
     const GOptionEntry *tables[] = {reporting.input_options, reporting.options,
-                                    reporting.output.options, NULL};
+                                    reporting.output.options, reporting.output.table_options, NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, false, error);
     if (words && *words)
         (void)fail(error, "unexpected argument '%s'; name a recording with -i", *words);

@@ -77,7 +77,11 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
     request->symbol = reporting->symbol;
     request->module = reporting->module;
     image_allow_debuginfod(reporting->debuginfod);
-    return output_check(&reporting->output, kind, stream, error);
+    if (!output_check(&reporting->output, kind, stream, error))
+        return false;
+    if (kind == RESULT_REPORT && g_str_equal(reporting->output.format->name, "html"))
+        request->listings = LISTING_HOT_PARTS;
+    return true;
 }
 
 static double age_of(const char *path)
@@ -139,5 +143,8 @@ int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
     g_autoptr(Report) report = analyse(reporting->profile, &reporting->request, error);
     if (!report || !output_write(&reporting->output, kind, report, error))
         return STATUS_FAILED;
+    if (g_str_equal(reporting->output.format->name, "csv")) /* a table has no place for them */
+        pointers_each (Warning, warning, report->warnings)
+            command_note("%s", warning->message);
     return check_fails(&report->check) ? STATUS_CHECK_FAILED : STATUS_DONE;
 }

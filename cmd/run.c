@@ -24,7 +24,7 @@ static int run_main(const Command *command, char **argv, GError **error)
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
     const GOptionEntry *tables[] = {target_options(target), reporting.options,
-                                    reporting.output.options, NULL};
+                                    reporting.output.options, reporting.output.table_options, NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, true, error);
     int status;
     if (!words || !target_check(target, words, error) || !check_output(&reporting, target, error) ||

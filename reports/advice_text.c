@@ -59,6 +59,16 @@ char *pad_phrase(const PadRow *pad)
                                           : "executed outside the loop");
 }
 
+char *change_phrase(const Finding *finding)
+{
+    g_autofree char *pad = finding->pad.bytes ? pad_phrase(&finding->pad) : NULL;
+    if (pad)
+        return g_strdup_printf("Insert %s.", pad);
+    if (finding->remedy)
+        return g_strdup_printf("%c%s.", g_ascii_toupper(finding->remedy[0]), finding->remedy + 1);
+    return g_strdup("No single pad clears it.");
+}
+
 static char *cpus_phrase(const Report *report, uint64_t chosen)
 {
     GString *names = g_string_new(NULL);
@@ -82,14 +92,8 @@ static void put_finding(Page *page, const Report *report, const Finding *finding
                    "%s%s in %s%s%s", finding->is_new ? "NEW " : "", finding->rule, where, cpus,
                    share);
     page_paragraph(page, STYLE_PLAIN, "   Problem  ", "%s", finding->message);
-    g_autofree char *pad = finding->pad.bytes ? pad_phrase(&finding->pad) : NULL;
-    if (pad)
-        page_paragraph(page, STYLE_GOOD, "   Change   ", "Insert %s.", pad);
-    else if (finding->remedy)
-        page_paragraph(page, STYLE_GOOD, "   Change   ", "%c%s.",
-                       g_ascii_toupper(finding->remedy[0]), finding->remedy + 1);
-    else
-        page_paragraph(page, STYLE_PLAIN, "   Change   ", "No single pad clears it.");
+    g_autofree char *change = change_phrase(finding);
+    page_paragraph(page, STYLE_GOOD, "   Change   ", "%s", change);
     if (isfinite(finding->row.rank)) /* a failed check is a fact, and has no gain */
         page_paragraph(page, STYLE_PLAIN, "   How sure ",
                        "Confidence %s, %s; the gain has not been timed. %s",

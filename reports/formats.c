@@ -19,7 +19,11 @@ static const Format formats[] = {
       [RESULT_COMPARISON] = comparison_json,
       [RESULT_DIFFERENCE] = difference_json,
       [RESULT_SCALE] = scale_json}},
-    {"html", {[RESULT_REPORT] = report_html, [RESULT_TRIALS] = trials_html}},
+    {"html",
+     {[RESULT_REPORT] = report_html,
+      [RESULT_TRIALS] = trials_html,
+      [RESULT_COMPARISON] = comparison_html,
+      [RESULT_SCALE] = scale_html}},
     {"csv", {[RESULT_REPORT] = report_csv}},
     {"sarif", {[RESULT_REPORT] = report_sarif}},
 };

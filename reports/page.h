@@ -11,6 +11,7 @@ enum {
 typedef struct {
     GString *text;
     bool is_terminal, colour;
+    const char *table; /* the list that CSV shows; NULL for its default */
 } Page;
 
 typedef enum {

@@ -1,6 +1,7 @@
 #include "reports/report_json.h"
 
 #include "reports/formats.h"
+#include "reports/report_text.h"
 
 typedef json_t *RowRenderer(const Report *report, const void *row);
 
@@ -13,9 +14,9 @@ static json_t *list_json(const Report *report, GArray *rows, RowRenderer *render
     return list;
 }
 
-static json_t *line_json(int line)
+static json_t *positive_or_null(int number)
 {
-    return line > 0 ? json_integer(line) : json_null();
+    return number > 0 ? json_integer(number) : json_null();
 }
 
 static json_t *address_or_null(uint64_t address)
@@ -28,15 +29,15 @@ json_t *place_json(const Place *place)
     json_t *inlined = json_array();
     for (const InlinedFrame *frame = place->inlined;
          frame && frame < place->inlined + place->inlined_count; frame++)
-        json_array_append_new(inlined,
-                              json_pack("{so so so}", "symbol", json_text(frame->symbol), "file",
-                                        json_text(frame->file), "line", line_json(frame->line)));
+        json_array_append_new(inlined, json_pack("{so so so}", "symbol", json_text(frame->symbol),
+                                                 "file", json_text(frame->file), "line",
+                                                 positive_or_null(frame->line)));
     return json_pack("{so so so so so so so so}", "module", json_text(place->module->path),
                      "address", place->has_address ? json_address(place->address) : json_null(),
                      "symbol", json_text(place->symbol), "linkage_name",
                      json_text(place->linkage_name), "function",
                      address_or_null(place->function_start), "file", json_text(place->file), "line",
-                     line_json(place->line), "inlined", inlined);
+                     positive_or_null(place->line), "inlined", inlined);
 }
 
 static json_t *row_json(const Row *row, json_t *more)
@@ -106,7 +107,7 @@ static json_t *pad_json(G_GNUC_UNUSED const Report *report, const void *data)
     const PadRow *pad = data;
     return json_pack("{so si sb sb so so}", "address", json_address(pad->place.address), "bytes",
                      (int)pad->bytes, "executed", pad->executed, "in_loop", pad->in_loop, "file",
-                     json_text(pad->place.file), "line", line_json(pad->place.line));
+                     json_text(pad->place.file), "line", positive_or_null(pad->place.line));
 }
 
 json_t *cpus_json(const Report *report, uint64_t chosen)
@@ -216,24 +217,30 @@ static json_t *instruction_json(G_GNUC_UNUSED const Report *report, const void *
             ? json_null()
             : json_pack("{so si si so sb}", "address", json_address(line->planned_address),
                         "length", (int)line->planned_length, "pad_bytes", (int)line->pad_bytes,
-                        "way", line_json((int)line->planned_way), "cached", line->planned_cached);
-    return json_pack("{so si so so so so si so sb so so so so so so so so}", "address",
-                     json_address(line->address), "length", (int)line->length, "text",
-                     json_text(line->text), "file", json_text(line->file), "line",
-                     line_json(line->line), "source", json_text(line->source), "slots",
-                     (int)line->slots, "way", line_json((int)line->way), "fused", line->fused,
-                     "cached", isnan(line->mite) ? json_null() : json_boolean(line->cached),
-                     "modelled_mite_share", json_figure(line->mite), "samples",
-                     json_count(line->samples), "share", json_figure(line->share), "taken_rate",
-                     json_figure(line->taken_rate), "target", address_or_null(line->target),
-                     "findings", json_text(line->findings), "planned", planned);
+                        "way", positive_or_null((int)line->planned_way), "cached",
+                        line->planned_cached);
+    return json_pack(
+        "{so si so so so so si so sb so so so so so so so so}", "address",
+        json_address(line->address), "length", (int)line->length, "text", json_text(line->text),
+        "file", json_text(line->file), "line", positive_or_null(line->line), "source",
+        json_text(line->source), "slots", (int)line->slots, "way", positive_or_null((int)line->way),
+        "fused", line->fused, "cached",
+        isnan(line->mite) ? json_null() : json_boolean(line->cached), "modelled_mite_share",
+        json_figure(line->mite), "samples", json_count(line->samples), "share",
+        json_figure(line->share), "taken_rate", json_figure(line->taken_rate), "target",
+        address_or_null(line->target), "findings", json_text(line->findings), "planned", planned);
 }
 
 static json_t *listing_json(const Report *report, const void *data)
 {
     const Listing *listing = data;
-    return row_json(&listing->row, json_pack("{ss so}", "cpu", listing->cpu->name, "instructions",
-                                             list_json(report, listing->lines, instruction_json)));
+    return row_json(&listing->row,
+                    json_pack("{ss s{so so} si so}", "cpu", listing->cpu->name, "cache",
+                              "window_bytes",
+                              positive_or_null((int)listing->cpu->core->window_bytes), "way_limit",
+                              positive_or_null((int)listing->cpu->core->way_limit), "omitted",
+                              (int)listing->omitted, "instructions",
+                              list_json(report, listing->lines, instruction_json)));
 }
 
 static json_t *check_json(const Report *report)
@@ -266,13 +273,15 @@ json_t *report_document(const Report *report)
         [LIST_DISPATCH] = {"dispatch", dispatch_json},
     };
     json_t *omitted = json_object();
-    json_t *document =
-        json_with(document_new(report->command, report->warnings),
-                  json_pack("{so so so so ss so}", "omitted", omitted, "advice_cpus",
-                            cpus_json(report, UINT64_MAX), "modules", modules_json(report->profile),
-                            "recording", recording_json(report->profile), "weights",
-                            report->is_static ? "loop-depth" : "samples", "stub_share",
-                            json_figure(report->stub_share)));
+    Style style;
+    g_autofree char *summary = report_summary(report, &style);
+    json_t *document = json_with(document_new(report->command, report->warnings),
+                                 json_pack("{ss so so so so ss so}", "summary", summary, "omitted",
+                                           omitted, "advice_cpus", cpus_json(report, UINT64_MAX),
+                                           "modules", modules_json(report->profile), "recording",
+                                           recording_json(report->profile), "weights",
+                                           report->is_static ? "loop-depth" : "samples",
+                                           "stub_share", json_figure(report->stub_share)));
     for (int i = 0; i < LIST_COUNT; i++) {
         json_object_set_new(document, lists[i].key,
                             list_json(report, report->lists[i], lists[i].render));

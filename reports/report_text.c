@@ -71,52 +71,6 @@ static void put_hot(Page *page, const Report *report)
         page_paragraph(page, STYLE_PLAIN, "Hot       ", "%s", text->str);
 }
 
-static void put_check(Page *page, const Check *check)
-{
-    const char *kind = check->has_baseline ? "new " : "";
-    if (check->stale_layouts)
-        page_paragraph(page, STYLE_BAD, "Layout    ",
-                       "Failed: %u of %u timed layout%s no longer hold%s.", check->stale_layouts,
-                       check->layouts, plural(check->layouts),
-                       check->stale_layouts == 1 ? "s" : "");
-    else if (check->layouts)
-        page_paragraph(page, STYLE_GOOD, "Layout    ", "Passed: %u function%s as timed.",
-                       check->layouts, check->layouts == 1 ? " lies" : "s lie");
-    if (!check->requested)
-        return;
-    if (check->failures)
-        page_paragraph(page, STYLE_BAD, "Check     ",
-                       "Failed: %u %sfinding%s of medium or high confidence.", check->failures,
-                       kind, plural(check->failures));
-    else
-        page_paragraph(page, STYLE_GOOD, "Check     ",
-                       "Passed: no %sfinding of medium or high confidence.", kind);
-}
-
-static void put_verdict(Page *page, const Report *report, unsigned findings, unsigned stubs)
-{
-    double examined = 0;
-    pointers_each (Module, module, report->profile->modules)
-        examined += module->image ? profile_share(report->profile, module->samples) : 0;
-    g_autofree char *layout = g_strdup_printf("%u finding%s", findings, plural(findings)),
-                    *calls = g_strdup_printf("%u call stub%s", stubs, plural(stubs));
-    if (findings || stubs)
-        page_paragraph(
-            page, STYLE_WARNING, "Verdict   ",
-            "%s%s%s worth testing. Most hazards cost nothing: 'uopscope try' times them.",
-            findings ? layout : "", findings && stubs ? " and " : "", stubs ? calls : "");
-    else if (!report->is_static && report->profile->total.samples < FEW_SAMPLES)
-        page_paragraph(page, STYLE_WARNING, "Verdict   ",
-                       "None: there are too few samples to judge.");
-    else if (!report->is_static && examined < 0.5)
-        page_paragraph(page, STYLE_WARNING, "Verdict   ",
-                       "None: %.0f%% of the time is in code that could not be examined.",
-                       100 * (1 - examined));
-    else
-        page_paragraph(page, STYLE_GOOD, "Verdict   ",
-                       "Nothing here is worth changing for the front end.");
-}
-
 static void put_lesser_findings(Page *page, const Report *report, unsigned first)
 {
     GArray *findings = report->lists[LIST_FINDINGS];
@@ -207,10 +161,11 @@ void report_text(Page *page, const void *result)
     else
         put_profiled(page, report);
     put_hot(page, report);
-    if (report->check.requested || report->check.layouts)
-        put_check(page, &report->check);
-    else
-        put_verdict(page, report, report->mattering_findings, mattering_stubs);
+    Style style;
+    g_autofree char *verdict = report_summary(report, &style);
+    page_paragraph(page, style,
+                   report->check.requested || report->check.layouts ? "Check     " : "Verdict   ",
+                   "%s", verdict);
     put_findings(page, report, 0, MIN(full_findings, 1), true);
     for (unsigned i = 0; i < full_stubs; i++)
         put_stub(page, array_at(stubs, StubRow, i));

@@ -9,6 +9,8 @@ char *place_name(const Place *place);     /* "scan", or "gzip+0x4290" for a stri
 char *place_position(const Place *place); /* "scan.c:7", or "-" */
 char *place_phrase(const Place *place);   /* "scan at scan.c:7", or "scan at 0x1250" */
 char *pad_phrase(const PadRow *pad);
+char *change_phrase(const Finding *finding);
+char *report_summary(const Report *report, Style *style);
 
 void put_findings(Page *page, const Report *report, unsigned first, unsigned after,
                   bool with_listing);

@@ -24,54 +24,88 @@ static char *layout_phrase(const Trial *trial)
                                                         : "");
 }
 
-static void put_winner(Page *page, const Trial *trial, bool is_first)
+/* By its definition: the position of its first instruction may be in something inlined. */
+static char *function_phrase(const Trial *trial)
 {
-    g_autofree char *name = place_phrase(&trial->function->place), *layout = layout_phrase(trial),
+    Place place = trial->function->place;
+    place.file = trial->recipe->file;
+    place.line = trial->recipe->line;
+    place.inlined_count = 0;
+    return place_phrase(&place);
+}
+
+static char *winner_phrase(const Trial *trial)
+{
+    g_autofree char *name = function_phrase(trial), *layout = layout_phrase(trial),
                     *gain = interval_phrase(&trial->interval);
-    page_paragraph(page, STYLE_GOOD, is_first ? "Verdict   " : "          ",
-                   "Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.", gain, name, layout,
-                   trial->interval.pairs,
-                   trial->recipe->reproducible ? "" : "; a compiler cannot reproduce it");
+    double moving = trial->control->interval.speedup;
+    g_autofree char *caveat =
+        moving < 0.97
+            ? g_strdup_printf(
+                  " That is over the control, which ran at about %.2fx the original's speed.",
+                  moving)
+            : g_strdup("");
+    return g_strdup_printf("Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.%s", gain, name,
+                           layout, trial->interval.pairs,
+                           trial->recipe->reproducible ? "" : "; a compiler cannot reproduce it",
+                           caveat);
+}
+
+static char *summary_of(const TrialReport *result)
+{
+    if (trial_report_best(result))
+        return winner_phrase(trial_report_best(result));
+    unsigned timed = 0, unclear = 0, untried = result->omitted;
+    double most = 0;
+    bool unbounded = false, plan_untried = false;
+    pointers_each (Trial, trial, result->trials) {
+        timed += trial->control && trial->interval.pairs;
+        untried += trial->control && !trial->interval.pairs;
+        plan_untried |= trial->kind == TRIAL_PLAN && !trial->interval.pairs;
+        if (trial->control && trial->verdict == VERDICT_INCONCLUSIVE &&
+            !(trial->interval.high <= 1 + result->method.threshold)) {
+            unclear++;
+            unbounded |= isnan(trial->interval.high);
+            most = fmax(trial->interval.high, most);
+        }
+    }
+    if (!timed)
+        return g_strdup_printf("Nothing was timed%s.",
+                               result->trials->len
+                                   ? ", for the reasons below"
+                                   : ": no function that can be moved holds 2% of the time");
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "None of the %u layout%s timed was shown to be faster.", timed,
+                    plural(timed));
+    if (unbounded)
+        g_string_append(text, " There were too few runs to rule that out.");
+    else if (unclear)
+        g_string_append_printf(text, " For %u, a gain of up to %.1f%% is not ruled out.", unclear,
+                               100 * (most - 1));
+    if (untried)
+        g_string_append_printf(text, " Not timed: %u more%s.", untried,
+                               plan_untried ? ", among them a plan from the model" : "");
+    if (unclear || untried)
+        g_string_append(text, " A larger --budget tells more.");
+    return g_string_free(text, FALSE);
 }
 
 static void put_verdict(Page *page, const TrialReport *result)
 {
-    unsigned winners = 0, timed = 0, unclear = 0;
-    double most = 0;
+    const Trial *best = trial_report_best(result);
+    g_autofree char *summary = summary_of(result);
+    page_paragraph(page, best ? STYLE_GOOD : STYLE_PLAIN, "Verdict   ", "%s", summary);
     pointers_each (Trial, trial, result->trials) {
-        if (trial->verdict == VERDICT_FASTER)
-            put_winner(page, trial, !winners++);
-        timed += trial->control && trial->interval.pairs;
-        if (trial->control && trial->verdict == VERDICT_INCONCLUSIVE &&
-            !(trial->interval.high <= 1 + result->method.threshold)) {
-            unclear++;
-            most = isnan(trial->interval.high) ? NAN : MAX(trial->interval.high, most);
-        }
+        g_autofree char *also =
+            trial != best && trial->verdict == VERDICT_FASTER ? winner_phrase(trial) : NULL;
+        if (also)
+            page_paragraph(page, STYLE_GOOD, "          ", "%s", also);
     }
-    if (winners && result->trial_file)
+    if (best && result->trial_file)
         page_paragraph(page, STYLE_PLAIN, "Next      ", "uopscope fix --trial %s",
                        result->trial_file);
     if (result->saved)
         page_paragraph(page, STYLE_PLAIN, "Saved     ", "%s", result->saved);
-    if (winners)
-        return;
-    if (!timed)
-        page_paragraph(page, STYLE_WARNING, "Verdict   ", "Nothing was timed%s.",
-                       result->trials->len
-                           ? ", for the reasons below"
-                           : ": no function that can be moved holds 2% of the time");
-    else if (!unclear)
-        page_paragraph(page, STYLE_GOOD, "Verdict   ",
-                       "No layout is faster: this code is well placed as it is.");
-    else if (isnan(most))
-        page_paragraph(
-            page, STYLE_WARNING, "Verdict   ",
-            "No layout was shown to be faster, but there were too few runs to rule one out.");
-    else
-        page_paragraph(page, STYLE_WARNING, "Verdict   ",
-                       "No layout was shown to be faster. For %u, a gain of up to %.1f%% is not "
-                       "ruled out; a larger --budget narrows that.",
-                       unclear, 100 * (most - 1));
 }
 
 static void add_row(Table *table, const Trial *trial)
@@ -92,7 +126,7 @@ static void add_row(Table *table, const Trial *trial)
 static void put_function(Page *page, const TrialReport *result, const Trial *control)
 {
     const Row *function = control->function;
-    g_autofree char *name = place_phrase(&function->place);
+    g_autofree char *name = function_phrase(control);
     page_heading(page, "%s in %s, %.1f%% of the time", name,
                  text_basename(function->place.module->path), 100 * function->share);
     if (control->verdict == VERDICT_NOT_TRIED && !control->interval.pairs &&
@@ -154,19 +188,21 @@ static json_t *trial_json(const Trial *trial)
                                verdict_name(trial->verdict), "reason", json_text(trial->reason)));
 }
 
-static json_t *trials_document(const void *data)
+json_t *trials_document(const void *data)
 {
     const TrialReport *result = data;
+    g_autofree char *summary = summary_of(result);
     json_t *trials = json_array();
     pointers_each (Trial, trial, result->trials)
         json_array_append_new(trials, trial_json(trial));
-    return json_with(
-        document_new("try", result->warnings),
-        json_pack("{si s{si} so so so so so so}", "trial_format", TRIAL_FORMAT, "omitted", "trials",
-                  (int)result->omitted, "target", json_text(result->command), "advice_cpus",
-                  cpus_json(result->report, UINT64_MAX), "modules",
-                  modules_json(result->report->profile), "timing", method_json(&result->method),
-                  "saved", json_text(result->saved), "trials", trials));
+    return json_with(document_new("try", result->warnings),
+                     json_pack("{so si s{si} so so so so so so}", "summary", json_text(summary),
+                               "trial_format", TRIAL_FORMAT, "omitted", "trials",
+                               (int)result->omitted, "target", json_text(result->command),
+                               "advice_cpus", cpus_json(result->report, UINT64_MAX), "modules",
+                               modules_json(result->report->profile), "timing",
+                               method_json(&result->method), "saved", json_text(result->saved),
+                               "trials", trials));
 }
 
 void trials_json(Page *page, const void *result)

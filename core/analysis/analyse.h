@@ -5,6 +5,7 @@
 
 typedef enum {
     LISTING_TOP_FINDING,
+    LISTING_HOT_PARTS, /* of several functions, as much as a page can hold */
     LISTING_FUNCTIONS
 } ListingScope;
 

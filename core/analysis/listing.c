@@ -6,6 +6,8 @@
 enum {
     CONTEXT_INSNS = 3,
     MOST_FOCUS_INSNS = 24,
+    MOST_PAGE_FUNCTIONS = 12,
+    MOST_PAGE_INSNS = 140, /* of one function, beside the lines that hold findings */
     LARGEST_SOURCE = 16 << 20
 };
 
@@ -76,7 +78,7 @@ static ListingLine line_for(Analysis *analysis, const Subject *subject, unsigned
     };
 }
 
-static void add_plan(const Subject *subject, const PlanRow *plan, unsigned first, GArray *lines)
+static void add_plan(const Subject *subject, const PlanRow *plan, GArray *lines)
 {
     const Code *code = subject->code;
     g_autofree uint8_t *pads = g_new0(uint8_t, code->insns->len);
@@ -85,10 +87,9 @@ static void add_plan(const Subject *subject, const PlanRow *plan, unsigned first
     g_autoptr(Layout) layout = layout_new(code, subject->heat, 0, code->insns->len - 1);
     layout_place(layout, round_down(code->start, LINE_BYTES) + plan->offset, pads);
     frontend_model(layout, subject->layout->cpu);
-    for (unsigned i = 0; i < lines->len; i++) {
-        ListingLine *line = array_at(lines, ListingLine, i);
-        const Placed *placed = layout_of(layout, first + i);
-        line->pad_bytes = pads[first + i];
+    array_each (ListingLine, line, lines) {
+        const Placed *placed = layout_of(layout, (unsigned)code_index_at(code, line->address));
+        line->pad_bytes = pads[placed->index];
         line->planned_address = placed->address;
         line->planned_length = placed->length;
         line->planned_way = placed->way;
@@ -99,6 +100,53 @@ static void add_plan(const Subject *subject, const PlanRow *plan, unsigned first
 static bool is_in(const Place *place, const Subject *subject)
 {
     return place->module == subject->module && code_index_over(subject->code, place->address) >= 0;
+}
+
+typedef struct {
+    uint64_t number;
+    unsigned insns;
+    double weight;
+} CodeLine;
+
+static int heaviest_first(const void *a, const void *b)
+{
+    return COMPARE(((const CodeLine *)b)->weight, ((const CodeLine *)a)->weight);
+}
+
+/* A set of the 64-byte lines worth showing: all of a small function, else findings and then heat.
+ */
+static GHashTable *choose_lines(const Report *report, const Subject *subject)
+{
+    const Code *code = subject->code;
+    g_autoptr(GArray) lines = array_new(CodeLine);
+    for (unsigned i = 0; i < code->insns->len; i++) {
+        uint64_t number = code_insn(code, i)->address / LINE_BYTES;
+        if (!i || code_insn(code, i - 1)->address / LINE_BYTES != number)
+            array_push(lines, CodeLine, .number = number);
+        CodeLine *line = array_at(lines, CodeLine, lines->len - 1);
+        line->insns++;
+        line->weight += subject->heat[i].weight;
+    }
+    array_each (Finding, finding, report->lists[LIST_FINDINGS]) {
+        if (!is_in(&finding->row.place, subject))
+            continue;
+        uint64_t start =
+            code_insn(code, (unsigned)code_index_over(code, finding->row.place.address))->address;
+        uint64_t end = MAX(start, code_insn(code, finding->hazard.last)->address);
+        array_each (CodeLine, line, lines)
+            if (line->number >= start / LINE_BYTES && line->number <= end / LINE_BYTES)
+                line->weight = INFINITY;
+    }
+    g_array_sort(lines, heaviest_first);
+    GHashTable *chosen = g_hash_table_new(NULL, NULL);
+    unsigned insns = 0;
+    array_each (CodeLine, line, lines)
+        if (code->insns->len <= MOST_PAGE_INSNS ||
+            (line->weight > 0 && insns < MOST_PAGE_INSNS * (isinf(line->weight) ? 2U : 1U))) {
+            g_hash_table_add(chosen, KEY(line->number));
+            insns += line->insns;
+        }
+    return chosen;
 }
 
 /* With `focus`, only the code around that finding. */
@@ -122,20 +170,24 @@ static void add_listing(Analysis *analysis, const Row *row, const Finding *focus
                            : focus->hazard.first - MIN(focus->hazard.first, CONTEXT_INSNS);
         last = whole_loop ? loop->last : MIN(last, focus->hazard.last + CONTEXT_INSNS);
     }
-    Listing listing = {*row, report_keep_array(report, array_new(ListingLine)),
-                       subject->layout->cpu, NULL, focus};
+    Listing listing = {
+        *row, report_keep_array(report, array_new(ListingLine)), subject->layout->cpu, NULL, focus,
+        0};
+    g_autoptr(GHashTable) chosen =
+        analysis->request->listings == LISTING_HOT_PARTS ? choose_lines(report, subject) : NULL;
     for (unsigned i = first; i <= last; i++) {
+        if (chosen && !g_hash_table_contains(chosen, KEY(code_insn(code, i)->address / LINE_BYTES)))
+            continue;
         ListingLine line = line_for(analysis, subject, i);
         g_array_append_val(listing.lines, line);
     }
+    listing.omitted = code->insns->len - listing.lines->len;
     add_source(report, subject->module->image, listing.lines);
     array_each (Finding, finding, report->lists[LIST_FINDINGS]) {
-        unsigned index = is_in(&finding->row.place, subject)
-                             ? (unsigned)code_index_over(code, finding->row.place.address)
-                             : UINT_MAX;
-        if (index < first || index > last)
+        ListingLine *line = array_floor(listing.lines, finding->row.place.address);
+        if (!is_in(&finding->row.place, subject) || !line ||
+            finding->row.place.address >= line->address + line->length)
             continue;
-        ListingLine *line = array_at(listing.lines, ListingLine, index - first);
         line->findings =
             line->findings
                 ? report_keep(report, g_strconcat(line->findings, ", ", finding->rule, NULL))
@@ -144,14 +196,40 @@ static void add_listing(Analysis *analysis, const Row *row, const Finding *focus
     array_each (PlanRow, plan, report->lists[LIST_PADDING])
         if (!focus && is_in(&plan->row.place, subject)) {
             listing.plan = plan;
-            add_plan(subject, plan, first, listing.lines);
+            add_plan(subject, plan, listing.lines);
         }
     g_array_append_val(report->listings, listing);
+}
+
+static void add_page_listing(Analysis *analysis, const Place *inside)
+{
+    Report *report = analysis->report;
+    Module *module = inside->module;
+    const Symbol *function =
+        inside->has_address ? module_function_at(module, inside->address) : NULL;
+    if (!function || report->listings->len == MOST_PAGE_FUNCTIONS)
+        return;
+    array_each (Listing, listing, report->listings)
+        if (listing->row.place.module == module && listing->row.place.address == function->start)
+            return;
+    Row row = row_at(module, function->start,
+                     profile_share(analysis->profile,
+                                   module_tally(module, function->start, function->end).samples),
+                     0);
+    report_resolve(report, &row.place);
+    add_listing(analysis, &row, NULL);
 }
 
 void analysis_add_listings(Analysis *analysis)
 {
     Report *report = analysis->report;
+    if (analysis->request->listings == LISTING_HOT_PARTS) {
+        array_each (Finding, finding, report->lists[LIST_FINDINGS])
+            add_page_listing(analysis, &finding->row.place);
+        array_each (CodeRow, function, report->lists[LIST_FUNCTIONS])
+            add_page_listing(analysis, &function->row.place);
+        return;
+    }
     if (analysis->request->listings == LISTING_FUNCTIONS) {
         array_each (CodeRow, function, report->lists[LIST_FUNCTIONS])
             add_listing(analysis, &function->row, NULL);

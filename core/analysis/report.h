@@ -169,6 +169,7 @@ typedef struct {
     const CpuModel *cpu;
     const PlanRow *plan;  /* or NULL */
     const Finding *focus; /* if it shows only the code around this */
+    unsigned omitted;     /* the function's other instructions */
 } Listing;
 
 typedef enum {

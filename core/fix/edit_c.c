@@ -31,15 +31,18 @@ static char *source_name(const char *symbol)
     return g_strdup(name);
 }
 
-/* The return type may stand on the lines above the name, and the attribute must precede it. */
+/*
+ * Among the specifiers, anywhere is right for an attribute but after a '*' or '&'. It looks best
+ * before them all, so go back over the lines that can be nothing else.
+ */
 static unsigned declaration_start(const SourceFile *file, unsigned line)
 {
-    static const char ends_something_else[] =
-        "^\\s*(#|//|template\\b|\\[\\[|$)|([;{}:\\\\]|\\*/)\\s*(//.*)?$|^\\s*extern\\s*\"C\"\\s*$";
+    static const char specifiers[] = "^\\s*(?!template\\b|requires\\b|[A-Z_0-9]+\\s*$)(\\w|::|[ "
+                                     "\\t*&]|__attribute__\\s*(\\(([^()]|(?2))*\\)))+(?<=\\S)\\s*$";
+    static const char points[] = "^(?!\\s*(#|//|/?\\*))[^;{}]*([*&]|::)\\s*$";
     unsigned start = line;
     while (start > 0 && line - start < MOST_HEAD_LINES &&
-           !matches(ends_something_else, file->lines[start - 1]) &&
-           !matches("^\\s*(template\\b|extern\\s*\"C)", file->lines[start]))
+           (matches(specifiers, file->lines[start - 1]) || matches(points, file->lines[start - 1])))
         start--;
     return start;
 }
@@ -64,30 +67,44 @@ static bool update_attribute(SourceFile *file, unsigned start, unsigned line, co
     return false;
 }
 
-/* What must stay before an attribute on the same line: a template head or a linkage. */
-static size_t head_length(const char *line)
+/* What must stay before an attribute on its line: other declarations, a template head, a linkage.
+ */
+static size_t head_length(const char *line, size_t name_at)
 {
-    g_autoptr(GRegex) pattern = g_regex_new("^\\s*(template\\s*(<([^<>]|(?2))*>)\\s*|extern\\s*\"C("
-                                            "\\+\\+)?\"\\s*|\\[\\[.*?\\]\\]\\s*)+",
-                                            G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) pattern =
+        g_regex_new("^(.*([;{}]|\\b(public|private|protected)\\s*:))?\\s*(template\\s*(<([^<>]|(?5)"
+                    ")*>)\\s*|extern\\s*\"C(\\+\\+)?\"\\s*|\\[\\[.*?\\]\\]\\s*)*",
+                    G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     int end = 0;
-    if (g_regex_match(pattern, line, 0, &match))
+    if (g_regex_match_full(pattern, line, (gssize)name_at, 0, 0, &match, NULL))
         g_match_info_fetch_pos(match, 0, NULL, &end);
-    return (size_t)end;
+    return (size_t)end > strspn(line, " \t") ? (size_t)end : 0;
+}
+
+/* Where the line names the function, or -1. */
+static int find_name(const char *line, const char *name)
+{
+    g_autofree char *text = g_strdup_printf("\\b%s\\s*(<.*>\\s*)?(\\(|$)", name);
+    g_autoptr(GRegex) pattern = g_regex_new(text, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = -1;
+    if (*name && g_regex_match(pattern, line, 0, &match))
+        g_match_info_fetch_pos(match, 0, &start, NULL);
+    return start;
 }
 
 bool edit_c(SourceFile *file, const Recipe *recipe, GError **error)
 {
     unsigned line = (unsigned)recipe->line - 1;
     g_autofree char *name = source_name(recipe->symbol ? recipe->symbol : "");
-    g_autofree char *pattern = g_strdup_printf("\\b%s\\b", name);
-    if (!*name || line >= file->line_count || !matches(pattern, file->lines[line]) ||
-        matches("\\\\\\s*$", file->lines[line]))
+    int name_at = line < file->line_count ? find_name(file->lines[line], name) : -1;
+    if (name_at < 0 || matches("\\\\\\s*$", file->lines[line]))
         return fail(error,
                     "%s:%d does not define it by that name; a macro may, or the file has changed",
                     file->name, recipe->line);
-    unsigned start = declaration_start(file, line);
+    size_t head = head_length(file->lines[line], (size_t)name_at);
+    unsigned start = head ? line : declaration_start(file, line);
     if (update_attribute(file, start, line, recipe))
         return true;
 
@@ -99,7 +116,7 @@ bool edit_c(SourceFile *file, const Recipe *recipe, GError **error)
         "*/%s\n%.*s__attribute__((aligned(64), patchable_function_entry(%u, %u)))%s\n#endif%s",
         ending, indent, text, why, ending, indent, text, recipe->offset, recipe->offset, ending,
         ending);
-    size_t head = head_length(text);
+
     g_autofree char *before = g_strchomp(g_strndup(text, head));
     if (head)
         source_edit(file, start, true,

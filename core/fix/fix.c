@@ -110,6 +110,16 @@ static char *flags_for(const Recipe *recipe)
     return NULL;
 }
 
+/* Its table of patchable entries outlives the duplicates of a function that the linker drops. */
+static bool meets_gcc_bug(const Recipe *recipe)
+{
+    return recipe->offset && recipe->producer &&
+           g_regex_match_simple("^GNU C\\+\\+\\d* ([0-9]|1[0-2])\\.", recipe->producer, G_REGEX_RAW,
+                                0) &&
+           (strchr(recipe->symbol, '<') ||
+            !g_regex_match_simple("\\.(cc|cpp|cxx|C)$", recipe->file, G_REGEX_RAW, 0));
+}
+
 static Change make_change(Fix *fix, const Recipe *recipe, const char *directory)
 {
     Change change = {recipe, NULL, flags_for(recipe)};
@@ -136,7 +146,11 @@ static Change make_change(Fix *fix, const Recipe *recipe, const char *directory)
         change.advice = g_strdup_printf(
             "%s. Give it __attribute__((aligned(64), patchable_function_entry(%u, %u))) by hand",
             obstacle->message, recipe->offset, recipe->offset);
-    if (change.file && !recipe->reproducible)
+    if (change.file && meets_gcc_bug(recipe))
+        change.advice =
+            g_strdup("if it is inline or a template, g++ before 13 leaves a reference that lld and "
+                     "gold refuse; link with GNU ld, or define it in one file");
+    else if (change.file && !recipe->reproducible)
         change.advice = g_strdup("its own alignment directives will absorb part of this; replace "
                                  "them with the nops that they now give");
     return change;

@@ -54,6 +54,9 @@ static const Remedy indirect_function = {
 
 static const Remedy *remedy_for(const Stub *stub)
 {
+    /* The compiler makes these calls itself, so they go away only with the look-up. */
+    if (stub->target && g_str_has_prefix(stub->target, "__tls_get_addr"))
+        return &remedies[STUB_TLS_GET_ADDR];
     return stub->is_own     ? &own_function
            : stub->is_ifunc ? &indirect_function
                             : &remedies[stub->kind];

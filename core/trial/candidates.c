@@ -10,8 +10,7 @@ enum {
 
 /* Each function's first tier is timed before any function's second. */
 typedef enum {
-    TIER_REPRODUCIBLE,
-    TIER_PLANNED,
+    TIER_LIKELIEST,
     TIER_EIGHTS,
     TIER_FOURS,
     TIER_REST
@@ -45,8 +44,8 @@ static bool feeds_hot_stub(const Report *report, const Place *function)
 static void add(GPtrArray *trials, Trial *control, Trial *trial, Tier tier, double order)
 {
     trial->control = control;
-    /* Within a tier, hotter functions go first; much colder ones wait a tier. */
-    trial->priority = (double)tier + 1.5 * (1 - trial->function->share) + order / 100;
+    /* Within a tier, the hotter functions and the lower orders, from -2 to 1, go first. */
+    trial->priority = (double)tier + 0.7 * (1 - trial->function->share) + order / 4;
     g_ptr_array_add(trials, trial);
 }
 
@@ -54,19 +53,18 @@ static void propose_for(const Report *report, const Row *function, GPtrArray *tr
 {
     unsigned now = (unsigned)(function->place.address % LINE_BYTES), planned = now;
     Trial *control = trial_new(TRIAL_CONTROL, function, now, NULL);
-    control->priority = -function->share;
+    control->priority = -1 - function->share;
     g_ptr_array_add(trials, control);
 
     const PlanRow *plan = report_plan_for(report, &function->place);
     if (plan) {
         Trial *trial =
             trial_new(TRIAL_PLAN, function, plan->offset, recipe_pads_of(control->code, plan));
-        add(trials, control, trial, trial->recipe->reproducible ? TIER_REPRODUCIBLE : TIER_PLANNED,
-            -1);
+        add(trials, control, trial, TIER_LIKELIEST, trial->recipe->reproducible ? -2 : -0.5);
         planned = plan->pads->len ? now : plan->offset;
     }
     if (calls_through_plt(function->place.module, control->code))
-        add(trials, control, trial_new(TRIAL_BYPASS, function, now, NULL), TIER_REPRODUCIBLE, -0.5);
+        add(trials, control, trial_new(TRIAL_BYPASS, function, now, NULL), TIER_LIKELIEST, -1);
 
     double costs[LINE_BYTES], highest = 0;
     model_costs_by_offset(report, &function->place, costs);
@@ -74,7 +72,7 @@ static void propose_for(const Report *report, const Row *function, GPtrArray *tr
         highest = MAX(highest, costs[offset]);
     for (unsigned shift = 1; shift < LINE_BYTES; shift++) {
         unsigned offset = (now + shift) % LINE_BYTES;
-        Tier tier = shift % 16 == 0  ? TIER_REPRODUCIBLE
+        Tier tier = shift % 16 == 0  ? TIER_LIKELIEST
                     : shift % 8 == 0 ? TIER_EIGHTS
                     : shift % 4 == 0 ? TIER_FOURS
                                      : TIER_REST;

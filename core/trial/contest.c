@@ -86,7 +86,8 @@ static void explain(Trial *trial, double threshold)
 {
     const Trial *control = trial->control;
     const Interval *interval = &trial->interval;
-    if (trial->verdict == VERDICT_FASTER && control->interval.high < 1 &&
+    if (trial->verdict == VERDICT_FASTER && control->interval.speedup < 1 &&
+        (control->interval.high < 1 || control->interval.pairs >= 4) &&
         interval->speedup * control->interval.speedup < 1 + threshold) {
         trial->verdict = VERDICT_INCONCLUSIVE;
         trial->reason = g_strdup("it only wins back what moving the function costs");

@@ -82,8 +82,12 @@ static void add_loops(Recipe *recipe, const Module *module, const Code *code, co
     }
 }
 
-static bool has_alignment_inside(const Code *code)
+/* In compiled code, a loop that starts on a boundary may be aligned there without needing nops. */
+static bool may_align_inside(const Code *code, bool is_compiled)
 {
+    array_each (Loop, loop, code->loops)
+        if (is_compiled && code_insn(code, loop->first)->address % 8 == 0)
+            return true;
     array_each (Insn, insn, code->insns)
         if (insn->kind == INSN_NOP && insn_end(insn) % 8 == 0)
             return true;
@@ -113,9 +117,11 @@ Recipe *recipe_new(Module *module, const Code *code, unsigned offset, const uint
     add_pads(recipe, code, pads);
     if (!bypass_plt)
         add_loops(recipe, module, code, pads);
+    bool is_compiled = !recipe_is_assembly(recipe);
     recipe->reproducible =
         (!recipe->pads->len && (offset - code->start) % COMPILER_ALIGNMENT == 0) ||
-        (recipe_is_assembly(recipe) && !has_alignment_inside(code));
+        ((!recipe->pads->len || !is_compiled) && !may_align_inside(code, is_compiled) &&
+         (code->loops->len || !is_compiled));
     return recipe;
 }
 

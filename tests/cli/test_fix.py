@@ -43,6 +43,9 @@ def apply_fix(*options, tool=("patch", "-p1")):
     ("a.cc", "template <typename T>\n__attribute__((noinline)) T hot(T n)\n", "\n"),
     ("a.cc", "template <class T> __attribute__((noinline)) T hot(T n)\n", "\n"),
     ("a.cc", 'extern "C" __attribute__((noinline)) unsigned hot(unsigned n)\n', "\n"),
+    ("a.cc", "template <typename T,\n  int K = 1>\n__attribute__((noinline)) T hot(T n)\n", "\n"),
+    ("a.cc", "namespace a { int g; } __attribute__((noinline)) unsigned hot(unsigned n)\n", "\n"),
+    ("a.c", "#define D(x) int x;\nD(g)\n__attribute__((noinline)) unsigned hot(int n)\n", "\n"),
 ])
 def test_c_and_cpp(compiler, name, head, ending):
     pathlib.Path(name).write_bytes((head + BODY + MAIN).replace("\n", ending).encode())

@@ -1,0 +1,99 @@
+"use strict";
+// Building blocks. Text from a result only ever becomes text nodes, never markup.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (known(value)) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => known(child) && child !== false));
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS(SVG, tag), attributes, children);
+
+const known = (value) => value !== null && value !== undefined;
+const percent = (share, digits = 1) => (known(share) ? `${(100 * share).toFixed(digits)}%` : "-");
+const fixed = (value, digits = 0) => (known(value) ? value.toFixed(digits) : "-");
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const hex = (number) => `0x${number.toString(16)}`;
+const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
+const positionOf = (place) => (place.line ? `${basename(place.file)}:${place.line}` : null);
+const tag = (text) => html("span", { class: "tag" }, text);
+
+function nameOf(place) {
+  const address = place.function ?? place.address;
+  return place.symbol ?? basename(place.module) + (address ? `+${address}` : "");
+}
+
+const phraseOf = (place) => `${nameOf(place)} at ${positionOf(place) ?? place.address}`;
+
+const scrolling = (label, child) =>
+  html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label }, child);
+
+// Columns are [title, cell]; a title that starts with ">" is of numbers. Empty columns are left out.
+function table(label, rows, columns) {
+  const cells = rows.map((row) => columns.map(([, cell]) => cell(row) ?? "-"));
+  const shown = columns.map((_, index) => index).filter((i) => cells.some((row) => row[i] !== "-"));
+  const kind = (index) => (columns[index][0].startsWith(">") ? "number" : null);
+  const titles = shown.map((i) =>
+    html("th", { scope: "col", class: kind(i) }, columns[i][0].replace(/^>/, "")),
+  );
+  const body = cells.map((row) =>
+    html(
+      "tr",
+      {},
+      shown.map((i) => html("td", { class: kind(i) }, row[i])),
+    ),
+  );
+  return scrolling(
+    label,
+    html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, body)),
+  );
+}
+
+function section(title, ...children) {
+  return html("section", {}, html("h2", {}, title), children);
+}
+
+function figure(caption, width, height, ...children) {
+  const picture = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": caption },
+    children,
+  );
+  return html("figure", {}, html("figcaption", {}, caption), scrolling(caption, picture));
+}
+
+function sharedShapes() {
+  return svg(
+    "svg",
+    { class: "definitions", "aria-hidden": "true" },
+    svg(
+      "defs",
+      {},
+      svg(
+        "pattern",
+        { id: "hatch", width: 6, height: 6, patternUnits: "userSpaceOnUse" },
+        svg("path", { d: "M0 6L6 0", "stroke-width": 0.6 }),
+      ),
+      svg(
+        "marker",
+        {
+          id: "head",
+          viewBox: "0 0 8 8",
+          refX: 7,
+          refY: 4,
+          markerWidth: 6,
+          markerHeight: 6,
+          orient: "auto",
+        },
+        svg("path", { d: "M0 0L8 4L0 8z" }),
+      ),
+    ),
+  );
+}

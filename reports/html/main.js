@@ -1,0 +1,53 @@
+"use strict";
+/* global html, section, sharedShapes, reportPage, tryPage, comparePage, scalePage */
+
+function revealTarget() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (!target?.closest("details")) return;
+  target.closest("details").open = true;
+  target.scrollIntoView();
+  target.focus();
+}
+
+function show(result) {
+  const pageOf =
+    result.command === "try"
+      ? tryPage
+      : result.command === "compare"
+        ? comparePage
+        : result.command === "scale"
+          ? scalePage
+          : reportPage;
+  const page = pageOf(result);
+  document.title = `uopscope ${result.command}: ${page.subject}`;
+  document.body.append(
+    sharedShapes(),
+    html(
+      "main",
+      {},
+      html("h1", {}, document.title),
+      html("p", { class: "faint" }, page.method),
+      html("p", { class: "verdict" }, page.summary ?? result.summary),
+      page.parts,
+      result.warnings.length > 0 &&
+        section(
+          "Limits of this result",
+          html(
+            "ul",
+            {},
+            result.warnings.map(({ message }) => html("li", {}, message)),
+          ),
+        ),
+      html("p", { class: "faint" }, `uopscope ${result.version}`),
+    ),
+  );
+  addEventListener("hashchange", revealTarget);
+  // Following the same link twice changes no hash.
+  addEventListener(
+    "click",
+    ({ target }) => target.closest?.("a")?.hash === location.hash && revealTarget(),
+  );
+  revealTarget();
+}
+
+show(JSON.parse(document.getElementById("result").textContent));

@@ -1,0 +1,226 @@
+"use strict";
+/* global html, section, table, chart, known, percent, fixed, phraseOf */
+// The pages for try, compare and scale.
+
+const OFFSET_AXIS = {
+  title: "entry offset, modulo 64",
+  range: [-2, 65],
+  ticks: [0, 16, 32, 48],
+  format: String,
+};
+const relativeAxis = (title) => ({ title, format: (value) => value.toFixed(2) });
+const intervalOf = (row) =>
+  known(row.low) ? `${fixed(row.low, 3)} to ${fixed(row.high, 3)}` : null;
+
+function methodOf({ timing }) {
+  return `${timing.runs} runs in ${fixed(timing.seconds)} s, by ${timing.figure}; ${timing.pairing} pairs (${timing.pairing_reason}).`;
+}
+
+function layoutOf({ kind, plan }) {
+  if (plan.bypass_plt) return "calls past the PLT";
+  return `entry at ${plan.offset}${plan.pads.length ? `, ${plan.pads.length} pads` : ""}${kind === "offset" ? "" : ` (${kind})`}`;
+}
+
+function trialSection(control, trials) {
+  const own = trials.filter(
+    (trial) => trial.module === control.module && trial.address === control.address,
+  );
+  const pointsOf = (keep) =>
+    own
+      .filter((trial) => trial !== control && trial.speedup && keep(trial))
+      .map((trial) => ({
+        x: trial.plan.offset,
+        y: 1 / trial.speedup,
+        low: trial.high && 1 / trial.high,
+        high: trial.low && 1 / trial.low,
+        hint: `${layoutOf(trial)}: ${trial.verdict}`,
+      }));
+  const isPlain = (trial) => !trial.plan.bypass_plt && !trial.plan.pads.length;
+  const series = [
+    {
+      name: "control",
+      shape: "square",
+      points: [{ x: control.plan.offset, y: 1, hint: "the control" }],
+    },
+    {
+      name: "other offsets",
+      shape: "circle",
+      points: pointsOf((trial) => trial.verdict !== "faster" && isPlain(trial)),
+    },
+    {
+      name: "pads or no PLT",
+      shape: "diamond",
+      points: pointsOf((trial) => trial.verdict !== "faster" && !isPlain(trial)),
+    },
+    {
+      name: "confirmed faster",
+      shape: "circle",
+      solid: true,
+      points: pointsOf((trial) => trial.verdict === "faster"),
+    },
+  ];
+  return section(
+    `${phraseOf(control)}, ${percent(control.share)} of the time`,
+    own.some((trial) => trial.speedup) &&
+      chart(
+        "Time against offset, with 95% intervals; lower is faster",
+        OFFSET_AXIS,
+        relativeAxis("time over the control's"),
+        series,
+        1,
+      ),
+    table("Layouts", own, [
+      ["layout", layoutOf],
+      [">speed-up", (row) => fixed(row.speedup, 3)],
+      [">95% interval", intervalOf],
+      [">pairs", (row) => (row.pairs ? fixed(row.pairs) : null)],
+      [">in copy", (row) => percent(row.moved_share)],
+      ["from source", (row) => (row === control ? null : row.reproducible ? "yes" : "no")],
+      [
+        "verdict",
+        (row) =>
+          row.verdict === "faster" ? html("strong", { class: "good" }, row.verdict) : row.verdict,
+      ],
+      ["reason", (row) => row.reason],
+    ]),
+  );
+}
+
+function tryPage(result) {
+  return {
+    subject: result.target,
+    method: `${methodOf(result)} Each layout is timed against its control, and the control against the original.`,
+    parts: result.trials
+      .filter((trial) => trial.kind === "control")
+      .map((control) => trialSection(control, result.trials)),
+  };
+}
+
+function comparePage(result) {
+  const names = ["A", "B"];
+  const series = result.sides.map((side, index) => ({
+    name: names[index],
+    shape: index ? "square" : "circle",
+    solid: index === 1,
+    points: side.placements
+      .filter((each) => each.relative_time)
+      .map((each) => ({
+        x: each.offset + (index ? 0.4 : -0.4),
+        y: each.relative_time,
+        low: each.low,
+        high: each.high,
+        hint: `${names[index]} at offset ${each.offset}`,
+      })),
+  }));
+  const ratios = [
+    ["as built", result],
+    ...(result.over_placements ? [["over all placements", result.over_placements]] : []),
+  ];
+  return {
+    subject: `${result.sides[0].target} against ${result.sides[1].target}`,
+    summary: `B against A: ${result.verdict}, ${fixed(result.speedup, 3)}x the speed.${result.cause ? ` Cause: ${result.cause}. ${result.reason}` : ""}`,
+    method: methodOf(result),
+    parts: [
+      section(
+        "Speed of B over A",
+        table("Ratios", ratios, [
+          ["", ([name]) => name],
+          [">speed-up", ([, row]) => fixed(row.speedup, 3)],
+          [">95% interval", ([, row]) => intervalOf(row)],
+        ]),
+        table("Sides", result.sides, [
+          ["side", (side) => names[result.sides.indexOf(side)]],
+          ["command", (side) => side.target],
+          [">median", (side) => side.median?.toPrecision(4)],
+          [">spread over placements", (side) => percent(side.spread)],
+        ]),
+      ),
+      series[0].points.length > 0 &&
+        section(
+          "Placements",
+          chart(
+            "Time against offset, with 95% intervals; lower is faster",
+            OFFSET_AXIS,
+            relativeAxis("relative time"),
+            series,
+            1,
+          ),
+        ),
+    ],
+  };
+}
+
+function durationOf(seconds) {
+  const [unit, scale] = [
+    ["s", 1],
+    ["ms", 1e-3],
+    ["\u00b5s", 1e-6],
+  ].find(([, size]) => seconds >= size * 0.9995) ?? ["ns", 1e-9];
+  return `${Number((seconds / scale).toPrecision(3))} ${unit}`;
+}
+
+function scalePage(result) {
+  const timeOf = (value) =>
+    !known(value) ? null : result.unit ? durationOf(value) : String(Number(value.toPrecision(3)));
+  const sizeAxis = {
+    title: "size n (log scale)",
+    log: true,
+    format: (n) => (n >= 1e5 ? n.toExponential(0) : String(n)),
+  };
+  const plot = (title, key, low, high) => {
+    const points = result.points
+      .filter((point) => point[key] > 0 && point.n > 0)
+      .map((point) => ({
+        x: point.n,
+        y: point[key],
+        low: point[low],
+        high: point[high],
+        hint: `n = ${point.n}: ${timeOf(point[key])}`,
+      }));
+    return (
+      points.length > 1 &&
+      chart(
+        `${title} against size, with 95% intervals`,
+        sizeAxis,
+        { title: `${title.toLowerCase()} (log scale)`, log: true, format: timeOf },
+        [{ shape: "circle", solid: true, points }],
+      )
+    );
+  };
+  const exponent = intervalOf({
+    low: result.exponent_high && result.exponent_low,
+    high: result.exponent_high,
+  });
+  return {
+    subject: result.target,
+    summary: `${result.verdict}${known(result.exponent) ? `, exponent ${fixed(result.exponent, 2)}` : ""}${exponent ? ` (${exponent})` : ""}. ${result.explanation}`,
+    method: methodOf(result),
+    parts: [
+      result.advice && html("p", { class: "good" }, result.advice),
+      section(
+        result.symbol ? `Time in ${result.symbol}, sampled` : "Time by size",
+        plot("Time", "time", "low", "high"),
+        plot("Time per element", "per_element", "per_element_low", "per_element_high"),
+        table("Sizes", result.points, [
+          [">n", (row) => fixed(row.n)],
+          [">time", (row) => timeOf(row.time)],
+          [">per element", (row) => timeOf(row.per_element)],
+          [">jump", (row) => row.jump && `${fixed(row.jump, 1)}x`],
+          [">runs", (row) => fixed(row.runs)],
+        ]),
+      ),
+      result.functions.length > 0 &&
+        section(
+          "Functions whose time grows",
+          table("Functions", result.functions, [
+            ["function", phraseOf],
+            [">share", (row) => percent(row.share)],
+            [">exponent", (row) => fixed(row.exponent, 1)],
+          ]),
+        ),
+      result.folded.map((each) =>
+        section(`${phraseOf(each)}: ${each.kind}`, html("pre", {}, each.code.join("\n"))),
+      ),
+    ],
+  };
+}
