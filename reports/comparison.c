@@ -105,22 +105,24 @@ static json_t *side_json(const Comparison *result, const Side *side)
                      "placements", placements);
 }
 
-json_t *comparison_document(const void *data)
+json_t *comparison_document(const void *result)
 {
-    const Comparison *result = data;
+    const Comparison *comparison = result;
     json_t *by_placement = json_array();
-    for (unsigned i = 0; i < result->placements; i++)
-        json_array_append_new(by_placement, interval_json(&result->by_placement[i]));
-    json_t *document =
-        json_with(document_new("compare", result->warnings), interval_json(&result->interval));
+    for (unsigned i = 0; i < comparison->placements; i++)
+        json_array_append_new(by_placement, interval_json(&comparison->by_placement[i]));
+    json_t *document = json_with(document_new("compare", comparison->warnings),
+                                 interval_json(&comparison->interval));
     return json_with(
         document,
-        json_pack("{ss so so so so s[oo] so}", "verdict", verdict_name(result->verdict), "cause",
-                  json_text(cause_name(result->cause)), "reason", json_text(result->reason),
-                  "over_placements",
-                  result->placements ? interval_json(&result->over_placements) : json_null(),
-                  "by_placement", by_placement, "sides", side_json(result, &result->sides[0]),
-                  side_json(result, &result->sides[1]), "timing", method_json(&result->method)));
+        json_pack(
+            "{ss so so so so s[oo] so}", "verdict", verdict_name(comparison->verdict), "cause",
+            json_text(cause_name(comparison->cause)), "reason", json_text(comparison->reason),
+            "over_placements",
+            comparison->placements ? interval_json(&comparison->over_placements) : json_null(),
+            "by_placement", by_placement, "sides", side_json(comparison, &comparison->sides[0]),
+            side_json(comparison, &comparison->sides[1]), "timing",
+            method_json(&comparison->method)));
 }
 
 void comparison_json(Page *page, const void *result)

@@ -137,17 +137,18 @@ static json_t *build_json(const Difference *result, int side)
                      recording_json(profile), "modules", modules_json(profile));
 }
 
-json_t *difference_document(const void *data)
+json_t *difference_document(const void *result)
 {
-    const Difference *result = data;
+    const Difference *difference = result;
     json_t *functions = json_array();
-    array_each (FunctionChange, function, result->functions)
+    array_each (FunctionChange, function, difference->functions)
         json_array_append_new(functions, function_json(function));
-    return json_with(document_new("diff", result->warnings),
-                     json_pack("{s{si} so so so so}", "omitted", "functions", (int)result->omitted,
-                               "advice_cpus", cpus_json(result->reports[1], UINT64_MAX), "old",
-                               build_json(result, 0), "new", build_json(result, 1), "functions",
-                               functions));
+    return json_with(document_new("diff", difference->warnings),
+                     json_pack("{s{si} so so so so}", "omitted", "functions",
+                               (int)difference->omitted, "advice_cpus",
+                               cpus_json(difference->reports[1], UINT64_MAX), "old",
+                               build_json(difference, 0), "new", build_json(difference, 1),
+                               "functions", functions));
 }
 
 void difference_json(Page *page, const void *result)

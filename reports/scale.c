@@ -180,9 +180,9 @@ static json_t *suspects_json(const Scale *scale)
     return suspects;
 }
 
-json_t *scale_document(const void *data)
+json_t *scale_document(const void *result)
 {
-    const Scale *scale = data;
+    const Scale *scale = result;
     const ScaleRequest *request = scale->request;
     json_t *document = document_new("scale", scale->warnings);
     json_with(

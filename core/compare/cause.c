@@ -4,6 +4,8 @@
 
 /* A remainder smaller than this part of the difference is not what the user is looking at. */
 static const double LEAST_SURVIVING = 0.25;
+/* About the ratio of a 99% interval to a 95% one. */
+static const double MARGIN = 1.35;
 
 const char *cause_name(Cause cause)
 {
@@ -24,10 +26,20 @@ Interval interval_over_placements(GArray *const *gains, unsigned count)
     return interval_around(mean_of(means), sqrt(variance_of(means) / count), count - 1, pairs);
 }
 
+/* The 95% interval alone would blame one harmless commit in twenty. */
+Verdict cautious_verdict(Interval interval, double threshold)
+{
+    Verdict verdict = verdict_of(interval, threshold);
+    double reach = log(interval.high / interval.low) / 2;
+    return verdict >= VERDICT_FASTER && fabs(log(interval.speedup)) < MARGIN * reach
+               ? VERDICT_INCONCLUSIVE
+               : verdict;
+}
+
 /* 1 for faster, -1 for slower, and 0 if neither was shown. */
 static int direction_of(Interval interval, double threshold)
 {
-    Verdict verdict = verdict_of(interval, threshold);
+    Verdict verdict = cautious_verdict(interval, threshold);
     return (verdict == VERDICT_FASTER) - (verdict == VERDICT_SLOWER);
 }
 

@@ -20,5 +20,8 @@ const char *cause_name(Cause cause);
  */
 Interval interval_over_placements(GArray *const *gains, unsigned count);
 
+/* Like verdict_of, but a difference must clear the interval by a margin. */
+Verdict cautious_verdict(Interval interval, double threshold);
+
 /* Sets `reason` to a sentence that needs no freeing. */
 Cause cause_of(Interval as_built, Interval over_placements, double threshold, const char **reason);

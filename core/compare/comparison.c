@@ -230,7 +230,7 @@ static void conclude(const Match *match, bool layouts)
     Comparison *result = match->result;
     const Bench *bench = match->bench;
     result->interval = interval_of(match->built);
-    result->verdict = verdict_of(result->interval, bench->threshold);
+    result->verdict = cautious_verdict(result->interval, bench->threshold);
     for (int side = 0; side < 2; side++)
         result->sides[side].cost = median_of(match->costs[side]);
     if (layouts)

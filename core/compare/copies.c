@@ -179,7 +179,7 @@ static bool make_copy(Copies *copies, Mover *mover, unsigned index, unsigned cou
     if (placements && access(copy->path, X_OK) != 0)
         copies->obstacle =
             g_strdup_printf("programs cannot be run from %s; set TMPDIR", g_get_tmp_dir());
-    if (copies->obstacle)
+    if (!placements || copies->obstacle)
         return true;
 
     Program program = copies_program(copies, index);

@@ -20,8 +20,7 @@ static void say_suspect(Scale *scale, const Suspect *suspect)
     static const char *const findings[] = {
         [REMAINS_EMPTY_LOOP] = "the loop remains, but its body is empty: it only counts",
         [REMAINS_NO_LOOP] = "no loop is left",
-        [REMAINS_CLOSED_FORM] = "no loop is left: it computes its result from its arguments by a "
-                                "formula (a closed form)",
+        [REMAINS_CLOSED_FORM] = "no loop is left: a formula (a closed form) gives its result",
         [REMAINS_CONSTANT] = "no loop is left: it returns a constant that the compiler worked out",
         [REMAINS_DELETED] = "no loop is left: it computes no result, so the loop was deleted",
     };

@@ -156,7 +156,8 @@ static GrowthVerdict judge(const Series *series, Estimate exponent)
     if ((is_steep && exponent.low > ABOVE_LINEAR) ||
         (exponent.low > 1 && last->per_element.low > MOST_CACHE_SLOWDOWN * foot->per_element.high))
         return GROWTH_SUPERLINEAR;
-    if (exponent.high < BELOW_LINEAR)
+    /* Large blocks get huge pages, which can halve what an element costs. */
+    if (exponent.high < BELOW_LINEAR && last->per_element.value < first->per_element.value / 2)
         return GROWTH_SUBLINEAR;
     bool caches_explain =
         last->per_element.value <= MOST_CACHE_SLOWDOWN * foot->per_element.value &&

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef WORK
+#define WORK array
+#endif
 #define KEPT __attribute__((noinline))
 
 uint32_t *data;
