@@ -39,42 +39,70 @@ static size_t ring_size_for(const struct perf_event_attr *attr, unsigned hits)
     return size;
 }
 
+/* A group starts with its leader, and stops when the leader reaches its limit. */
+static bool open_group(Breakpoint *breakpoint, struct perf_event_attr attr, pid_t tid)
+{
+    struct perf_event_attr guard = attr;
+    guard.bp_addr = breakpoint->guard.address;
+    if (breakpoint->guard.stops && (breakpoint->guard_fd = perf_open(&guard, tid, -1, -1)) < 0)
+        return false;
+    breakpoint->fd = perf_open(&attr, tid, -1, breakpoint->guard_fd);
+    if (breakpoint->fd >= 0 && guard.bp_addr && !breakpoint->guard.stops)
+        breakpoint->guard_fd = perf_open(&guard, tid, -1, breakpoint->fd);
+    return breakpoint->fd >= 0 && (!guard.bp_addr || breakpoint->guard_fd >= 0);
+}
+
 int breakpoint_open(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
-                    unsigned hits)
+                    unsigned hits, Guard guard)
 {
     struct perf_event_attr attr = breakpoint_attr(kind);
     attr.bp_addr = address;
-    size_t size = ring_size_for(&attr, hits);
+    size_t size = ring_size_for(&attr, hits + GUARD_HITS);
     /* Nobody waits on this ring, and a wake-up would interrupt the target. */
     attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)size;
-    *breakpoint = (Breakpoint){.fd = perf_open(&attr, tid, -1, -1)};
-    if (breakpoint->fd >= 0 && ring_map(&breakpoint->ring, breakpoint->fd, size))
+    *breakpoint = (Breakpoint){.fd = -1, .guard_fd = -1, .guard = guard};
+    if (open_group(breakpoint, attr, tid) && ring_map(&breakpoint->ring, breakpoint->fd, size) &&
+        (!guard.address ||
+         ioctl(breakpoint->guard_fd, PERF_EVENT_IOC_SET_OUTPUT, breakpoint->fd) == 0))
         return 0;
     int refusal = errno;
     breakpoint_remove(breakpoint);
     return refusal;
 }
 
+static bool allow_hits(int fd, unsigned hits)
+{
+    return fd < 0 || ioctl(fd, PERF_EVENT_IOC_REFRESH, hits) == 0;
+}
+
 int breakpoint_enable(Breakpoint *breakpoint, unsigned hits)
 {
-    int refusal = ioctl(breakpoint->fd, PERF_EVENT_IOC_REFRESH, hits) == 0 ? 0 : errno;
-    if (refusal)
-        breakpoint_remove(breakpoint);
+    /* The leader goes last. */
+    if (breakpoint->guard.stops
+            ? allow_hits(breakpoint->fd, hits) && allow_hits(breakpoint->guard_fd, 1)
+            : allow_hits(breakpoint->guard_fd, GUARD_HITS) && allow_hits(breakpoint->fd, hits))
+        return 0;
+    int refusal = errno;
+    breakpoint_remove(breakpoint);
     return refusal;
 }
 
 int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
                    unsigned hits)
 {
-    int refusal = breakpoint_open(breakpoint, kind, tid, address, hits);
+    int refusal = breakpoint_open(breakpoint, kind, tid, address, hits, (Guard){0});
     return refusal ? refusal : breakpoint_enable(breakpoint, hits);
 }
 
 void breakpoint_remove(Breakpoint *breakpoint)
 {
+    /* A member that outlives its leader would start to run on its own. */
+    if (!breakpoint->guard.stops)
+        fd_close(&breakpoint->guard_fd);
     ring_unmap(&breakpoint->ring);
     fd_close(&breakpoint->fd);
+    fd_close(&breakpoint->guard_fd);
 }
 
 static __attribute__((noinline)) void decoy(void)

@@ -13,8 +13,19 @@ typedef enum {
 struct perf_event_attr breakpoint_attr(WatchKind kind);
 const char *breakpoint_name(WatchKind kind);
 
+enum {
+    GUARD_HITS = 2
+};
+
+/* A second breakpoint that starts with the first. Its first GUARD_HITS hits go to the same ring. */
 typedef struct {
-    int fd;
+    uint64_t address; /* 0 for none */
+    bool stops;       /* instead, its first hit switches both off */
+} Guard;
+
+typedef struct {
+    int fd, guard_fd;
+    Guard guard;
     Ring ring; /* has room for all the hits */
 } Breakpoint;
 
@@ -24,7 +35,7 @@ int breakpoint_arm(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t a
 
 /* The two halves of breakpoint_arm, for a caller that attaches something in between. */
 int breakpoint_open(Breakpoint *breakpoint, WatchKind kind, pid_t tid, uint64_t address,
-                    unsigned hits);
+                    unsigned hits, Guard guard);
 int breakpoint_enable(Breakpoint *breakpoint, unsigned hits);
 
 void breakpoint_remove(Breakpoint *breakpoint);

@@ -17,6 +17,9 @@ enum {
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
     CALL_FAVOUR = 16, /* as if a dispatch site were this much hotter */
+    SHORT_RUNS_TO_TRUST = 3,
+    LATE_STARTS_TO_STOP = 2,
+    STOPS_PER_BURST = 6, /* what a burst that is stopped at once costs, roughly */
     RECENT_SAMPLES = 64,
     STACK_WORDS = 8,
 };
@@ -40,6 +43,10 @@ typedef struct {
     int slot; /* of the BPF program, or -1 */
     unsigned hits, limit;
     uint64_t began;
+
+    bool began_at_entry;
+    unsigned entries;
+    GByteArray *held; /* its records, until it is known whether they are fair */
 } Burst;
 
 typedef struct {
@@ -101,6 +108,7 @@ static void disarm(Burst *burst)
     if (burst->slot >= 0)
         calls_detach(burst->bursts->options.calls, burst->slot);
     breakpoint_remove(&burst->breakpoint);
+    g_byte_array_unref(burst->held);
 }
 
 void bursts_free(Bursts *bursts)
@@ -117,36 +125,66 @@ void bursts_free(Bursts *bursts)
 }
 
 /* BPF cannot add to a sample, so its capture is put where the kernel would have put raw data. */
-static void write_with_capture(const Burst *burst, unsigned event, Record record, const Sample *hit)
+static void hold(const Burst *burst, Record record, const Sample *hit)
 {
-    CallCapture capture = calls_capture(burst->bursts->options.calls, burst->slot, burst->hits);
+    GByteArray *held = burst->held;
+    unsigned start = held->len;
     const uint8_t *registers =
         hit->registers - sizeof(uint64_t); /* they follow their ABI's number */
-    g_autoptr(GByteArray) body = g_byte_array_new();
-    g_byte_array_append(body, record.body.at, (unsigned)(registers - record.body.at));
-    bytes_put(body, sizeof(capture) + 4, 4); /* the size includes the padding */
-    g_byte_array_append(body, (const uint8_t *)&capture, sizeof(capture));
-    bytes_pad(body, 8);
-    g_byte_array_append(body, registers, (unsigned)(record.body.end - registers));
-    record.body = cursor_over(body->data, body->len);
-    writer_add(burst->bursts->writer, event, record);
+    struct perf_event_header header = {record.type, record.misc, 0};
+    g_byte_array_set_size(held, start + sizeof(header));
+    g_byte_array_append(held, record.body.at, (unsigned)(registers - record.body.at));
+    if (burst->slot >= 0) {
+        CallCapture capture = calls_capture(burst->bursts->options.calls, burst->slot, burst->hits);
+        bytes_put(held, sizeof(capture) + 4, 4); /* the size includes the padding */
+        g_byte_array_append(held, (const uint8_t *)&capture, sizeof(capture));
+        bytes_pad(held, 8);
+    }
+    g_byte_array_append(held, registers, (unsigned)(record.body.end - registers));
+    header.size = (uint16_t)(held->len - start);
+    memcpy(held->data + start, &header, sizeof(header));
+}
+
+static bool is_stopped(const Burst *burst)
+{
+    return burst->breakpoint.guard.stops && burst->entries;
+}
+
+/*
+ * A burst that is set while the thread is elsewhere begins with a loop's first trips. If it also
+ * ends before the loop is entered again, it has seen only those, and would make them stand for all.
+ */
+static void write_if_fair(const Burst *burst)
+{
+    Bursts *bursts = burst->bursts;
+    Site *site = burst->at.site;
+    site->short_runs += burst->entries == GUARD_HITS;
+    if (burst->began_at_entry &&
+        (is_stopped(burst) || (burst->entries < GUARD_HITS && burst->hits >= burst->limit))) {
+        site->late_starts++;
+        site->bursts -= is_stopped(burst) && site->late_starts % STOPS_PER_BURST;
+        return;
+    }
+    const uint8_t *end = burst->held->data + burst->held->len;
+    for (const uint8_t *at = burst->held->data; at < end; at = record_from(at).body.end)
+        writer_add(bursts->writer, bursts->first_event + site->kind, record_from(at));
+    bursts->hits[site->kind] += burst->hits;
 }
 
 static void take_hit(void *context, Record record)
 {
     Burst *burst = context;
     Bursts *bursts = burst->bursts;
-    WatchKind kind = burst->at.site->kind;
-    unsigned event = bursts->first_event + kind;
-    struct perf_event_attr attr = breakpoint_attr(kind);
+    struct perf_event_attr attr = breakpoint_attr(burst->at.site->kind);
     Sample hit;
     if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&attr, record, &hit) || !hit.registers)
         return;
-    if (burst->slot >= 0)
-        write_with_capture(burst, event, record, &hit);
-    else
-        writer_add(bursts->writer, event, record);
-    bursts->hits[kind]++;
+    if (hit.ip != burst->at.address) {
+        burst->began_at_entry |= !burst->hits;
+        burst->entries++;
+        return;
+    }
+    hold(burst, record, &hit);
     burst->hits++;
 
     GArray *shadows = bursts->shadows;
@@ -211,8 +249,9 @@ static void end_burst(Bursts *bursts, unsigned index)
     Burst *burst = array_at(bursts->active, Burst, index);
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
     ring_drain(&burst->breakpoint.ring, take_hit, burst);
+    write_if_fair(burst);
     disarm(burst);
-    bursts->balance += ((double)burst->limit - burst->hits) * bursts->hit_cost -
+    bursts->balance += ((double)burst->limit - burst->hits - burst->entries) * bursts->hit_cost -
                        (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     g_array_remove_index_fast(bursts->active, index);
 }
@@ -268,13 +307,32 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
              perf_refusal(refusal));
 }
 
+/* A short loop needs no guard. In a long one, a burst that would be unfair is best stopped at once.
+ */
+static Guard guard_for(const Candidate *at)
+{
+    const Site *site = at->site;
+    if (!site->loop_entry || (!site->late_starts && site->short_runs >= SHORT_RUNS_TO_TRUST))
+        return (Guard){0};
+    return (Guard){at->address - site->offset + site->loop_entry,
+                   site->late_starts >= LATE_STARTS_TO_STOP && !site->short_runs};
+}
+
+static unsigned free_registers(const Bursts *bursts)
+{
+    unsigned free = DEBUG_REGISTERS;
+    array_each (Burst, burst, bursts->active)
+        free -= burst->breakpoint.guard.address ? 2 : 1;
+    return free;
+}
+
 /* Returns 0, or the errno. */
 static int arm(Burst *burst)
 {
     const Candidate *at = &burst->at;
     Calls *calls = at->site->kind == WATCH_TARGET ? burst->bursts->options.calls : NULL;
-    int refusal =
-        breakpoint_open(&burst->breakpoint, at->site->kind, at->tid, at->address, burst->limit);
+    int refusal = breakpoint_open(&burst->breakpoint, at->site->kind, at->tid, at->address,
+                                  burst->limit, guard_for(at));
     if (!refusal && calls) {
         burst->slot = calls_attach(calls, burst->breakpoint.fd, at->site->operand);
         refusal = burst->slot < 0 ? errno : 0;
@@ -297,6 +355,8 @@ static bool begin_burst(Bursts *bursts, const Candidate *at)
     Burst burst = {.bursts = bursts,
                    .at = *at,
                    .slot = -1,
+
+                   .held = g_byte_array_sized_new(1024),
                    .limit = random_around(bursts, is_long ? LONG_BURST : usual)};
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
     int refusal = arm(&burst);
@@ -322,9 +382,10 @@ static void begin_bursts(Bursts *bursts)
             sites_visit_caller(bursts->sites, &recent->sample, recent->stack, STACK_WORDS,
                                candidates);
     }
-    while (bursts->active->len < DEBUG_REGISTERS && bursts->balance > 0) {
+    while (free_registers(bursts) && bursts->balance > 0) {
         const Candidate *at = best_candidate(bursts, candidates);
-        if (!at || !begin_burst(bursts, at))
+        if (!at || (guard_for(at).address && free_registers(bursts) < 2) ||
+            !begin_burst(bursts, at))
             return;
     }
 }
@@ -357,7 +418,7 @@ uint64_t bursts_advance(Bursts *bursts)
     for (unsigned i = bursts->active->len; i-- > 0;) {
         Burst *burst = array_at(bursts->active, Burst, i);
         ring_drain(&burst->breakpoint.ring, take_hit, burst);
-        if (burst->hits >= burst->limit || now - burst->began > STALE_AFTER)
+        if (burst->hits >= burst->limit || is_stopped(burst) || now - burst->began > STALE_AFTER)
             end_burst(bursts, i);
     }
     if (bursts->seen && bursts->hit_cost == 0)

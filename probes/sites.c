@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "probes/call_sites.h"
 #include "probes/descriptors.h"
+#include "probes/loop_entry.h"
 #include "probes/process.h"
 
 #include <elf.h>
@@ -144,7 +145,8 @@ static Site *add_lead(CodeFile *file, Leads *leads, uint64_t offset, WatchKind k
     Site *site = g_hash_table_lookup(file->sites, KEY(offset));
     if (!site) {
         site = g_new(Site, 1);
-        *site = (Site){.offset = offset, .kind = kind};
+        *site = (Site){
+            .offset = offset, .kind = kind, .loop_entry = loop_entry_before(file->fd, offset)};
         g_hash_table_insert(file->sites, KEY(offset), site);
     }
     if (leads->count < MOST_LEADS) {

@@ -13,6 +13,8 @@ typedef struct {
     CallOperand operand; /* for WATCH_TARGET */
     double heat;         /* the time samples that led here, less for each branch in between */
     unsigned bursts;     /* how often it has been watched */
+    uint64_t loop_entry; /* see loop_entry.h */
+    unsigned short_runs, late_starts; /* of the bursts that were guarded at that entry */
 } Site;
 
 /* A site in a thread that was just seen near it. */

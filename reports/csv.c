@@ -25,7 +25,8 @@ static const CsvTable tables[] = {
      "module,kind,target,share,unattributed_share,fix,callers.module,callers.address,callers."
      "symbol,callers.file,callers.line,callers.share,callers.in_loop,callers.via",
      "callers"},
-    {"branches", PLACE "taken,not_taken,taken_rate,mispredicted,basis,weighting,bursts", NULL},
+    {"branches",
+     PLACE "taken,not_taken,taken_rate,taken_margin,mispredicted,basis,weighting,bursts", NULL},
     {"functions", PLACE UOPS, NULL},
     {"loops", PLACE "end," UOPS ",trip_count", NULL},
 };

@@ -92,9 +92,10 @@ static json_t *branch_json(G_GNUC_UNUSED const Report *report, const void *data)
     const BranchRow *branch = data;
     return row_json(
         &branch->row,
-        json_pack("{ss? so so so so so so ss ss so}", "mnemonic", branch->mnemonic, "taken",
+        json_pack("{ss? so so so so so so so ss ss so}", "mnemonic", branch->mnemonic, "taken",
                   json_count(branch->taken), "not_taken", json_count(branch->not_taken),
-                  "taken_rate", json_figure(branch->taken_rate), "mispredicted",
+                  "taken_rate", json_figure(branch->taken_rate), "taken_margin",
+                  json_figure(branch->taken_margin), "mispredicted",
                   json_count(branch->mispredicted), "counted_executions",
                   json_count(branch->counted_executions), "counted_mispredicts",
                   json_count(branch->counted_mispredicts), "basis", basis_name(branch->basis),

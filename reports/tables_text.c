@@ -103,12 +103,13 @@ static void put_branches(Page *page, const Report *report)
     page_heading(page, "Branches (%s, weighted by %s%s)", basis_name(first->basis),
                  first->by_count ? "count" : "time",
                  first->basis == BASIS_TRACED ? "; time is that of the branch's block" : "");
-    Table *table = TABLE(">time", ">address", "branch", ">taken", ">seen", ">bursts",
+    Table *table = TABLE(">time", ">address", "branch", ">taken", ">+-", ">seen", ">bursts",
                          ">mispredicted", ">counted", "function", "source");
     array_each (BranchRow, branch, report->lists[LIST_BRANCHES]) {
         address_cells(table, &branch->row);
         table_cell(table, "%s", branch->mnemonic ? branch->mnemonic : "-");
         table_percent(table, branch->taken_rate);
+        table_number(table, 1, 100 * branch->taken_margin);
         table_number(table, 0, branch->taken + (isnan(branch->not_taken) ? 0 : branch->not_taken));
         table_number(table, 0, branch->bursts);
         table_number(table, 0, branch->mispredicted);

@@ -24,6 +24,7 @@ static void add_row(Analysis *analysis, Module *module, uint64_t address, const 
         .taken = branch ? (double)branch->taken : NAN,
         .not_taken = branch && branch->not_taken_known ? (double)branch->not_taken : NAN,
         .taken_rate = branch_taken_rate(branch),
+        .taken_margin = branch_taken_margin(branch),
         .bursts = branch && branch->bursts ? (double)branch->bursts : NAN,
         .counted_executions =
             profile->counted[MEASURE_BRANCHES] ? tally.events[MEASURE_BRANCHES] : NAN,

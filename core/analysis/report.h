@@ -65,7 +65,7 @@ typedef struct {
 typedef struct {
     Row row;
     const char *mnemonic;
-    double taken, not_taken, taken_rate, mispredicted, bursts;
+    double taken, not_taken, taken_rate, taken_margin, mispredicted, bursts;
     double counted_executions, counted_mispredicts;
     Basis basis;
     bool by_count;

@@ -1,5 +1,7 @@
 #include "core/profile/branches.h"
 
+#include "core/timing/interval.h"
+
 #include <math.h>
 
 BranchSite *branch_site(Location location)
@@ -37,4 +39,20 @@ double branch_taken_rate(const BranchSite *branch)
         (branch->bursts && branch->bursts < FEWEST_BURSTS))
         return NAN;
     return (double)branch->taken / (double)(branch->taken + branch->not_taken);
+}
+
+/* The variance of a ratio estimate, with each burst as one observation. */
+double branch_taken_margin(const BranchSite *branch)
+{
+    double rate = branch_taken_rate(branch);
+    if (isnan(rate) || !branch->bursts)
+        return NAN;
+    const double *moments = branch->burst_moments;
+    double bursts = (double)branch->bursts,
+           scatter = moments[0] - 2 * rate * moments[1] + rate * rate * moments[2];
+    /* A few bursts that agree exactly say nothing of how far the next one might differ. */
+    if (scatter < 0.01)
+        return NAN;
+    return student_t((unsigned)branch->bursts - 1) * sqrt(scatter * bursts / (bursts - 1)) /
+           (double)(branch->taken + branch->not_taken);
 }

@@ -18,6 +18,8 @@ typedef struct {
 
     /* From hardware: cycles between two takings of a backward branch in a row. */
     uint64_t iteration_cycles, iterations;
+    /* Sums over bursts of taken squared, taken times hits, and hits squared. */
+    double burst_moments[3];
     /* From bursts, by outcome (1 is taken): the hits between two with that outcome. */
     uint64_t gap_hits[2], gaps[2];
 
@@ -33,3 +35,6 @@ const BranchSite *branch_site_find(const Module *module, uint64_t address);
 
 /* NAN when too little was seen. `branch` may be NULL. */
 double branch_taken_rate(const BranchSite *branch);
+
+/* Half the 95% interval of a rate from bursts, by how much they disagree; else NAN. */
+double branch_taken_margin(const BranchSite *branch);

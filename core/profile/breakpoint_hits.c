@@ -18,11 +18,22 @@ static Burst *burst_of(Reading *reading, const Sample *sample, BranchSite *branc
     return burst;
 }
 
+static void add_moments(BranchSite *branch, const Burst *burst, double sign)
+{
+    double taken = (double)burst->taken, hits = (double)burst->hits;
+    branch->burst_moments[0] += sign * taken * taken;
+    branch->burst_moments[1] += sign * taken * hits;
+    branch->burst_moments[2] += sign * hits * hits;
+}
+
 static void add_outcome(BranchSite *branch, Burst *burst, bool taken)
 {
     *(taken ? &branch->taken : &branch->not_taken) += 1;
     branch->not_taken_known = true;
+    add_moments(branch, burst, -1);
     burst->hits++;
+    burst->taken += taken;
+    add_moments(branch, burst, 1);
     if (burst->last_hit_with[taken]) {
         branch->gap_hits[taken] += burst->hits - burst->last_hit_with[taken];
         branch->gaps[taken]++;

@@ -10,7 +10,8 @@ enum {
 /* The hits so far of one breakpoint. */
 typedef struct {
     uint64_t stream_id;
-    uint64_t hits, last_hit_with[2]; /* by outcome; 0 for none yet */
+    uint64_t hits, taken;
+    uint64_t last_hit_with[2]; /* by outcome; 0 for none yet */
     struct CacheReplay *replay;
 } Burst;
 

@@ -256,6 +256,7 @@ function reportTables(result) {
       [
         ...place,
         [">taken", (row) => percent(row.taken_rate)],
+        [">\u00b1", (row) => percent(row.taken_margin)],
         [">mispredicted", (row) => fixed(row.mispredicted)],
         [">bursts", (row) => fixed(row.bursts)],
         ["basis", (row) => `${row.basis}, by ${row.weighting}`],

@@ -86,3 +86,14 @@ def test_held_debug_registers_cost_only_the_branches(outcomes):
 def test_off_sets_no_breakpoint(outcomes):
     support.uopscope("record", "--branches", "off", outcomes, "steady", 100)
     assert recording.time_samples() and not hits()
+
+
+def test_a_loops_first_trips_do_not_stand_for_all_of_them(build):
+    recording.need_breakpoints()
+    binary = build("sorted.c", "-O2")
+    result = support.result("run", "--all", "--branches", "breakpoint", "--branch-budget", "15",
+                            "--", binary)
+    (branch,) = [row for row in result["branches"]
+                 if int(row["address"], 16) == recording.labels(binary)["watched"]]
+    # It is 95%. Half of all bursts would begin at the loop's start, and make it about 50%.
+    assert branch["taken"] / (branch["taken"] + branch["not_taken"]) > 0.72
