@@ -35,7 +35,7 @@ Target *target_new(void)
         {"branches", 0, 0, text, &target->branches,
          "Watch branches: auto (default), hardware, breakpoint or off", "HOW"},
         {"branch-budget", 0, 0, text, &target->budget,
-         "Run time that breakpoints may cost (default: 5)", "PERCENT"},
+         "Run time that breakpoints may cost (default: 4)", "PERCENT"},
         {"calls", 0, 0, G_OPTION_ARG_NONE, &target->calls,
          "Read the targets and classes of hot indirect calls, with BPF", NULL},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->events,
@@ -130,7 +130,7 @@ static bool check_frequency(Target *target, GError **error)
 bool target_check(Target *target, char **words, GError **error)
 {
     RecorderOptions *options = &target->options;
-    double percent = 5;
+    double percent = 4;
     if (!check_subject(target, words, error) || !check_frequency(target, error) ||
         !parse_branch_mode(target->branches, &options->plan.branches, error) ||
         !command_number("--branch-budget", target->budget, 0.01, 100, &percent, error) ||
