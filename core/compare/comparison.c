@@ -54,7 +54,7 @@ static bool warm_up(Match *match, bool layouts, GError **error)
         bench->pairing = PAIRING_ALTERNATE;
         bench->pairing_reason = "one command takes so much longer that it would mostly run alone";
     }
-    if (layouts && !bench->timeout) /* one limit must suit the copies of both */
+    if (layouts && bench->timeout == 0) /* one limit must suit the copies of both */
         bench->timeout = 5 + 20 * MAX(outcomes[0].seconds, outcomes[1].seconds);
     double before = seconds_left(match);
     if (!bench->operations->run_pair(bench, match->programs, outcomes, error))

@@ -3,6 +3,10 @@
 #include "core/diff/difference.h"
 #include "core/diff/fingerprint.h"
 
+enum {
+    FEWEST_SAMPLES = 3 /* in a short recording, one stray sample is a large share */
+};
+
 static const Version ABSENT = {
     .share = __builtin_nan(""), .samples = __builtin_nan(""), .instructions = __builtin_nan("")};
 
@@ -72,7 +76,7 @@ static void consider(Search *search, Report *report, Module *module, uint64_t st
     if (!is_same && !has_same_name)
         return;
     Version version = version_at(report, module, start, end);
-    double score = 1 + 4 * has_same_name + 2 * is_same + (version.samples ? version.share : 0);
+    double score = 1 + 4 * has_same_name + 2 * is_same + fmax(version.share, 0);
     if (score > search->score) {
         search->score = score;
         search->best = version;
@@ -110,13 +114,22 @@ static Version find_counterpart(const GArray *functions, Report *const reports[2
     return search.best;
 }
 
-/* Only a build whose symbols were all read can be said to lack a function. */
+/* A library that was not sampled is missing from a recording, but not from the build. */
+static bool is_counterpart(const Module *one, const Profile *its, const Module *other,
+                           const Profile *others)
+{
+    return g_str_equal(text_basename(one->path), text_basename(other->path)) ||
+           (one == its->modules->pdata[0] && other == others->modules->pdata[0] &&
+            may_correspond(one, its, other, others));
+}
+
+/* Only a file whose symbols were read can be said to lack a function. */
 static Change change_if_alone(const Version *version, Report *const reports[2], int side)
 {
     bool was_searched = false;
     pointers_each (Module, module, reports[!side]->profile->modules)
         if (module->kind == MODULE_FILE &&
-            may_correspond(version->place.module, reports[side]->profile, module,
+            is_counterpart(version->place.module, reports[side]->profile, module,
                            reports[!side]->profile)) {
             if (!module->image)
                 return CHANGE_UNKNOWN;
@@ -133,7 +146,8 @@ GArray *match_functions(Report *const reports[2])
     for (int side = 1; side >= 0; side--)
         array_each (CodeRow, row, reports[side]->lists[LIST_FUNCTIONS]) {
             const Place *place = &row->row.place;
-            if (!place->has_address || is_taken(functions, side, place->module, place->address))
+            if (!place->has_address || is_taken(functions, side, place->module, place->address) ||
+                (row->delivery.samples < FEWEST_SAMPLES && !reports[side]->is_focused))
                 continue;
             FunctionChange function = {0};
             Version *own = &function.versions[side];

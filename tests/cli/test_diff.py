@@ -91,6 +91,18 @@ def test_stripped_functions_are_matched_by_their_code(build):
     assert row["symbol"] is None and row["change"] in ("same", "moved")
 
 
+def test_a_library_sampled_in_only_one_run_is_not_called_removed():
+    old, library = (assembly.build({name: assembly.function(SCAN)}, f"{name}.so")
+                    for name in ("scan", "helper"))
+    made = perfdata.Recording(old)
+    event = made.cycles()
+    made.sample(event, 0x1002, count=200)
+    made.map(library)
+    made.sample(event, 0x1002, count=20)
+    rows = diff(made.write(), made_up("new", scan=(SCAN,)))
+    assert (rows["scan"]["change"], rows["helper"]["change"]) == ("same", "unknown")
+
+
 def test_a_build_that_is_gone_is_not_guessed_at():
     old, new = made_up("old", scan=(SCAN,)), made_up("new", scan=(SCAN, 16))
     pathlib.Path("kept").mkdir()

@@ -11,6 +11,7 @@
 #endif
 
 uintptr_t seen_at;
+unsigned result;
 
 __attribute__((noinline)) void note_caller(void)
 {
@@ -29,7 +30,7 @@ hot(unsigned count)
 
 int main(int argc, char **argv)
 {
-    volatile unsigned value = hot(argc > 1 ? 0 : 12000000);
+    result = hot(argc > 1 ? 0 : 12000000);
     printf("cost: %d\n", seen_at % 64 / 16 == 2 ? 2 * COST : COST);
     return 0;
 }
