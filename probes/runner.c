@@ -99,12 +99,11 @@ static bool run_pair(Bench *bench, const Program programs[2], Outcome outcomes[2
     return ran;
 }
 
-/* On a busy machine it gets less than a CPU, but it is then preempted more often than it waits. */
+/* On a busy machine it also queues for a CPU, and so may we, which makes its end seem later. */
 static bool is_cpu_bound(const TimedRun *run)
 {
-    const struct rusage *usage = &run->launch->usage;
-    double busy = run->outcome.cpu_seconds / run->outcome.seconds;
-    return busy > 0.85 || (busy > 0.25 && usage->ru_nivcsw > 2 * usage->ru_nvcsw);
+    const Outcome *outcome = &run->outcome;
+    return outcome->cpu_seconds + run->queued_seconds > 0.8 * (outcome->seconds - 0.005);
 }
 
 static bool observe(Bench *bench, const Program *program, Outcome *outcome, const char **obstacle,

@@ -94,6 +94,14 @@ void timed_run_clear(TimedRun *run)
     fd_close(&run->mounts);
 }
 
+/* Can be read until the process is reaped. */
+static double time_queued(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/schedstat", pid), *text = NULL;
+    const char *second = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
+    return second ? g_ascii_strtod(second, NULL) / SECOND : 0;
+}
+
 /* Returns whether the run goes on. */
 static bool attend(TimedRun *run, const struct pollfd polled[2], double timeout)
 {
@@ -106,6 +114,7 @@ static bool attend(TimedRun *run, const struct pollfd polled[2], double timeout)
     run->outcome.seconds = (double)(host_clock(CLOCK_MONOTONIC) - run->started) / SECOND;
     run->outcome.timed_out = !polled[0].revents && timeout > 0 && run->outcome.seconds > timeout;
     if (polled[0].revents || run->outcome.timed_out) {
+        run->queued_seconds = run->is_watched ? time_queued(run->launch->pid) : 0;
         fd_close(&run->pidfd);
         kill(-run->launch->pid, SIGKILL);
     }

@@ -27,7 +27,8 @@ typedef struct {
     int outputs[2], listener, pidfd, mounts;
     uint64_t started;
     Outcome outcome;
-    const char *conduct; /* the first thing that a watched run was seen to do, or NULL */
+    double queued_seconds; /* that a watched run waited for a CPU */
+    const char *conduct;   /* the first thing that a watched run was seen to do, or NULL */
 } TimedRun;
 
 /* Gets as far as `setup`, for a recorder to launch with. `run` must not move afterwards. */

@@ -34,7 +34,7 @@ Renderer report_html, trials_html, comparison_html, scale_html, report_csv, repo
 bool csv_check_table(const char *name, GError **error);
 
 /* Results as JSON trees, for the formats that are built on them. */
-json_t *trials_document(const void *result);
+json_t *trials_document(const void *data);
 json_t *comparison_document(const void *result);
 json_t *scale_document(const void *result);
 json_t *difference_document(const void *result);

@@ -44,8 +44,10 @@ lint: tidy
 
 tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
+# The analyser's full search of every function would take longer than all the tests.
 tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
 tidy/%: %
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=15000
 
 -include tests/fuzz/fuzz.mk

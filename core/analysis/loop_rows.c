@@ -62,7 +62,7 @@ static double trips_from_bursts(const GArray *exits)
 {
     const Exit *used = NULL;
     array_each (Exit, exit, exits) {
-        if (isnan(branch_taken_rate(exit->branch)) ||
+        if (!exit->branch || isnan(branch_taken_rate(exit->branch)) ||
             (exit->times_left && (used || exit->in_inner_loop)))
             return NAN;
         used = exit->times_left ? exit : used;

@@ -1,10 +1,11 @@
 #include "core/compare/copies.h"
 
 #include "core/base/text.h"
+#include "core/trial/moved_share.h"
 
 #include <errno.h>
 
-static const double HOT_SHARE = 0.005, LEAST_COVERED = 0.5, LEAST_IN_COPY = 0.9;
+static const double HOT_SHARE = 0.005, LEAST_COVERED = 0.5;
 
 enum {
     FEWEST_SAMPLES = 10
@@ -108,32 +109,6 @@ static unsigned offset_for(const char *name, const char *lead, unsigned placemen
     return (placement * stride + phase) % count * (LINE_BYTES / count);
 }
 
-static void check_copy(Copies *copies, Copy *copy, const GArray *placements, const Profile *profile)
-{
-    uint64_t inside = 0, outside = 0;
-    pointers_each (Module, module, profile->modules) {
-        const char *file = module->image ? module->image->path : "";
-        bool is_copy = g_str_equal(file, copy->path);
-        if (!is_copy && !g_str_equal(module->path, copies->module->path))
-            continue;
-        array_each (Placement, placed, placements) {
-            /* The jump from the old entry is a cost of moving, which both sides pay. */
-            uint64_t from =
-                is_copy && placed->trampoline ? placed->trampoline + 1 : placed->code->start;
-            outside += module_tally(module, from, placed->code->end).samples;
-            inside += is_copy ? module_tally(module, placed->start, placed->end).samples : 0;
-        }
-    }
-    if (inside + outside < FEWEST_SAMPLES) {
-        copies->obstacle = g_strdup("too few samples show that its copy runs; give it more work");
-        return;
-    }
-    copy->moved_share = (double)inside / (double)(inside + outside);
-    if (copy->moved_share < LEAST_IN_COPY)
-        copies->obstacle = g_strdup_printf("only %.0f%% of its hot code's time was in the copy",
-                                           100 * copy->moved_share);
-}
-
 /* A function that the mover refuses stays where it is, if the others still hold enough time. */
 static bool drop_refused(Copies *copies, const GArray *placements)
 {
@@ -186,7 +161,8 @@ static bool make_copy(Copies *copies, Mover *mover, unsigned index, unsigned cou
     Outcome outcome;
     g_autoptr(Profile) profile = bench_profile(bench, &program, &outcome, error);
     if (profile && !(copies->obstacle = reference_objection(&copies->reference, &outcome)))
-        check_copy(copies, copy, placements, profile);
+        copies->obstacle = moved_share_check(profile, &program, array_at(placements, Placement, 0),
+                                             placements->len, &copy->moved_share);
     return profile != NULL;
 }
 

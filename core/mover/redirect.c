@@ -111,7 +111,7 @@ static void add_trampoline(Moving *moving, const Moved *moved, bool all_redirect
 
 void moving_redirect(Moving *moving)
 {
-    g_autofree bool *all_redirected = g_new(bool, moving->moved->len);
+    g_autofree bool *all_redirected = g_new0(bool, moving->moved->len);
     for (unsigned i = 0; i < moving->moved->len; i++) {
         const Code *code = array_at(moving->moved, Moved, i)->code;
         all_redirected[i] = redirect_branches(moving, code);

@@ -2,14 +2,9 @@
 #include "core/trial/trial.h"
 
 #include "core/base/text.h"
+#include "core/trial/moved_share.h"
 
 #include <errno.h>
-
-static const double LEAST_MOVED_SHARE = 0.9;
-
-enum {
-    FEWEST_SAMPLES = 10
-};
 
 Trial *trial_new(TrialKind kind, const Row *function, unsigned offset, uint8_t *pads)
 {
@@ -51,31 +46,6 @@ static bool decline(Trial *trial, char *reason)
     return true;
 }
 
-static char *check_where_it_ran(Trial *trial, const Placement *placement, const Profile *profile)
-{
-    uint64_t moved = 0, stayed = 0;
-    pointers_each (Module, module, profile->modules) {
-        bool is_copy = module->image && g_str_equal(module->image->path, trial->copy);
-        if (!is_copy && !(module->image && g_str_equal(module->path, trial->recipe->module)))
-            continue;
-        moved += is_copy ? module_tally(module, placement->start, placement->end).samples : 0;
-        stayed += module_tally(module, trial->code->start, trial->code->end).samples;
-        /* The jump from the old entry is a cost of moving, which the control pays too. */
-        if (is_copy && placement->trampoline)
-            stayed -= module_tally(module, trial->code->start, placement->trampoline + 1).samples;
-    }
-    if (moved + stayed < FEWEST_SAMPLES)
-        return g_strdup_printf(
-            "only %" PRIu64
-            " samples fell in it, too few to show that the copy runs; give the command more work",
-            moved + stayed);
-    trial->moved_share = (double)moved / (double)(moved + stayed);
-    return trial->moved_share >= LEAST_MOVED_SHARE
-               ? NULL
-               : g_strdup_printf("only %.0f%% of its time was spent in the copy",
-                                 100 * trial->moved_share);
-}
-
 bool trial_prepare(Trial *trial, Mover *mover, Reference *reference, GError **error)
 {
     Bench *bench = reference->bench;
@@ -102,6 +72,6 @@ bool trial_prepare(Trial *trial, Mover *mover, Reference *reference, GError **er
         return false;
     char *objection = reference_objection(reference, &outcome);
     if (!objection)
-        objection = check_where_it_ran(trial, &placement, profile);
+        objection = moved_share_check(profile, &program, &placement, 1, &trial->moved_share);
     return !objection || decline(trial, objection);
 }

@@ -31,7 +31,7 @@ int run(int argc, char **argv)
     unsigned value = hot(12000000 + (unsigned)argc), quarter = seen_at % 64 / 16;
     if (!strcmp(mode, "cost"))
         printf("cost: %s ns\n", quarter == 2 ? "1,000.0" : "2,000.0");
-    else if (!strcmp(mode, "print"))
+    else if (!strcmp(mode, "print") || (!strcmp(mode, "file") && freopen("out.txt", "w", stdout)))
         printf("%u\n", quarter);
     else if (!strcmp(mode, "status"))
         return (int)quarter;
@@ -43,8 +43,6 @@ int run(int argc, char **argv)
         close(socket(AF_UNIX, SOCK_STREAM, 0));
     else if (!strcmp(mode, "input"))
         return getchar() != 'x';
-    else if (!strcmp(mode, "file") && freopen("out.txt", "w", stdout))
-        printf("%u\n", quarter);
     else
         printf("%s %u\n", argv[0], value);
     return 0;
