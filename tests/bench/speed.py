@@ -115,7 +115,7 @@ def report():
     row(f"Full `report`, {many:,} samples", shown(large), "`perf report`: " + shown(symbols),
         "no slower, no more memory",
         large.seconds <= symbols.seconds and large.megabytes <= symbols.megabytes)
-    lines = cost(*perf, "--sort", "sym,srcline", patience=min(60, SRCLINE_PATIENCE * large.seconds))
+    lines = cost(*perf, "--sort", "sym,srcline", patience=SRCLINE_PATIENCE * large.seconds)
     row("The same", f"{'' if lines.finished else 'over '}{lines.seconds / large.seconds:.0f} times "
         "faster", f"`--sort sym,srcline`: {'' if lines.finished else 'stopped after '}"
         f"{lines.seconds:.1f} s", "50 times faster", lines.seconds >= 50 * large.seconds)

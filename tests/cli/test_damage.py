@@ -141,16 +141,17 @@ def library_of(name, body):
     return "code.so"
 
 
-def test_a_name_that_would_demangle_to_terabytes_stays_mangled():
-    name = "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVW")
+def test_a_name_that_would_demangle_to_gigabytes_stays_mangled():
+    doublings = (f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVW")
+    name = "_Z1f1A1BIS_S_E" + "".join(doublings)
     binary = library_of(name, "1: dec %edi; jnz 1b; ret")
     assert result("lint", "--symbol", name, binary)["functions"][0]["symbol"] == name
 
 
 def test_an_endless_function_is_examined_up_to_the_limit():
     binary = library_of("endless", "1: dec %edi; jnz 1b; .fill 3000000, 8, 0x841f0f; ret")
-    warning, = (each for each in result("lint", binary)["warnings"] if each["code"] == "undecodable")
-    stop = int(re.search(r"0x\w+", warning["message"]).group(), 16)
+    messages = {each["code"]: each["message"] for each in result("lint", binary)["warnings"]}
+    stop = int(re.search(r"0x\w+", messages["undecodable"]).group(), 16)
     assert stop - recording.labels(binary)["endless"] == pytest.approx(2 << 20, abs=15)
 
 

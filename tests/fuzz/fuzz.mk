@@ -4,6 +4,7 @@
 FUZZ_SECONDS ?= 600
 FUZZ_DIR ?= build/fuzz
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+COVERAGE := -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=tests/fuzz/unguided.txt
 SEED_CXX := -O2 -g -Wl,-z,noseparate-code -Wl,-z,norelro tests/fuzz/seed.cc
 
 .PHONY: fuzz fuzzers $(addprefix fuzz-,$(FUZZERS))
@@ -18,7 +19,7 @@ $(addprefix fuzz-,$(FUZZERS)): fuzz-%: fuzzers $(FUZZ_DIR)/seeds
 
 fuzzers:
 	$(Q)$(MAKE) --no-print-directory BUILD=$(FUZZ_DIR) CC=clang SANITIZE=1 \
-		CFLAGS="-O1 -g -fsanitize=fuzzer-no-link" $(FUZZERS:%=$(FUZZ_DIR)/tests/fuzz/fuzz_%)
+		CFLAGS="-O1 -g $(COVERAGE)" $(FUZZERS:%=$(FUZZ_DIR)/tests/fuzz/fuzz_%)
 
 $(FUZZERS:%=$(BUILD)/tests/fuzz/fuzz_%): %: %.o $(BUILD)/tests/fuzz/harness.o $(BUILD)/libuopscope.a
 	@echo "  LINK    $@"

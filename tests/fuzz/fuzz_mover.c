@@ -29,7 +29,6 @@ static void move(Mover *mover, const Code *code, GRand *random)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
     g_autoptr(Image) image = image_open(input_file(bytes, size), NULL);
     if (!image)
         return 0;

@@ -5,6 +5,21 @@
 
 #include <sys/mman.h>
 
+/* GLib would stop with SIGTRAP, after which libFuzzer does not save the input. */
+static void abort_on_complaint(const char *domain, GLogLevelFlags level, const char *message,
+                               void *unused)
+{
+    g_log_default_handler(domain, level, message, NULL);
+    if (level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING))
+        abort();
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    g_log_set_default_handler(abort_on_complaint, NULL);
+    return 0;
+}
+
 const char *input_file(const uint8_t *bytes, size_t size)
 {
     static int fd = -1;
@@ -28,7 +43,6 @@ static void render(Renderer *renderer, const Report *report)
 
 void analyse_and_render(Profile *profile, Request request)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
     g_autoptr(GPtrArray) cpus = g_ptr_array_new();
     g_ptr_array_add(cpus, (void *)cpu_model_named("skylake", NULL));
     g_ptr_array_add(cpus, (void *)cpu_model_named("zen3", NULL));

@@ -3,6 +3,7 @@
 
 #include "core/analysis/analyse.h"
 
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 /* The path of a file that holds these bytes until the next call. */
