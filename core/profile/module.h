@@ -81,4 +81,4 @@ typedef struct {
 } Location;
 
 guint location_hash(gconstpointer location);
-gboolean location_equal(gconstpointer a, gconstpointer b);
+gboolean location_equal(gconstpointer left, gconstpointer right);
