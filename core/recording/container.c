@@ -50,7 +50,8 @@ static FileSection take_section(Cursor *cursor)
 /* Attributes have grown with the kernel: what an old one lacks is zero, and we need nothing new. */
 static bool add_event(Recording *recording, Cursor stored, Cursor ids)
 {
-    if (cursor_left(&stored) < PERF_ATTR_SIZE_VER0 || recording->header->events->len == MOST_EVENTS)
+    if (!stored.at || cursor_left(&stored) < PERF_ATTR_SIZE_VER0 ||
+        recording->header->events->len == MOST_EVENTS)
         return false;
     struct perf_event_attr attr = {0};
     memcpy(&attr, stored.at, MIN(sizeof(attr), cursor_left(&stored)));
