@@ -49,15 +49,21 @@ static bool fail_damaged(const Image *image, uint64_t offset, const char *what, 
 static bool check_section_table(const Image *image, GError **error)
 {
     const GElf_Ehdr *header = &image->header;
-    return !header->e_shnum ||
-           (header->e_shoff <= image->size &&
-            header->e_shnum * sizeof(Elf64_Shdr) <= image->size - header->e_shoff) ||
+    uint64_t room = (image->size - MIN(image->size, header->e_shoff)) / sizeof(Elf64_Shdr);
+    uint64_t count = header->e_shnum;
+    if (!count && header->e_shoff) /* the first entry then holds the count */
+        count =
+            room ? load_u64(image->bytes + header->e_shoff, offsetof(Elf64_Shdr, sh_size) / 8) : 1;
+    return count <= room ||
            fail_damaged(image, offsetof(Elf64_Ehdr, e_shoff),
                         "its table of sections runs past the end of the file", error);
 }
 
 static bool read_segments(Image *image, GError **error)
 {
+    if (image->header.e_phnum && image->header.e_phoff < sizeof(Elf64_Ehdr))
+        return fail_damaged(image, offsetof(Elf64_Ehdr, e_phoff),
+                            "its program headers overlap its file header", error);
     for (int i = 0; i < image->header.e_phnum; i++) {
         uint64_t offset = image->header.e_phoff + (uint64_t)i * sizeof(Elf64_Phdr);
         GElf_Phdr header;

@@ -106,6 +106,21 @@ static bool write_all(const Moving *moving, int fd, uint64_t offset, const GArra
     return true;
 }
 
+/* The headers may share a segment with the code, and a damaged symbol may point into them. */
+static bool check_patches(const Moving *moving, GError **error)
+{
+    const GElf_Ehdr *header = &moving->image->header;
+    uint64_t table_end = header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr);
+    array_each (Patch, patch, moving->patches)
+        if (patch->offset < sizeof(Elf64_Ehdr) ||
+            (patch->offset + patch->size > header->e_phoff && patch->offset < table_end))
+            return fail(error,
+                        "it is damaged at offset %" PRIu64
+                        ": a function or pointer lies in its headers; build it again",
+                        patch->offset);
+    return true;
+}
+
 bool moving_write(Moving *moving, const char *path, GError **error)
 {
     const Image *image = moving->image;
@@ -118,6 +133,8 @@ bool moving_write(Moving *moving, const char *path, GError **error)
         return fail(
             error, "it has no program header to spare for the moved code; link it with --build-id");
     change_build_id(moving);
+    if (!check_patches(moving, error))
+        return false;
     add_section(moving, offset, moving->segment);
     auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
     return (fd >= 0 && write_all(moving, fd, offset, headers)) ||

@@ -101,11 +101,17 @@ def test_a_damaged_recording_names_the_offset(offset, layout, value, named):
     assert f"damaged at offset {named}:" in done.stderr
 
 
-@pytest.mark.parametrize("offset, value, named", [(40, 1 << 40, 40), (64 + 8, 1 << 40, 64),
-                                                  (64 + 32, 1 << 62, 64), (64 + 16, 1 << 63, 64)])
+@pytest.mark.parametrize("offset, value, named", [
+    (32, 8, 32), (40, 1 << 40, 40), (64 + 8, 1 << 40, 64),
+    (64 + 32, 1 << 62, 64), (64 + 16, 1 << 63, 64)])
 def test_a_damaged_binary_names_the_offset(offset, value, named):
     done = attempt("lint", patched(PROGRAM, offset, "<Q", value), 2)
     assert f"damaged at offset {named}:" in done.stderr
+
+
+def test_a_count_of_sections_kept_in_a_table_that_is_not_there():
+    content = patched(patched(PROGRAM, 60, "<H", 0), 40, "<Q", len(PROGRAM) + 4000)
+    assert "damaged at offset 40:" in attempt("lint", content, 2).stderr
 
 
 @pytest.mark.parametrize("command, content", [("report", RECORDING), ("lint", PROGRAM)],
@@ -153,6 +159,15 @@ def test_an_endless_function_is_examined_up_to_the_limit():
     messages = {each["code"]: each["message"] for each in result("lint", binary)["warnings"]}
     stop = int(re.search(r"0x\w+", messages["undecodable"]).group(), 16)
     assert stop - recording.labels(binary)["endless"] == pytest.approx(2 << 20, abs=15)
+
+
+def test_a_function_in_the_headers_is_not_moved():
+    entry = struct.pack("<QQ", recording.labels(FIXTURES / "format-1")["heavy"], 49)
+    content = patched(PROGRAM, PROGRAM.index(entry), "<QQ", 0x400009, 7)  # the header's padding
+    pathlib.Path("input").write_bytes(patched(content, 15, "B", 0xC3))  # three adds and a return
+    move = pathlib.Path(support.UOPSCOPE).parent / "tests" / "tools" / "move"
+    assert "in its headers" in support.run(move, "input", "copy", 1, status=1).stderr
+    assert not os.path.exists("copy")
 
 
 def test_more_recordings_than_descriptors():

@@ -42,7 +42,7 @@ def recorded(tmp_path_factory):
 
 def assert_text(output):
     text = output.decode()
-    assert "\\x1b" in text
+    assert re.search(r"(?i)\\(x|u00)1b", text)
     assert not [c for c in text if unicodedata.category(c) in ("Cc", "Cf") and c != "\n"]
     return text
 

@@ -167,7 +167,8 @@ def test_32_bit_code_gets_a_profile_and_no_advice():
 
 def frames_in_hot_loop(binary):
     report = profile(binary, 0.1)
-    frames = {frame["symbol"] for row in report["windows"] for frame in row["inlined"]}
+    rows = result("lint", "--cpu", "skylake", "--all", "--symbol", "inlining", binary)["windows"]
+    frames = {frame["symbol"] for row in rows for frame in row["inlined"]}
     return frames & {"twice", "scramble"}, report
 
 

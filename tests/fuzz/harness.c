@@ -9,7 +9,7 @@
 static void abort_on_complaint(const char *domain, GLogLevelFlags level, const char *message,
                                void *unused)
 {
-    g_log_default_handler(domain, level, message, NULL);
+    fprintf(stderr, "%s\n", message);
     if (level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING))
         abort();
 }
