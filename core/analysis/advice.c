@@ -1,6 +1,11 @@
 /* Words, pads and plans. They cost time, so only the findings that are shown get them. */
 #include "core/analysis/analysis.h"
 
+/* Planning is quadratic at worst. Large interpreters have a third of this. */
+enum {
+    MOST_PLANNED_INSNS = 40000
+};
+
 static PadRow pad_row(Report *report, const Subject *subject, unsigned index, unsigned bytes)
 {
     const Code *code = subject->code;
@@ -67,6 +72,13 @@ static void add_plan(Analysis *analysis, const Subject *subject)
 {
     Report *report = analysis->report;
     const Code *code = subject->code;
+    if (code->insns->len > MOST_PLANNED_INSNS) {
+        warn(report->warnings, "too-large-to-plan",
+             "The function at 0x%" PRIx64
+             " has over %d instructions, so it gets single pads but no plan.",
+             code->start, MOST_PLANNED_INSNS);
+        return;
+    }
     Problem problem = subject_problem(analysis, subject);
     g_autoptr(Padding) plan = plan_function(&problem);
     if (!plan)

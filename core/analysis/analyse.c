@@ -39,8 +39,8 @@ static void study(Analysis *analysis, Subject *subject)
     analysis_find(analysis, subject, report->lists[LIST_FINDINGS]);
     if (!subject->code->complete)
         warn(report->warnings, "undecodable",
-             "The bytes at 0x%" PRIx64
-             " in %s do not decode, so that function was examined only up to them.",
+             "A function was examined only up to 0x%" PRIx64
+             " in %s: the bytes there do not decode, or it is over 2 MiB.",
              subject->code->end, text_basename(subject->module->path));
 }
 
@@ -90,8 +90,9 @@ static void warn_of_module(Analysis *analysis, Module *module)
     if (module->absence)
         warn(warnings, "missing-binary",
              "No symbols or advice for %s (%.1f%% of the time), and its addresses are file "
-             "offsets: %s. --binary-dir can supply it.",
-             name, percent, module->absence);
+             "offsets: %s.%s",
+             name, percent, module->absence,
+             strstr(module->absence, "x86-64 only") ? "" : " --binary-dir can supply it.");
     else if (module->kind == MODULE_ANONYMOUS)
         warn(warnings, "anonymous-code",
              "%.1f%% of the time is in generated code, which gets no advice%s.", percent,
@@ -127,7 +128,7 @@ static void warn_of_profile(Analysis *analysis)
     else if (profile->total.samples < FEW_SAMPLES)
         warn(warnings, "few-samples",
              "Only %" PRIu64 " time sample%s, so the shares are rough. Give the target more work, "
-                             "or record at a higher -F.",
+             "or record at a higher -F.",
              profile->total.samples, plural(profile->total.samples));
     if (profile->counted[MEASURE_DSB] && profile->counted[MEASURE_MITE])
         warn(warnings, profile->ratios_distorted ? "ratios-withheld" : "skid", "%s",
@@ -167,6 +168,11 @@ static void apply_check(Analysis *analysis)
     }
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 /* The row limit must not hide what fails a check, nor leave a baseline without some of its ids. */
 static void trim_findings(Analysis *analysis)
 {
@@ -182,6 +188,7 @@ static void trim_findings(Analysis *analysis)
             *array_at(findings, Finding, kept++) = *finding;
     }
     g_array_set_size(findings, kept);
+    g_ptr_array_sort(report->finding_ids, by_text); /* threads find them in any order */
     report->omitted[LIST_FINDINGS] += report_trim(report, fresh, analysis->most_rows);
     report->omitted[LIST_FINDINGS] +=
         report_trim(report, findings, analysis->most_rows - fresh->len);

@@ -28,6 +28,11 @@ static uint64_t hash_mnemonics(uint64_t hash, const Code *code, unsigned first, 
     return hash;
 }
 
+typedef struct {
+    uint64_t seed;
+    unsigned first, last;
+} Stretch;
+
 /* An id comes from the rule, the function and the instructions concerned, but from no address. */
 static void assign_ids(const Subject *subject, Finding *first, Finding *end)
 {
@@ -35,17 +40,26 @@ static void assign_ids(const Subject *subject, Finding *first, Finding *end)
     g_autofree char *name = symbol_linkage_name(subject->function->name);
     uint64_t function =
         name ? hash_text(0, name) : hash_mnemonics(0, code, 0, code->insns->len - 1);
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+    Stretch previous = {0};
+    uint64_t content = 0;
     for (Finding *finding = first; finding < end; finding++) {
         const Hazard *hazard = &finding->hazard;
         /* A shift changes which instructions share a window, so their whole block counts. */
         const Block *block = code_block(code, code_insn(code, hazard->last)->block);
         bool regional = !hazard->rule || hazard->rule->regional;
-        uint64_t hash = hash_mnemonics(hash_text(function, finding->rule), code,
-                                       regional ? block->first : MIN(block->first, hazard->first),
-                                       regional ? block->last : hazard->last);
-        while (!g_hash_table_add(seen, KEY(hash)))
-            hash = hash_text(hash, "again");
+        Stretch stretch = {hash_text(function, finding->rule),
+                           regional ? block->first : MIN(block->first, hazard->first),
+                           regional ? block->last : hazard->last};
+        if (memcmp(&stretch, &previous, sizeof(stretch)) != 0)
+            content = hash_mnemonics(stretch.seed, code, stretch.first, stretch.last);
+        previous = stretch;
+        /* Look-alikes go on from the last one's id, since there may be thousands of them. */
+        void *last;
+        uint64_t hash = g_hash_table_lookup_extended(latest, KEY(content), NULL, &last)
+                            ? hash_text(GPOINTER_TO_SIZE(last), "again")
+                            : content;
+        g_hash_table_insert(latest, KEY(content), KEY(hash));
         finding_set_id(finding, hash);
     }
 }

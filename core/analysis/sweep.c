@@ -64,6 +64,6 @@ void analysis_sweep(Analysis *analysis, Module *module)
     if (undecodable)
         warn(report->warnings, "undecodable",
              "%u function%s held bytes that do not decode, first at 0x%" PRIx64
-             "; each was examined up to them.",
+             ", or ran past 2 MiB; each was examined up to there.",
              undecodable, plural(undecodable), first_undecodable);
 }
