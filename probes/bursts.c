@@ -256,10 +256,13 @@ static void end_burst(Bursts *bursts, unsigned index)
     g_array_remove_index_fast(bursts->active, index);
 }
 
+/* Another burst in the same long loop would hold the thread in its first trips while we arm. */
 static bool is_watched(Bursts *bursts, const Site *site)
 {
     array_each (Burst, burst, bursts->active)
-        if (burst->at.site == site)
+        if (burst->at.site == site ||
+            (burst->breakpoint.guard.address && burst->at.site->loop_entry == site->loop_entry &&
+             !site->short_runs))
             return true;
     return false;
 }

@@ -1,4 +1,5 @@
 /* One self-contained page: the result's JSON, and the script in reports/html that draws it. */
+#include "core/base/text.h"
 #include "reports/formats.h"
 #include "reports/report_json.h"
 
@@ -25,20 +26,21 @@ static void cut_array(json_t *array, size_t most)
         json_array_remove(array, json_array_size(array) - 1);
 }
 
-/* Drops nulls and what the page does not show, and shortens long names. */
-static void slim(json_t *value)
+/* Drops nulls and what the page does not show, shortens long names, and spells out controls. */
+static void slim(json_t *value, bool is_prose)
 {
     static const char *const prose[] = {"summary", "explanation", "reason",
                                         "advice",  "warnings",    NULL};
     static const char *const unused[] = {"inlined", "linkage_name", "finding_ids",
                                          "clears",  "leaves",       NULL};
-    if (json_is_string(value) && g_utf8_strlen(json_string_value(value), -1) > LONGEST_TEXT) {
-        g_autofree char *start = g_utf8_substring(json_string_value(value), 0, LONGEST_TEXT),
-                        *marked = g_strconcat(start, "..", NULL);
-        json_string_set(value, marked);
+    if (json_is_string(value)) {
+        g_autofree char *text = text_printable(json_string_value(value));
+        if (!is_prose && g_utf8_strlen(text, -1) > LONGEST_TEXT + 2)
+            memcpy(g_utf8_offset_to_pointer(text, LONGEST_TEXT), "..", 3);
+        json_string_set(value, text);
     }
     for (size_t i = 0; i < json_array_size(value); i++)
-        slim(json_array_get(value, i));
+        slim(json_array_get(value, i), is_prose);
     const char *key;
     json_t *member;
     void *next;
@@ -50,8 +52,7 @@ static void slim(json_t *value)
         }
         if (g_strv_contains((const char *[]){"callers", "targets", "pads", NULL}, key))
             cut_array(member, MOST_INNER_ROWS);
-        if (!g_strv_contains(prose, key))
-            slim(member);
+        slim(member, is_prose || g_strv_contains(prose, key));
     }
 }
 
@@ -74,7 +75,7 @@ static void limit_rows(json_t *document)
 static void put_page(Page *page, json_t *document)
 {
     limit_rows(document);
-    slim(document);
+    slim(document, false);
     g_autofree char *text =
         json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
     json_decref(document);

@@ -58,7 +58,8 @@ bool finding_matters(const Report *report, const Finding *finding)
 
 bool stub_matters(const StubRow *stub)
 {
-    return stub->row.share >= 0.02 && stub->stub.kind != STUB_GOT_CALL;
+    /* Its rank is its number of samples. */
+    return stub->row.share >= 0.02 && stub->row.rank >= 10 && stub->stub.kind != STUB_GOT_CALL;
 }
 
 const char *report_keep(Report *report, char *text)

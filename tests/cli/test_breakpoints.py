@@ -95,5 +95,5 @@ def test_a_loops_first_trips_do_not_stand_for_all_of_them(build):
                             "--", binary)
     (branch,) = [row for row in result["branches"]
                  if int(row["address"], 16) == recording.labels(binary)["watched"]]
-    # It is 95%. Half of all bursts would begin at the loop's start, and make it about 50%.
-    assert branch["taken"] / (branch["taken"] + branch["not_taken"]) > 0.72
+    # It is 99.9%. Half of all bursts would begin at the loop's start, and make it about 65%.
+    assert branch["taken"] / (branch["taken"] + branch["not_taken"]) > 0.9

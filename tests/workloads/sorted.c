@@ -2,7 +2,7 @@
 #include "busy.h"
 
 enum {
-    COUNT = 4000
+    COUNT = 40000
 };
 
 unsigned char is_rare[COUNT];
@@ -26,10 +26,10 @@ __attribute__((noinline)) unsigned elsewhere(unsigned value)
 int main(void)
 {
     volatile unsigned sink = 0;
-    for (int i = 0; i < COUNT / 20; i++)
+    for (int i = 0; i < 50; i++)
         is_rare[i] = 1;
     for (double end = seconds_from_now(1); thread_seconds() < end;)
-        for (int round = 0; round < 100; round++)
+        for (int round = 0; round < 10; round++)
             sink = elsewhere(walk(sink));
     return 0;
 }
