@@ -1,8 +1,8 @@
 #include "probes/bursts.h"
 
+#include "probes/burst.h"
 #include "probes/host.h"
 #include "probes/perf.h"
-#include "probes/sites.h"
 
 #include <errno.h>
 
@@ -17,9 +17,6 @@ enum {
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
     CALL_FAVOUR = 16, /* as if a dispatch site were this much hotter */
-    SHORT_RUNS_TO_TRUST = 3,
-    LATE_STARTS_TO_STOP = 2,
-    STOPS_PER_BURST = 6, /* what a burst that is stopped at once costs, roughly */
     RECENT_SAMPLES = 64,
     STACK_WORDS = 8,
 };
@@ -30,35 +27,14 @@ G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_S
 #define IDLE_INTERVAL (24 * MILLISECOND)
 #define STALE_AFTER (25 * MILLISECOND)
 #define SAVINGS_SPAN (200 * MILLISECOND)
-#define HIT_SHADOW (50 * MICROSECOND)
 
-/* In the target a hit also evicts cache lines and predictions, which the trial on ourselves lacks.
- */
+/* In the target a hit also evicts cache lines and predictions; on ourselves it does not. */
 #define HIT_COST_MARGIN 1.2
-
-typedef struct {
-    Bursts *bursts;
-    Candidate at;
-    Breakpoint breakpoint;
-    int slot; /* of the BPF program, or -1 */
-    unsigned hits, limit;
-    uint64_t began;
-
-    bool began_at_entry;
-    unsigned entries;
-    GByteArray *held; /* its records, until it is known whether they are fair */
-} Burst;
 
 typedef struct {
     Sample sample; /* its pointers are stale */
     uint64_t stack[STACK_WORDS];
 } Recent;
-
-/* A stretch of time in which a thread was busy with hits at one address. */
-typedef struct {
-    pid_t tid;
-    uint64_t address, from, to;
-} Shadow;
 
 struct Bursts {
     RecordingHeader *header;
@@ -103,96 +79,17 @@ Bursts *bursts_new(RecordingHeader *header, Writer *writer, BurstOptions options
     return bursts;
 }
 
-static void disarm(Burst *burst)
-{
-    if (burst->slot >= 0)
-        calls_detach(burst->bursts->options.calls, burst->slot);
-    breakpoint_remove(&burst->breakpoint);
-    g_byte_array_unref(burst->held);
-}
-
 void bursts_free(Bursts *bursts)
 {
     if (!bursts)
         return;
     array_each (Burst, burst, bursts->active)
-        disarm(burst);
+        burst_disarm(burst);
     g_array_unref(bursts->active);
     sites_free(bursts->sites);
     g_rand_free(bursts->random);
     g_array_unref(bursts->shadows);
     g_free(bursts);
-}
-
-/* BPF cannot add to a sample, so its capture is put where the kernel would have put raw data. */
-static void hold(const Burst *burst, Record record, const Sample *hit)
-{
-    GByteArray *held = burst->held;
-    unsigned start = held->len;
-    const uint8_t *registers =
-        hit->registers - sizeof(uint64_t); /* they follow their ABI's number */
-    struct perf_event_header header = {record.type, record.misc, 0};
-    g_byte_array_set_size(held, start + sizeof(header));
-    g_byte_array_append(held, record.body.at, (unsigned)(registers - record.body.at));
-    if (burst->slot >= 0) {
-        CallCapture capture = calls_capture(burst->bursts->options.calls, burst->slot, burst->hits);
-        bytes_put(held, sizeof(capture) + 4, 4); /* the size includes the padding */
-        g_byte_array_append(held, (const uint8_t *)&capture, sizeof(capture));
-        bytes_pad(held, 8);
-    }
-    g_byte_array_append(held, registers, (unsigned)(record.body.end - registers));
-    header.size = (uint16_t)(held->len - start);
-    memcpy(held->data + start, &header, sizeof(header));
-}
-
-static bool is_stopped(const Burst *burst)
-{
-    return burst->breakpoint.guard.stops && burst->entries;
-}
-
-/*
- * A burst that is set while the thread is elsewhere begins with a loop's first trips. If it also
- * ends before the loop is entered again, it has seen only those, and would make them stand for all.
- */
-static void write_if_fair(const Burst *burst)
-{
-    Bursts *bursts = burst->bursts;
-    Site *site = burst->at.site;
-    site->short_runs += burst->entries == GUARD_HITS;
-    if (burst->began_at_entry &&
-        (is_stopped(burst) || (burst->entries < GUARD_HITS && burst->hits >= burst->limit))) {
-        site->late_starts++;
-        site->bursts -= is_stopped(burst) && site->late_starts % STOPS_PER_BURST;
-        return;
-    }
-    const uint8_t *end = burst->held->data + burst->held->len;
-    for (const uint8_t *at = burst->held->data; at < end; at = record_from(at).body.end)
-        writer_add(bursts->writer, bursts->first_event + site->kind, record_from(at));
-    bursts->hits[site->kind] += burst->hits;
-}
-
-static void take_hit(void *context, Record record)
-{
-    Burst *burst = context;
-    Bursts *bursts = burst->bursts;
-    struct perf_event_attr attr = breakpoint_attr(burst->at.site->kind);
-    Sample hit;
-    if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&attr, record, &hit) || !hit.registers)
-        return;
-    if (hit.ip != burst->at.address) {
-        burst->began_at_entry |= !burst->hits;
-        burst->entries++;
-        return;
-    }
-    hold(burst, record, &hit);
-    burst->hits++;
-
-    GArray *shadows = bursts->shadows;
-    Shadow *last = shadows->len ? array_at(shadows, Shadow, shadows->len - 1) : NULL;
-    if (last && last->tid == burst->at.tid && last->address == hit.ip && hit.time <= last->to)
-        last->to = hit.time + HIT_SHADOW;
-    else
-        array_push(shadows, Shadow, burst->at.tid, hit.ip, hit.time, hit.time + HIT_SHADOW);
 }
 
 /*
@@ -202,8 +99,8 @@ static void take_hit(void *context, Record record)
 static bool is_in_shadow(Bursts *bursts, const Sample *sample)
 {
     array_each (Burst, burst, bursts->active)
-        if (burst->at.address == sample->ip)
-            ring_drain(&burst->breakpoint.ring, take_hit, burst);
+        if (burst->at.address == sample->ip || burst->breakpoint.guard.address == sample->ip)
+            burst_drain(burst);
     array_each (Shadow, shadow, bursts->shadows)
         if (shadow->address == sample->ip && shadow->tid == (pid_t)sample->tid &&
             sample->time >= shadow->from && sample->time <= shadow->to)
@@ -248,9 +145,10 @@ static void end_burst(Bursts *bursts, unsigned index)
 {
     Burst *burst = array_at(bursts->active, Burst, index);
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
-    ring_drain(&burst->breakpoint.ring, take_hit, burst);
-    write_if_fair(burst);
-    disarm(burst);
+    burst_drain(burst);
+    WatchKind kind = burst->at.site->kind;
+    bursts->hits[kind] += burst_write(burst, bursts->writer, bursts->first_event + kind);
+    burst_disarm(burst);
     bursts->balance += ((double)burst->limit - burst->hits - burst->entries) * bursts->hit_cost -
                        (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     g_array_remove_index_fast(bursts->active, index);
@@ -310,41 +208,12 @@ static void note_refusal(Bursts *bursts, pid_t tid, int refusal)
              perf_refusal(refusal));
 }
 
-/* A short loop needs no guard. In a long one, a burst that would be unfair is best stopped at once.
- */
-static Guard guard_for(const Candidate *at)
-{
-    const Site *site = at->site;
-    if (!site->loop_entry || (!site->late_starts && site->short_runs >= SHORT_RUNS_TO_TRUST))
-        return (Guard){0};
-    return (Guard){at->address - site->offset + site->loop_entry,
-                   site->late_starts >= LATE_STARTS_TO_STOP && !site->short_runs};
-}
-
 static unsigned free_registers(const Bursts *bursts)
 {
     unsigned free = DEBUG_REGISTERS;
     array_each (Burst, burst, bursts->active)
         free -= burst->breakpoint.guard.address ? 2 : 1;
     return free;
-}
-
-/* Returns 0, or the errno. */
-static int arm(Burst *burst)
-{
-    const Candidate *at = &burst->at;
-    Calls *calls = at->site->kind == WATCH_TARGET ? burst->bursts->options.calls : NULL;
-    int refusal = breakpoint_open(&burst->breakpoint, at->site->kind, at->tid, at->address,
-                                  burst->limit, guard_for(at));
-    if (!refusal && calls) {
-        burst->slot = calls_attach(calls, burst->breakpoint.fd, at->site->operand);
-        refusal = burst->slot < 0 ? errno : 0;
-    }
-    if (!refusal)
-        refusal = breakpoint_enable(&burst->breakpoint, burst->limit);
-    if (refusal)
-        disarm(burst);
-    return refusal;
 }
 
 /*
@@ -355,14 +224,12 @@ static bool begin_burst(Bursts *bursts, const Candidate *at)
 {
     bool is_long = at->site->bursts % LONG_BURST_EVERY == FIRST_LONG_BURST;
     unsigned usual = is_favoured(bursts, at->site) ? CALL_BURST : SHORT_BURST;
-    Burst burst = {.bursts = bursts,
-                   .at = *at,
-                   .slot = -1,
-
-                   .held = g_byte_array_sized_new(1024),
-                   .limit = random_around(bursts, is_long ? LONG_BURST : usual)};
+    Burst burst = {.at = *at,
+                   .limit = random_around(bursts, is_long ? LONG_BURST : usual),
+                   .calls = bursts->options.calls,
+                   .shadows = bursts->shadows};
     uint64_t before = host_clock(CLOCK_THREAD_CPUTIME_ID);
-    int refusal = arm(&burst);
+    int refusal = burst_arm(&burst);
     bursts->balance -= (double)(host_clock(CLOCK_THREAD_CPUTIME_ID) - before);
     at->site->bursts++;
     if (refusal) {
@@ -370,7 +237,6 @@ static bool begin_burst(Bursts *bursts, const Candidate *at)
         return false;
     }
     bursts->balance -= burst.limit * bursts->hit_cost;
-    burst.began = host_clock(CLOCK_MONOTONIC);
     g_array_append_val(bursts->active, burst);
     return true;
 }
@@ -387,8 +253,7 @@ static void begin_bursts(Bursts *bursts)
     }
     while (free_registers(bursts) && bursts->balance > 0) {
         const Candidate *at = best_candidate(bursts, candidates);
-        if (!at || (guard_for(at).address && free_registers(bursts) < 2) ||
-            !begin_burst(bursts, at))
+        if (!at || burst_registers(at) > free_registers(bursts) || !begin_burst(bursts, at))
             return;
     }
 }
@@ -420,8 +285,8 @@ uint64_t bursts_advance(Bursts *bursts)
     bool busy = bursts->seen || bursts->active->len;
     for (unsigned i = bursts->active->len; i-- > 0;) {
         Burst *burst = array_at(bursts->active, Burst, i);
-        ring_drain(&burst->breakpoint.ring, take_hit, burst);
-        if (burst->hits >= burst->limit || is_stopped(burst) || now - burst->began > STALE_AFTER)
+        burst_drain(burst);
+        if (burst_is_over(burst) || now - burst->began > STALE_AFTER)
             end_burst(bursts, i);
     }
     if (bursts->seen && bursts->hit_cost == 0)

@@ -127,7 +127,7 @@ static void put_plans(Page *page, const Report *report)
 {
     bool any = false;
     array_each (PlanRow, plan, report->lists[LIST_PADDING]) {
-        if (plan->confidence == CONFIDENCE_LOW && !report->is_focused)
+        if (!plan_matters(report, plan))
             continue;
         if (!any)
             page_heading(

@@ -56,6 +56,12 @@ bool finding_matters(const Report *report, const Finding *finding)
            (report->is_static || finding->row.rank >= 0.005);
 }
 
+bool plan_matters(const Report *report, const PlanRow *plan)
+{
+    bool has_effect = report->is_static || (report->mattering_findings && plan->saving >= 0.002);
+    return report->is_focused || (plan->confidence > CONFIDENCE_LOW && has_effect);
+}
+
 bool stub_matters(const StubRow *stub)
 {
     /* Its rank is its number of samples. */

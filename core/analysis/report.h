@@ -225,6 +225,9 @@ static inline bool check_fails(const Check *check)
 bool finding_matters(const Report *report, const Finding *finding);
 bool stub_matters(const StubRow *stub);
 
+/* Whether a plan is worth showing or patching unasked. */
+bool plan_matters(const Report *report, const PlanRow *plan);
+
 /* Takes over the text, which may be NULL. */
 const char *report_keep(Report *report, char *text);
 GArray *report_keep_array(Report *report, GArray *array);

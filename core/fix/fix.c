@@ -231,7 +231,7 @@ GPtrArray *fix_recipes_from(const Report *report, GPtrArray *warnings)
     GPtrArray *recipes = g_ptr_array_new_with_free_func((GDestroyNotify)recipe_free);
     array_each (PlanRow, plan, report->lists[LIST_PADDING]) {
         const Place *place = &plan->row.place;
-        if (plan->confidence == CONFIDENCE_LOW && !report->is_focused)
+        if (!plan_matters(report, plan))
             continue;
         const Code *code = module_code_at(place->module, place->address);
         g_autofree uint8_t *pads = recipe_pads_of(code, plan);

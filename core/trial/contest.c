@@ -105,6 +105,14 @@ static void explain(Trial *trial, double threshold)
     }
 }
 
+/* Among winners, one that source can give leads unless another is clearly better. */
+static double merit_of(const Trial *trial)
+{
+    if (trial->verdict == VERDICT_FASTER && trial->recipe->reproducible)
+        return trial->interval.high;
+    return trial->interval.pairs ? trial->interval.speedup : 0;
+}
+
 static int winners_first(const void *left, const void *right)
 {
     const Trial *a = *(Trial *const *)left, *b = *(Trial *const *)right;
@@ -114,8 +122,7 @@ static int winners_first(const void *left, const void *right)
         return COMPARE((uintptr_t)a->function, (uintptr_t)b->function);
     if (!a->control != !b->control)
         return a->control ? 1 : -1;
-    return COMPARE(b->interval.pairs ? b->interval.speedup : 0,
-                   a->interval.pairs ? a->interval.speedup : 0);
+    return COMPARE(merit_of(b), merit_of(a));
 }
 
 static void conclude(TrialReport *result, const Contest *contest, const GArray *entrants)

@@ -15,7 +15,7 @@ PROGRAMS = {
     "sha256sum": ["sha256sum", *["words"] * 8],
     "base64": ["base64", "-d", "words.64"],
     "cut": ["cut", "-d", "e", "-f2", *["words"] * 4],
-    "factor": ["factor", *[str(2**64 + step) for step in range(1, 120, 2)]],
+    "factor": ["factor", *[str(2**62 + step) for step in range(3000)]],
     "grep": ["grep", "-cE", "(a|b)[c-f]+(x|y)$", *["words"] * 6],
     "sed": ["sed", "-n", "y/abc/xyz/;$p", "words"],
     "mawk": ["mawk", "{ n += length($0) * 3 % 7 } END { print n }", *["words"] * 3],
