@@ -172,3 +172,12 @@ def test_moved_and_newer_source_is_found_and_flagged():
 def test_bad_trial_files(text, message):
     pathlib.Path("trial.json").write_text(text)
     assert message in support.uopscope("fix", "--trial", "trial.json", status=2).stderr
+
+
+def test_a_trial_file_of_format_1_still_opens():
+    """Never regenerate this file: it stands for those that users have committed."""
+    path = support.ROOT / "tests/fixtures/format-1.trial"
+    (change,) = support.result("fix", "--trial", path)["changes"]
+    assert (change["symbol"], change["plan"]["offset"], change["source"]["line"]) == (
+        "checksum", 0, 8)
+    assert change["loops"] == [{"index": 0, "offset": 16, "bytes": 23}]
