@@ -127,9 +127,6 @@ static void decode_all(Code *code)
     if (ahead)
         drop_trailing_data(code);
     code->complete = code->end - code->start == cursor_left(&code->bytes);
-    array_each (Insn, insn, code->insns)
-        if (insn->kind == INSN_CONDITIONAL || insn->kind == INSN_JUMP)
-            insn->target_index = index_of_label(code, insn->target);
 }
 
 /* Marks the instructions that something jumps to. */
@@ -208,25 +205,46 @@ static void link_blocks(Code *code, const bool *labelled, const GArray *tables)
     }
 }
 
-static Code *decode(Image *image, Cursor bytes, uint64_t address)
+static Code *code_new(Image *image, Cursor bytes, uint64_t address, GArray *insns)
 {
-    g_autoptr(Code) code = g_new(Code, 1);
+    Code *code = g_new(Code, 1);
     *code = (Code){.image = image,
                    .bytes = bytes,
                    .start = address,
-                   .insns = array_new(Insn),
+                   .insns = insns,
                    .blocks = array_new(Block),
                    .edges = array_new(unsigned),
                    .loops = array_new(Loop)};
-    decode_all(code);
-    if (!code->insns->len)
-        return NULL;
+    return code;
+}
+
+static Code *find_structure(Code *code)
+{
+    array_each (Insn, insn, code->insns)
+        insn->target_index = insn->kind == INSN_CONDITIONAL || insn->kind == INSN_JUMP
+                                 ? index_of_label(code, insn->target)
+                                 : -1;
     g_autoptr(GArray) tables = jump_tables_find(code);
     g_autofree bool *labelled = find_labels(code, tables);
     split_blocks(code, labelled);
     link_blocks(code, labelled, tables);
     loops_find(code);
-    return g_steal_pointer(&code);
+    return code;
+}
+
+static Code *decode(Image *image, Cursor bytes, uint64_t address)
+{
+    g_autoptr(Code) code = code_new(image, bytes, address, array_new(Insn));
+    decode_all(code);
+    return code->insns->len ? find_structure(g_steal_pointer(&code)) : NULL;
+}
+
+Code *code_of_insns(GArray *insns, Cursor bytes)
+{
+    Code *code = code_new(NULL, bytes, array_at(insns, Insn, 0)->address, insns);
+    code->end = code->start + cursor_left(&bytes);
+    code->complete = true;
+    return find_structure(code);
 }
 
 Code *code_decode(Image *image, const Symbol *function)

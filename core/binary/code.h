@@ -39,6 +39,9 @@ typedef struct {
 /* NULL if not even one instruction decodes. Thread-safe once the image's relocations are read. */
 Code *code_decode(Image *image, const Symbol *function);
 Code *code_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address);
+
+/* From instructions that are known already, and their bytes. Takes over the array. */
+Code *code_of_insns(GArray *insns, Cursor bytes);
 void code_free(Code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_free)
 

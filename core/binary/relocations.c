@@ -46,12 +46,14 @@ static void read_table(Image *image, uint64_t address, uint64_t size, bool for_p
                                  .plt_index = for_plt ? index : -1};
         relocation.address = cursor_u64(&table);
         uint64_t info = cursor_u64(&table);
-        relocation.type = (uint32_t)ELF64_R_TYPE(info);
+        relocation.type = (uint16_t)ELF64_R_TYPE(info);
         relocation.value = cursor_u64(&table);
         if (ELF64_R_SYM(info)) {
             Cursor symbol = image_bytes_at(image, symbols + ELF64_R_SYM(info) * sizeof(Elf64_Sym));
             Cursor name = image_bytes_at(image, names + cursor_u32(&symbol));
-            bool defined = cursor_u32(&symbol) >> 16 != SHN_UNDEF;
+            uint32_t kind = cursor_u32(&symbol);
+            bool defined = kind >> 16 != SHN_UNDEF;
+            relocation.symbol_type = ELF64_ST_TYPE(kind);
             relocation.symbol = cursor_string(&name);
             relocation.value = defined ? relocation.value + cursor_u64(&symbol) : 0;
         }
@@ -71,7 +73,7 @@ static void read_packed(Image *image)
             uint64_t address = first + 8 * (uint64_t)__builtin_ctzll(bits);
             Cursor stored = image_bytes_at(image, address);
             array_push(image->relocations, Relocation, address, cursor_u64(&stored), 0, NULL,
-                       R_X86_64_RELATIVE, -1);
+                       R_X86_64_RELATIVE, STT_NOTYPE, -1);
         }
     }
 }

@@ -8,8 +8,9 @@ typedef struct {
     uint64_t value;       /* the address in this image that it resolves to by default, or 0 */
     uint64_t file_offset; /* of the Elf64_Rela; 0 if it is packed, with its addend in place */
     const char *symbol;   /* NULL if it has none */
-    uint32_t type;
-    int32_t plt_index; /* its position among the PLT's relocations, or -1 */
+    uint16_t type;
+    uint8_t symbol_type; /* STT_FUNC and so on */
+    int32_t plt_index;   /* its position among the PLT's relocations, or -1 */
 } Relocation;
 
 /* Relocations by address. */

@@ -36,6 +36,17 @@ bool stubs_in_plt(const Stubs *stubs, uint64_t address)
     return stub && address < stub->end;
 }
 
+const Relocation *stubs_slot_behind(const Stubs *stubs, uint64_t address)
+{
+    const Stub *stub = array_floor(stubs->plt, address);
+    for (Insn insn; stub && stub->kind == STUB_PLT && address < stub->end &&
+                    insn_decode(image_bytes_at(stubs->image, address), address, &insn);
+         address += insn.length)
+        if (insn.relative_at)
+            return image_relocation_at(stubs->image, insn.target);
+    return NULL;
+}
+
 GArray *stubs_plt(const Stubs *stubs)
 {
     return stubs->plt;

@@ -41,6 +41,9 @@ const Stub *stubs_at(Stubs *stubs, uint64_t address);
 /* Whether the address is in one of the PLT's sections. Thread-safe. */
 bool stubs_in_plt(const Stubs *stubs, uint64_t address);
 
+/* The GOT slot through which the PLT entry at an address jumps, or NULL. Thread-safe. */
+const Relocation *stubs_slot_behind(const Stubs *stubs, uint64_t address);
+
 /* All the parts of the PLT: Stub by start. */
 GArray *stubs_plt(const Stubs *stubs);
 

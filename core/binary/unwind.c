@@ -42,6 +42,18 @@ uint64_t unwind_read_pointer(const Image *image, Cursor *cursor, uint8_t encodin
     return value ? value + here : 0;
 }
 
+unsigned unwind_pointer_size(uint8_t encoding)
+{
+    return (encoding & 0x07) == DW_EH_PE_udata4 ? 4 : (encoding & 0x03) == 0 ? 8 : 0;
+}
+
+bool unwind_can_write(const Image *image, uint8_t encoding)
+{
+    uint8_t base = encoding & 0x70;
+    return unwind_pointer_size(encoding) &&
+           (base == DW_EH_PE_pcrel || (base == DW_EH_PE_absptr && image->header.e_type == ET_EXEC));
+}
+
 static Cursor find_table(const Image *image)
 {
     GElf_Shdr section;

@@ -23,6 +23,19 @@ typedef struct {
 /* All entries that can be read, by start. The caller frees the array. */
 GArray *unwind_entries(const Image *image);
 
+/* The one of those that covers an address, or NULL. */
+static inline const FrameEntry *unwind_entry_at(GArray *entries, uint64_t address)
+{
+    const FrameEntry *entry = array_floor(entries, address);
+    return entry && address < entry->end ? entry : NULL;
+}
+
+/* The size of a DW_EH_PE value; 0 unless that is fixed, at 4 or 8 bytes. */
+unsigned unwind_pointer_size(uint8_t encoding);
+
+/* Whether a pointer in that encoding can be written anywhere, with no dynamic relocation. */
+bool unwind_can_write(const Image *image, uint8_t encoding);
+
 /* Reads a DW_EH_PE value from a cursor into the image. For an indirect one, gives its slot. */
 uint64_t unwind_read_pointer(const Image *image, Cursor *cursor, uint8_t encoding);
 

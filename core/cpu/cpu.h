@@ -6,7 +6,8 @@
 
 enum {
     WINDOW_BYTES = 32,
-    LINE_BYTES = 64
+    LINE_BYTES = 64,
+    SMALL_PAGE_BYTES = 4096
 };
 
 typedef enum {

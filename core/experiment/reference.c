@@ -29,15 +29,15 @@ void reference_init(Reference *reference, Bench *bench, Program program)
         .program = program,
         .flaky_status = NOT_FLAKY,
         .variants = g_ptr_array_new_with_free_func((GDestroyNotify)variant_free),
-        .rewriters = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)rewriter_free)};
+        .surveys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)survey_free)};
 }
 
-Rewriter *reference_rewriter(Reference *reference, Module *module, GError **error)
+Survey *reference_survey(Reference *reference, Module *module, GError **error)
 {
-    Rewriter *rewriter = g_hash_table_lookup(reference->rewriters, module);
-    if (!rewriter && (rewriter = rewriter_new(module->image, module->stubs, error)))
-        g_hash_table_insert(reference->rewriters, module, rewriter);
-    return rewriter;
+    Survey *survey = g_hash_table_lookup(reference->surveys, module);
+    if (!survey && (survey = survey_new(module->image, module->stubs, error)))
+        g_hash_table_insert(reference->surveys, module, survey);
+    return survey;
 }
 
 bool reference_establish(Reference *reference, Bench *bench, Program original, Profile **profile,
@@ -75,7 +75,7 @@ bool reference_establish(Reference *reference, Bench *bench, Program original, P
 void reference_clear(Reference *reference)
 {
     g_clear_pointer(&reference->variants, g_ptr_array_unref);
-    g_clear_pointer(&reference->rewriters, g_hash_table_unref);
+    g_clear_pointer(&reference->surveys, g_hash_table_unref);
 }
 
 static int differing_output(const Reference *reference, const Outcome *outcome)

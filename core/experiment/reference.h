@@ -13,9 +13,9 @@ typedef struct {
     Program program;
     Outcome outcome;
     bool varies[OUTPUT_KINDS];
-    int flaky_status;      /* another with which the original has ended, or NOT_FLAKY */
-    GPtrArray *variants;   /* all that were made of it */
-    GHashTable *rewriters; /* by Module */
+    int flaky_status;    /* another with which the original has ended, or NOT_FLAKY */
+    GPtrArray *variants; /* all that were made of it */
+    GHashTable *surveys; /* by Module */
 } Reference;
 
 /* Runs nothing, so the caller must fill in the outcome. */
@@ -33,4 +33,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reference, reference_clear)
 char *reference_objection(Reference *reference, const Outcome *outcome);
 
 /* The one for all copies of a module. Fails, with the reason, if none can be made. */
-Rewriter *reference_rewriter(Reference *reference, Module *module, GError **error);
+Survey *reference_survey(Reference *reference, Module *module, GError **error);

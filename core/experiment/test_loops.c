@@ -3,7 +3,6 @@
 #include "core/binary/insn.h"
 
 enum {
-    PAGE_BYTES = 4096,
     TRAP = 0xcc,
     JUMP_SPACING = 16,
     MULTIPLY_CYCLES = 3,    /* of 32 bits, on every core in the table */
@@ -173,7 +172,7 @@ static unsigned emit_body(GByteArray *code, const CpuModel *cpu, LoopKind kind, 
         return size;
     case LOOP_PAGES: /* at different lines of their pages, or one set of the L1i would hold all */
         for (unsigned i = 1; i < size; i++)
-            jump_to(code, i * PAGE_BYTES + (i + 1) * LINE_BYTES % PAGE_BYTES);
+            jump_to(code, i * SMALL_PAGE_BYTES + (i + 1) * LINE_BYTES % SMALL_PAGE_BYTES);
         return size;
     default:
         return hazards[size](code, kind == LOOP_HAZARD);

@@ -142,20 +142,20 @@ bool variant_check_runnable(const char *copy, GError **error)
 }
 
 /* The copy of one module, for all its cures. */
-static bool write_copy(Variant *variant, MovedFunction *moved, unsigned count, GError **error)
+static bool write_copy(Variant *variant, WrittenCure *moved, unsigned count, GError **error)
 {
     Module *module = moved->cure->location.module;
     const char *path = variant_add_copy(variant, module, error);
-    Rewriter *rewriter = path ? reference_rewriter(variant->reference, module, error) : NULL;
-    return rewriter && rewriter_write(rewriter, moved, count, path, error) &&
+    Survey *survey = path ? reference_survey(variant->reference, module, error) : NULL;
+    return survey && rewrite_cures(survey, moved, count, path, error) &&
            variant_check_runnable(path, error);
 }
 
 static void write_copies(Variant *variant, GArray *moved)
 {
     g_autoptr(GError) refusal = NULL;
-    MovedFunction *first = array_at(moved, MovedFunction, 0);
-    array_each (MovedFunction, last, moved) {
+    WrittenCure *first = array_at(moved, WrittenCure, 0);
+    array_each (WrittenCure, last, moved) {
         if (last + 1 < last_after && last[1].cure->location.module == first->cure->location.module)
             continue;
         if (!write_copy(variant, first, (unsigned)(last + 1 - first), &refusal))
@@ -163,7 +163,7 @@ static void write_copies(Variant *variant, GArray *moved)
         first = last + 1;
     }
     variant->refusal = refusal ? g_strdup(refusal->message) : NULL;
-    array_each (MovedFunction, function, moved)
+    array_each (WrittenCure, function, moved)
         if (function->refused)
             variant->culprit = function->cure;
 }
@@ -206,7 +206,7 @@ static char *check_moved_share(Variant *variant, const Profile *profile, const G
 {
     uint64_t inside = 0, outside = 0;
     double least = LEAST_MOVED_SHARE;
-    array_each (MovedFunction, function, moved)
+    array_each (WrittenCure, function, moved)
         pointers_each (Module, module, profile->modules) {
             const Location *entry = &function->cure->location;
             bool is_copy = is_copy_of(variant, module, entry->module->path);
@@ -243,9 +243,9 @@ bool variant_build(Variant *variant, GError **error)
 {
     if (!variant->cures || !variant->cures->len || variant->refusal || !isnan(variant->moved_share))
         return true;
-    g_autoptr(GArray) moved = array_new(MovedFunction);
+    g_autoptr(GArray) moved = array_new(WrittenCure);
     pointers_each (Cure, cure, variant->cures)
-        array_push(moved, MovedFunction, .cure = cure);
+        array_push(moved, WrittenCure, .cure = cure);
     write_copies(variant, moved);
     if (!variant->refusal) {
         Outcome outcome;

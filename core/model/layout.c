@@ -14,12 +14,15 @@ Layout *layout_new(const Code *code, const InsnHeat *heat, unsigned first, unsig
                        .position = g_new(unsigned, count),
                        .lengths = g_new(uint8_t, count),
                        .pads = g_new(uint8_t, count),
-                       .short_jumps = g_new(unsigned, count)};
+                       .offsets = g_new(uint32_t, count + 1),
+                       .short_jumps = g_new(ShortJump, count)};
     for (unsigned i = first; i <= last; i++) {
         const Insn *insn = code_insn(code, i);
         layout->lengths[i - first] = insn->length;
         if (insn->is_short && insn->target_index >= (int)first && insn->target_index <= (int)last)
-            layout->short_jumps[layout->short_jump_count++] = i;
+            layout->short_jumps[layout->short_jump_count++] =
+                (ShortJump){i - first, (unsigned)insn->target_index - first, insn->length,
+                            (uint8_t)insn_grown_length(insn), false};
     }
     return layout;
 }
@@ -33,6 +36,7 @@ void layout_free(Layout *layout)
     g_free(layout->position);
     g_free(layout->lengths);
     g_free(layout->pads);
+    g_free(layout->offsets);
     g_free(layout->short_jumps);
     g_free(layout);
 }
@@ -42,13 +46,6 @@ Layout *layout_as_built(const Code *code, const InsnHeat *heat)
     Layout *layout = layout_new(code, heat, 0, code->insns->len - 1);
     layout_place(layout, code->start, NULL);
     return layout;
-}
-
-unsigned insn_grown_length(const Insn *insn)
-{
-    if (insn->kind == INSN_JUMP)
-        return insn->length + 3U;
-    return insn->condition == CONDITION_NONE ? 0 : insn->length + 4U;
 }
 
 /* Makes room for what follows the first `kept`, which is the instructions from `from` and pads. */
@@ -103,14 +100,7 @@ static void assign_addresses(Layout *layout, unsigned from)
     layout->count = count;
 }
 
-static bool is_out_of_reach(const Layout *layout, const LayoutInsn *jump)
-{
-    const LayoutInsn *target = layout_of(layout, (unsigned)jump->insn->target_index);
-    int64_t distance = (int64_t)(target->address - layout_insn_end(jump));
-    return jump->length == jump->insn->length && distance != (int8_t)distance;
-}
-
-/* Takes the new pads and shortens every jump. Returns the first instruction that may move. */
+/* Takes the new pads and shortens every jump. Returns how many instructions stay as they lie. */
 static unsigned start_over(Layout *layout, uint64_t address, const uint8_t *pads)
 {
     const unsigned first = layout->first, count = layout->last - first + 1;
@@ -124,30 +114,21 @@ static unsigned start_over(Layout *layout, uint64_t address, const uint8_t *pads
     else
         memset(layout->pads, 0, count);
     for (unsigned i = 0; i < layout->short_jump_count; i++) {
-        unsigned index = layout->short_jumps[i];
-        uint8_t length = code_insn(layout->code, index)->length;
-        if (layout->lengths[index - first] != length)
-            same = MIN(same, index - first);
-        layout->lengths[index - first] = length;
+        const ShortJump *jump = &layout->short_jumps[i];
+        if (layout->lengths[jump->at] != jump->length)
+            same = MIN(same, jump->at);
+        layout->lengths[jump->at] = jump->length;
     }
-    return first + same;
+    return same;
 }
 
 bool layout_place(Layout *layout, uint64_t address, const uint8_t *pads)
 {
-    unsigned from = start_over(layout, address, pads);
-    do {
-        assign_addresses(layout, from);
-        from = UINT_MAX;
-        for (unsigned i = 0; pads && i < layout->short_jump_count; i++) {
-            const LayoutInsn *jump = layout_of(layout, layout->short_jumps[i]);
-            if (!is_out_of_reach(layout, jump))
-                continue;
-            if (!insn_grown_length(jump->insn))
-                return false;
-            layout->lengths[jump->index - layout->first] = (uint8_t)insn_grown_length(jump->insn);
-            from = MIN(from, jump->index);
-        }
-    } while (from != UINT_MAX);
-    return true;
+    unsigned same = start_over(layout, address, pads);
+    Relaxation run = {
+        layout->last - layout->first + 1, layout->lengths, layout->pads, layout->short_jumps,
+        layout->short_jump_count,         layout->offsets};
+    bool reaches = !pads || !run.jump_count || relax_jumps(&run, &same);
+    assign_addresses(layout, layout->first + (reaches ? same : 0));
+    return reaches;
 }

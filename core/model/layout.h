@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/cpu/cpu.h"
+#include "core/ir/relax.h"
 #include "core/model/heat.h"
 
 typedef struct {
@@ -41,8 +42,10 @@ typedef struct {
     unsigned count, capacity;
     unsigned *position; /* see layout_of */
     uint64_t address;
-    uint8_t *pads, *lengths;                 /* by instruction, from `first` */
-    unsigned *short_jumps, short_jump_count; /* those within the run, which pads can make grow */
+    uint8_t *pads, *lengths; /* by instruction, from `first` */
+    uint32_t *offsets;       /* likewise, for the relaxation */
+    ShortJump *short_jumps;  /* those within the run, which pads can make grow */
+    unsigned short_jump_count;
 
     bool is_candidate; /* only its hazards are wanted, so what no rule reads is not modelled */
     const CpuModel *cpu;
@@ -80,6 +83,3 @@ static inline const LayoutInsn *fused_leader(const LayoutInsn *placed)
 {
     return placed->fused ? placed - 1 : placed;
 }
-
-/* The length of a short jump once it has a 32-bit displacement; 0 if it has no such form. */
-unsigned insn_grown_length(const Insn *insn);

@@ -3,7 +3,6 @@
 #include "core/recording/counts.h"
 
 enum {
-    PAGE_BYTES = 4096,
     USUAL_WAYS = 8,
     /* A stretch finds the caches as the one before left them, so its first runs are not counted. */
     WARM_UP_RUNS = 8192
@@ -88,7 +87,7 @@ typedef struct {
 static void fetch(Player *player, PlayedRun *run, uint64_t start, uint64_t end)
 {
     for (uint64_t line = start / LINE_BYTES; line <= (end - 1) / LINE_BYTES; line++) {
-        uint64_t page = line * LINE_BYTES / PAGE_BYTES;
+        uint64_t page = line * LINE_BYTES / SMALL_PAGE_BYTES;
         run->misses[STRUCTURE_L1I] +=
             cache_misses(&player->caches[STRUCTURE_L1I], line, line) && player->is_warm;
         run->misses[STRUCTURE_ITLB] +=

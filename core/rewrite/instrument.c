@@ -1,6 +1,6 @@
 /* Adds the runtime to an instrumented copy, and tells its maker where the probes lie. */
 #include "core/binary/relocations.h"
-#include "core/rewrite/rewrite.h"
+#include "core/rewrite/copy.h"
 #include "core/rewrite/runtime.h"
 
 #include <dwarf.h>
@@ -11,31 +11,28 @@ enum {
 };
 
 /* Returns the address of code that attaches to the shared file, and goes on to `next`. */
-static uint64_t add_hook(Rewrite *rewrite, uint64_t next)
+static uint64_t add_hook(Copy *copy, uint64_t next)
 {
-    GByteArray *out = rewrite->segment;
-    uint64_t hook = rewrite_here(rewrite);
+    GByteArray *out = copy->segment;
+    uint64_t hook = copy_here(copy);
     bytes_put(out, 0xe8fa1e0ff3, 5); /* endbr64; call */
-    bytes_put(out,
-              rewrite->runtime + (uint64_t)(runtime_attach - runtime_start) -
-                  (rewrite_here(rewrite) + 4),
-              4);
+    bytes_put(
+        out, copy->runtime + (uint64_t)(runtime_attach - runtime_start) - (copy_here(copy) + 4), 4);
     bytes_put(out, 0xe9, 1);
-    bytes_put(out, rewrite_label(rewrite, next) - (rewrite_here(rewrite) + 4), 4);
+    bytes_put(out, copy_label(copy, next) - (copy_here(copy) + 4), 4);
     return hook;
 }
 
 /* The entry point of a program, and the first initialiser of a library. Some files are both. */
-static bool add_hooks(Rewrite *rewrite, GError **error)
+static bool add_hooks(Copy *copy, GError **error)
 {
-    Image *image = rewrite->image;
+    Image *image = copy->image;
     uint64_t entry = image->header.e_entry, value = 0, size = 0;
     if (entry)
-        memcpy(rewrite->file + offsetof(Elf64_Ehdr, e_entry), &(uint64_t){add_hook(rewrite, entry)},
+        memcpy(copy->file + offsetof(Elf64_Ehdr, e_entry), &(uint64_t){add_hook(copy, entry)},
                sizeof(entry));
     if (image_dynamic_entry(image, DT_INIT, &value)) {
-        rewrite_patch(rewrite, rewrite_dynamic_field(rewrite, DT_INIT), add_hook(rewrite, value),
-                      8);
+        copy_patch(copy, copy_dynamic_field(copy, DT_INIT), add_hook(copy, value), 8);
         return true;
     }
     const Relocation *first = image_dynamic_entry(image, DT_INIT_ARRAYSZ, &size) && size &&
@@ -43,30 +40,30 @@ static bool add_hooks(Rewrite *rewrite, GError **error)
                                   ? image_relocation_at(image, value)
                                   : NULL;
     if (first && first->type == R_X86_64_RELATIVE) {
-        rewrite_patch_pointer(rewrite, value, add_hook(rewrite, first->value));
+        copy_patch_pointer(copy, value, add_hook(copy, first->value));
         return true;
     }
-    return !image_is_library(image) || rewrite->instrumentation->notes_path ||
+    return !image_is_library(image) || copy->instrumentation->notes_path ||
            fail(error, "it has no initialiser from which to start counting");
 }
 
 static void size_shared_file(Instrumentation *plan, uint64_t counters, unsigned notes)
 {
     plan->table_bits = MAX(g_bit_storage(notes) + 1, FEWEST_TABLE_BITS);
-    plan->table_offset = round_up(SHARED_DATA + 8 * counters, PAGE_BYTES);
+    plan->table_offset = round_up(SHARED_DATA + 8 * counters, SMALL_PAGE_BYTES);
     uint64_t table_size = ((UINT64_C(1) << plan->table_bits) + TARGET_PROBES) * TARGET_SLOT_BYTES;
-    plan->shared_size =
-        round_up(plan->notes_path ? PATH_FILE_BYTES : plan->table_offset + table_size, PAGE_BYTES);
+    plan->shared_size = round_up(
+        plan->notes_path ? PATH_FILE_BYTES : plan->table_offset + table_size, SMALL_PAGE_BYTES);
 }
 
-bool rewrite_add_runtime(Rewrite *rewrite, GError **error)
+bool copy_add_runtime(Copy *copy, GError **error)
 {
-    Instrumentation *plan = rewrite->instrumentation;
-    pointers_each (Move, move, rewrite->order) {
+    Instrumentation *plan = copy->instrumentation;
+    pointers_each (NewFunction, move, copy->order) {
         move->first_counter = plan->counters->len;
         g_array_append_vals(plan->counters, move->counters->data, move->counters->len);
         array_each (Probe, note, move->notes)
-            note->site += move->parts[PART_HOT].address;
+            note->site += new_function_fragment(move, 0)->address;
         g_array_append_vals(plan->notes, move->notes->data, move->notes->len);
     }
     size_shared_file(plan, plan->counters->len, plan->notes->len);
@@ -80,29 +77,29 @@ bool rewrite_add_runtime(Rewrite *rewrite, GError **error)
         sizeof(settings.shared_path))
         return fail(error, "the path %s is too long; set TMPDIR", plan->shared_path);
 
-    GByteArray *out = rewrite->segment;
+    GByteArray *out = copy->segment;
     bytes_pad(out, LINE_BYTES);
     unsigned start = out->len;
-    plan->runtime = rewrite->runtime = rewrite_here(rewrite);
+    plan->runtime = copy->runtime = copy_here(copy);
     g_byte_array_append(out, runtime_start, (unsigned)(runtime_end - runtime_start));
     memcpy(out->data + start, &settings, sizeof(settings));
     out->data[start + (runtime_lock - runtime_start)] = plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
-    bool is_hooked = add_hooks(rewrite, error);
-    rewrite->code.end = rewrite_here(rewrite);
+    bool is_hooked = add_hooks(copy, error);
+    copy->code.end = copy_here(copy);
     return is_hooked;
 }
 
-uint64_t rewrite_add_runtime_frame(Rewrite *rewrite)
+uint64_t copy_add_runtime_frame(Copy *copy)
 {
     /* The usual common entry: relative pointers, and the return address on top of the stack. */
     static const uint8_t common[] = "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b"
                                     "\x0c\x07\x08\x90\x01\0";
-    GByteArray *out = g_byte_array_append(rewrite->segment, common, sizeof(common));
-    uint64_t entry = rewrite_here(rewrite);
+    GByteArray *out = g_byte_array_append(copy->segment, common, sizeof(common));
+    uint64_t entry = copy_here(copy);
     unsigned start = out->len, offset = 0;
     bytes_put(out, 0, 4);
     bytes_put(out, sizeof(common) + 4, 4);
-    rewrite_put_pointer(rewrite, DW_EH_PE_pcrel | DW_EH_PE_sdata4, rewrite->runtime);
+    copy_put_pointer(copy, DW_EH_PE_pcrel | DW_EH_PE_sdata4, copy->runtime);
     bytes_put(out, (uint64_t)(runtime_end - runtime_start), 4);
     bytes_put(out, 0, 1); /* no augmentation */
     for (const RuntimeDepth *depth = runtime_depths; depth->offset; offset = depth++->offset) {
@@ -131,41 +128,39 @@ static GHashTable *find_exports(const Image *image)
  * Whether another module could call the old entry, which no probe would see. Pointers in code that
  * is not position-independent cannot all be found, so there only a cold part is safe.
  */
-static bool may_be_called_unseen(const Rewrite *rewrite, const Move *move, GHashTable *exports)
+static bool may_be_called_unseen(const Copy *copy, const NewFunction *move, GHashTable *exports)
 {
     bool is_jumped_to = false;
-    references_each (use, rewrite->rewriter, move->entry, move->symbol->end) {
+    references_each (use, copy->survey, move->entry, move->symbol->end) {
         if (use->target == move->entry &&
             (use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION))
             return true;
         is_jumped_to |= use->kind == REFERENCE_JUMP || use->kind == REFERENCE_TABLE;
     }
     return g_hash_table_contains(exports, KEY(move->entry)) ||
-           (rewrite->image->header.e_type == ET_EXEC && !is_jumped_to);
+           (copy->image->header.e_type == ET_EXEC && !is_jumped_to);
 }
 
-void rewrite_finish_instrumentation(Rewrite *rewrite)
+void copy_finish_instrumentation(Copy *copy)
 {
-    Instrumentation *plan = rewrite->instrumentation;
-    g_autoptr(GHashTable) exports = find_exports(rewrite->image);
+    Instrumentation *plan = copy->instrumentation;
+    g_autoptr(GHashTable) exports = find_exports(copy->image);
     for (const uint32_t *end = runtime_shared_uses; *end; end++)
-        memcpy(rewrite->segment->data + (rewrite->runtime - rewrite->base) + *end - 4,
-               &(uint32_t){(uint32_t)(rewrite->shared - (rewrite->runtime + *end))}, 4);
-    array_each (Move, move, rewrite->moves) {
-        if (move->refusal) {
-            array_push(plan->left, LeftAlone, move->entry, g_strdup(move->refusal));
+        memcpy(copy->segment->data + (copy->runtime - copy->base) + *end - 4,
+               &(uint32_t){(uint32_t)(copy->shared - (copy->runtime + *end))}, 4);
+    array_each (NewFunction, move, copy->functions) {
+        if (move->obstacle.kind) {
+            array_push(plan->left, LeftAlone, move->entry, obstacle_phrase(move->obstacle));
             continue;
         }
-        if (move->trampoline)
+        if (move->entry_jump)
             g_array_append_val(plan->trampolines, move->entry);
-        else if (may_be_called_unseen(rewrite, move, exports))
+        else if (may_be_called_unseen(copy, move, exports))
             array_push(plan->left, LeftAlone, move->entry,
                        g_strdup("pointers may lead to its entry, which has no room for a jump"));
-        references_each (use, rewrite->rewriter, move->entry, move->symbol->end)
-            if (use->kind >= REFERENCE_RELOCATION &&
-                rewrite_label(rewrite, use->target) != use->target)
-                array_push(plan->landings, Landing, rewrite_label(rewrite, use->target),
-                           use->target);
+        references_each (use, copy->survey, move->entry, move->symbol->end)
+            if (use->kind >= REFERENCE_RELOCATION && copy_label(copy, use->target) != use->target)
+                array_push(plan->landings, Landing, copy_label(copy, use->target), use->target);
     }
 }
 

@@ -6,45 +6,39 @@
 #pragma once
 
 #include "core/cure/order.h"
+#include "core/ir/ir.h"
+#include "core/rewrite/obstacle.h"
 
-typedef struct Rewriter Rewriter;
+typedef struct Survey Survey;
 
 /* Reads all the binary's code once. Fails, with the reason, if none of it can safely be moved. */
-Rewriter *rewriter_new(Image *image, Stubs *stubs, GError **error);
-void rewriter_free(Rewriter *rewriter);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rewriter, rewriter_free)
+Survey *survey_new(Image *image, Stubs *stubs, GError **error);
+void survey_free(Survey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
 
 /* A cure to write, and where its code went. */
 typedef struct {
     const Cure *cure;
 
-    /* Filled by rewriter_write. */
+    /* Filled by rewrite_cures. */
     bool refused; /* this cure is why it failed */
     uint64_t start, end;
     uint64_t trampoline; /* the jump that was put at its function's old entry, or 0 */
     unsigned functions;  /* that it moved */
     double fewer_taken;  /* branches, in those */
-} MovedFunction;
+} WrittenCure;
 
 /*
  * Creates the file, which must not exist. Fails, with the reason, where a function's own cure
  * cannot be shown to be safe; a layout leaves such functions where they are.
  */
-bool rewriter_write(Rewriter *rewriter, MovedFunction *functions, unsigned count, const char *path,
-                    GError **error);
+bool rewrite_cures(Survey *survey, WrittenCure *functions, unsigned count, const char *path,
+                   GError **error);
 
 /* In align.c. Gives a layout cure its order, with the planner's offsets and pads for its hot loops.
  */
-void rewriter_plan_layout(Rewriter *rewriter, Cure *cure, const GPtrArray *cpus,
-                          bool binds_own_calls);
-
-/* Code that we added to count or to note something, and the original's code that it speaks for. */
-typedef struct {
-    uint64_t site;        /* in the copy: where its call returns to; 0 for a counter */
-    uint64_t start, last; /* the first and last instructions of a straight run */
-    bool is_conditional;  /* the run's last is, and the next counter counts its falling through */
-    bool is_edge;         /* it counts only that falling through */
-} Probe;
+void rewrite_plan_layout(const Survey *survey, Cure *cure, const GPtrArray *cpus,
+                         bool binds_own_calls);
 
 /* A function that a copy leaves as it was. */
 typedef struct {
@@ -65,7 +59,7 @@ typedef struct {
     unsigned number;     /* of the module, for a path's steps */
     GHashTable *entries; /* a set: only these functions; or NULL for all */
 
-    /* Filled by rewriter_instrument. */
+    /* Filled by rewrite_instrumented. */
     GArray *counters, *notes; /* Probe; the second by site */
     GArray *left;             /* LeftAlone, by entry */
     GArray *landings;         /* Landing, by address */
@@ -75,6 +69,6 @@ typedef struct {
     unsigned table_bits;
 } Instrumentation;
 
-bool rewriter_instrument(Rewriter *rewriter, Instrumentation *instrumentation, const char *path,
-                         GError **error);
+bool rewrite_instrumented(Survey *survey, Instrumentation *instrumentation, const char *path,
+                          GError **error);
 void instrumentation_clear(Instrumentation *instrumentation);

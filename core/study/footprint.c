@@ -1,7 +1,6 @@
 #include "core/study/steps.h"
 
 enum {
-    PAGE_BYTES = 4096,
     FITTING_ROUNDS = 300
 };
 
@@ -208,12 +207,12 @@ void study_measure_footprint(Study *study, const Coverage *coverage)
     double samples = (double)study->profile->total.samples;
     *footprint = (Footprint){
         .lines = spread_of(study->profile, LINE_BYTES, core->l1i_lines),
-        .pages = spread_of(study->profile, PAGE_BYTES, core->itlb_pages),
+        .pages = spread_of(study->profile, SMALL_PAGE_BYTES, core->itlb_pages),
         .uop_cache_lines = core->uop_cache_ops ? round(core->uop_cache_ops / line_uops) : NAN,
     };
     double *lines = footprint->lines.holding, *pages = footprint->pages.holding;
     for (unsigned part = 0; part < FOOTPRINT_PARTS; part++)
-        lines[part] = fmin(lines[part], pages[part] * PAGE_BYTES / LINE_BYTES);
+        lines[part] = fmin(lines[part], pages[part] * SMALL_PAGE_BYTES / LINE_BYTES);
     if (lines[2] <= core->l1i_lines)
         footprint->lines.share_beyond =
             fmin(footprint->lines.share_beyond, 1 - FOOTPRINT_SHARES[2]);

@@ -4,7 +4,6 @@
 #include "core/profile/runs.h"
 
 enum {
-    PAGE_BYTES = 4096,
     MOST_MODULES = 6,
     MOST_CELLS = 4096
 };
@@ -170,7 +169,7 @@ static HeatSpread spread_of(const GPtrArray *spots)
 {
     HeatSpread spread = {0};
     count_units(spots, LINE_BYTES, spread.lines);
-    count_units(spots, PAGE_BYTES, spread.pages);
+    count_units(spots, SMALL_PAGE_BYTES, spread.pages);
     return spread;
 }
 

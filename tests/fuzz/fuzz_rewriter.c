@@ -8,21 +8,21 @@ enum {
     MOST_FUNCTIONS = 2 /* that are moved alone */
 };
 
-static void write_copy(Rewriter *rewriter, Cure *taken)
+static void write_copy(Survey *survey, Cure *taken)
 {
     g_autoptr(Cure) cure = taken;
     g_autoptr(GError) error = NULL;
-    bool written = rewriter_write(rewriter, &(MovedFunction){.cure = cure}, 1, copy_path(), &error);
+    bool written = rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, copy_path(), &error);
     check_copy(written, error);
 }
 
-static void instrument(Rewriter *rewriter, GRand *random)
+static void instrument(Survey *survey, GRand *random)
 {
     Instrumentation copy = {.shared_path = "counts",
                             .notes_path = g_rand_boolean(random),
                             .is_atomic = g_rand_boolean(random)};
     g_autoptr(GError) error = NULL;
-    bool written = rewriter_instrument(rewriter, &copy, copy_path(), &error);
+    bool written = rewrite_instrumented(survey, &copy, copy_path(), &error);
     check_copy(written, error);
     instrumentation_clear(&copy);
 }
@@ -34,9 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)size + bytes[EI_PAD]);
     Module *module = module_new(image->path, MODULE_FILE, image);
-    Rewriter *rewriter = rewriter_new(image, module->stubs, NULL);
+    Survey *survey = survey_new(image, module->stubs, NULL);
     GArray *functions = image_functions(image);
-    for (unsigned i = 0; rewriter && i < MIN(functions->len, MOST_FUNCTIONS); i++) {
+    for (unsigned i = 0; survey && i < MIN(functions->len, MOST_FUNCTIONS); i++) {
         const Symbol *function =
             array_at(functions, Symbol, g_rand_int_range(random, 0, (int)functions->len));
         const Code *code = stubs_in_plt(module->stubs, function->start)
@@ -44,13 +44,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                : module_code_at(module, function->start);
         bool has_pads = g_rand_boolean(random), bypasses = g_rand_boolean(random);
         if (code)
-            write_copy(rewriter, random_move(module, code, has_pads, bypasses, random));
+            write_copy(survey, random_move(module, code, has_pads, bypasses, random));
     }
-    if (rewriter) {
-        write_copy(rewriter, random_layout(module, 4, size % 2, random));
-        instrument(rewriter, random);
+    if (survey) {
+        write_copy(survey, random_layout(module, 4, size % 2, random));
+        instrument(survey, random);
     }
-    rewriter_free(rewriter);
+    survey_free(survey);
     module_free(module);
     return 0;
 }

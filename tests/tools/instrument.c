@@ -3,10 +3,10 @@
 
 static bool write_copy(Module *module, const char *path, const char *counts, GError **error)
 {
-    g_autoptr(Rewriter) rewriter = rewriter_new(module->image, module->stubs, error);
+    g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
     Instrumentation copy = {.shared_path = counts};
     g_auto(SharedFile) shared = {0};
-    bool is_written = rewriter && rewriter_instrument(rewriter, &copy, path, error) &&
+    bool is_written = survey && rewrite_instrumented(survey, &copy, path, error) &&
                       shared_file_create(&shared, counts, copy.shared_size, error);
     if (is_written)
         printf("%u counters; %u functions left alone\n", copy.counters->len, copy.left->len);

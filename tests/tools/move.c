@@ -29,9 +29,9 @@ static bool calls_plt(const Code *code, const Stubs *stubs)
 
 static bool move_all(Module *module, const char *path, GRand *random, GError **error)
 {
-    g_autoptr(Rewriter) rewriter = rewriter_new(module->image, module->stubs, error);
+    g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
     g_autoptr(GPtrArray) cures = cures_new();
-    g_autoptr(GArray) moves = array_new(MovedFunction);
+    g_autoptr(GArray) moves = array_new(WrittenCure);
     array_each (Symbol, function, image_functions(module->image)) {
         const Code *code = stubs_in_plt(module->stubs, function->start)
                                ? NULL
@@ -41,31 +41,31 @@ static bool move_all(Module *module, const char *path, GRand *random, GError **e
         bool bypasses = g_rand_boolean(random) && calls_plt(code, module->stubs);
         Cure *cure = random_move(module, code, true, bypasses, random);
         g_ptr_array_add(cures, cure);
-        array_push(moves, MovedFunction, .cure = cure);
+        array_push(moves, WrittenCure, .cure = cure);
     }
-    while (rewriter &&
-           !rewriter_write(rewriter, array_at(moves, MovedFunction, 0), moves->len, path, error)) {
+    while (survey &&
+           !rewrite_cures(survey, array_at(moves, WrittenCure, 0), moves->len, path, error)) {
         unsigned culprit = 0;
-        while (culprit < moves->len && !array_at(moves, MovedFunction, culprit)->refused)
+        while (culprit < moves->len && !array_at(moves, WrittenCure, culprit)->refused)
             culprit++;
         if (culprit == moves->len)
             return false;
-        Cure *cure = (Cure *)array_at(moves, MovedFunction, culprit)->cure;
+        Cure *cure = (Cure *)array_at(moves, WrittenCure, culprit)->cure;
         if (!ease(cure)) {
             printf("left 0x%" PRIx64 ": %s\n", cure->location.address, (*error)->message);
             g_array_remove_index(moves, culprit);
         }
         g_clear_error(error);
     }
-    printf("moved %u of %u\n", rewriter ? moves->len : 0, cures->len);
-    return rewriter != NULL;
+    printf("moved %u of %u\n", survey ? moves->len : 0, cures->len);
+    return survey != NULL;
 }
 
 static bool lay_out(Module *module, const char *path, bool is_mixed, GRand *random, GError **error)
 {
-    g_autoptr(Rewriter) rewriter = rewriter_new(module->image, module->stubs, error);
+    g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
     g_autoptr(Cure) cure = random_layout(module, is_mixed ? 4 : 0, is_mixed, random);
-    return rewriter && rewriter_write(rewriter, &(MovedFunction){.cure = cure}, 1, path, error);
+    return survey && rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, path, error);
 }
 
 int main(int argc, char **argv)

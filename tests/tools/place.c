@@ -20,14 +20,14 @@ static bool place(Module *module, char **words, GError **error)
     const Code *code = module_code_at(module, strtoull(words[0], NULL, 0));
     if (!code)
         return fail(error, "no function is at %s", words[0]);
-    g_autoptr(Rewriter) rewriter = rewriter_new(module->image, module->stubs, error);
-    for (char **plan = words + 2; rewriter && *plan; plan++) {
+    g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
+    for (char **plan = words + 2; survey && *plan; plan++) {
         g_autoptr(Cure) cure = parse_plan(module, code, *plan);
         g_autofree char *path = g_strconcat(words[1], *plan, NULL);
-        if (!rewriter_write(rewriter, &(MovedFunction){.cure = cure}, 1, path, error))
+        if (!rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, path, error))
             return false;
     }
-    return rewriter != NULL;
+    return survey != NULL;
 }
 
 int main(int argc, char **argv)

@@ -43,11 +43,11 @@ GArray *instrumented_copies_new(void)
 
 bool instrumented_copy_write(InstrumentedCopy *copy, Variant *variant, GError **error)
 {
-    Rewriter *rewriter = reference_rewriter(variant->reference, copy->module, error);
-    const char *path = rewriter ? variant_add_copy(variant, copy->module, error) : NULL;
+    Survey *survey = reference_survey(variant->reference, copy->module, error);
+    const char *path = survey ? variant_add_copy(variant, copy->module, error) : NULL;
     if (!path)
         return false;
-    if (!rewriter_instrument(rewriter, &copy->instrumentation, path, error) ||
+    if (!rewrite_instrumented(survey, &copy->instrumentation, path, error) ||
         !variant_check_runnable(path, error)) {
         g_array_set_size(variant->program.stand_ins, variant->program.stand_ins->len - 1);
         return false;

@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-enum {
-    PAGE_BYTES = 4096
-};
-
 typedef struct {
     FlatProfile *flat;
     Module *module;
@@ -127,7 +123,7 @@ static FlatMapping mapping_for(const Module *module, uint64_t address, uint64_t 
                                  : NULL;
     if (!segment)
         return (FlatMapping){module, 0, MAX(highest, highest + 1), 0, array_new(FlatRow)};
-    uint64_t slack = MIN(segment->address % PAGE_BYTES, segment->offset);
+    uint64_t slack = MIN(segment->address % SMALL_PAGE_BYTES, segment->offset);
     return (FlatMapping){module, segment->address - slack, segment->address + segment->memory_size,
                          segment->offset - slack, array_new(FlatRow)};
 }

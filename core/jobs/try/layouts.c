@@ -72,14 +72,14 @@ static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
             continue;
         }
         g_autoptr(GError) refusal = NULL;
-        Rewriter *rewriter = reference_rewriter(reference, module, &refusal);
-        if (!rewriter) {
+        Survey *survey = reference_survey(reference, module, &refusal);
+        if (!survey) {
             warn(result->experiment->warnings, "not-laid-out", "%s cannot be laid out: %s.", name,
                  refusal->message);
             continue;
         }
         Cure *cure = study_layout(study, module);
-        rewriter_plan_layout(rewriter, cure, study->scope.cpus, result->options.binds_own_calls);
+        rewrite_plan_layout(survey, cure, study->scope.cpus, result->options.binds_own_calls);
         g_ptr_array_add(cures, cure);
     }
     return cures;

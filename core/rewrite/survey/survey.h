@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     bool is_decoded, has_switch;   /* to its end; a jump whose target is computed */
     bool takes_flags, gives_flags; /* from its callers, and back to them, as only assembly does */
-    const char *fixed;             /* why its address matters to something else, or NULL */
+    Obstacle fixed;                /* why its address matters to something else, or NULL */
     bool is_large_model;           /* it finds the GOT by its distance from its own code */
     bool ends_open; /* it seems to run on past its end, as when a symbol with no size takes in data
                      */
@@ -37,9 +37,10 @@ typedef struct {
     uint64_t address, file_offset;
 } Tracepoint;
 
-struct Rewriter {
+struct Survey {
     Image *image;
     Stubs *stubs;
+    uint64_t lowest;
     GArray *references;  /* by target */
     GArray *frames;      /* FrameEntry */
     GArray *facts;       /* FunctionFacts */
@@ -47,22 +48,22 @@ struct Rewriter {
 };
 
 /* The first reference whose target is at least `address`. */
-static inline const Reference *references_from(const Rewriter *rewriter, uint64_t address)
+static inline const Reference *references_from(const Survey *survey, uint64_t address)
 {
-    return array_at(rewriter->references, Reference,
-                    address ? array_count_up_to(rewriter->references, address - 1) : 0);
+    return array_at(survey->references, Reference,
+                    address ? array_count_up_to(survey->references, address - 1) : 0);
 }
 
 /* Walks those that lead to `start` and up to `end`. */
-#define references_each(item, rewriter, start, end)                                                \
-    for (const Reference *item = references_from(rewriter, start),                                 \
-                         *item##_after = references_from(rewriter, end);                           \
+#define references_each(item, survey, start, end)                                                  \
+    for (const Reference *item = references_from(survey, start),                                   \
+                         *item##_after = references_from(survey, end);                             \
          item < item##_after; item++)
 
-static inline FunctionFacts *facts_of(const Rewriter *rewriter, const Symbol *function)
+static inline FunctionFacts *facts_of(const Survey *survey, const Symbol *function)
 {
-    return array_at(rewriter->facts, FunctionFacts,
-                    function - array_at(rewriter->image->functions, Symbol, 0));
+    return array_at(survey->facts, FunctionFacts,
+                    function - array_at(survey->image->functions, Symbol, 0));
 }
 
 /* In position-independent code, an absolute operand is only a number. */
@@ -71,25 +72,20 @@ static inline bool insn_names_address(const Insn *insn, const Image *image)
     return insn->relative_at || (insn->target && image->header.e_type == ET_EXEC);
 }
 
-/* The unwind entry that covers an address, or NULL. */
-static inline const FrameEntry *frame_at(const Rewriter *rewriter, uint64_t address)
-{
-    const FrameEntry *frame = array_floor(rewriter->frames, address);
-    return frame && address < frame->end ? frame : NULL;
-}
-
+extern bool survey_port_keeps;
+Obstacle survey_check_function(const Survey *survey, const Code *code, GArray *entries);
 /* In tables.c. Appends the entries of the function's jump tables, once all else is known. */
-void tables_survey(const Rewriter *rewriter, const Symbol *function, GArray *references);
+void tables_survey(const Survey *survey, const Symbol *function, GArray *references);
 
 /* In exceptions.c. Appends the landing pads that lie outside their own functions. */
-void exceptions_survey(const Rewriter *rewriter, GArray *references);
+void exceptions_survey(const Survey *survey, GArray *references);
 
 /* In tracepoints.c. */
 GArray *tracepoints_find(const Image *image);
-bool is_tracepoint(const Rewriter *rewriter, uint64_t address);
+bool is_tracepoint(const Survey *survey, uint64_t address);
 
 /* In flags.c. Whether code from here on may read flags that inc would change. */
 bool flags_are_live_at(const Image *image, uint64_t address);
 
 /* The same before each instruction of a function, and after its last. The caller frees it. */
-bool *flags_liveness(const Rewriter *rewriter, const Code *code);
+bool *flags_liveness(const Survey *survey, const Code *code);

@@ -1,26 +1,26 @@
 /* Writes the copy: the patched original, the added segment, and sections and symbols for it. */
 #include "core/base/files.h"
-#include "core/rewrite/rewrite.h"
+#include "core/rewrite/copy.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 /* What follows the added segment in the file. */
 typedef struct {
-    Rewrite *rewrite;
+    Copy *copy;
     GByteArray *bytes, *names;
     uint64_t offset;
 } Tail;
 
 /* Empty if the section does not lie within the file. */
-static GByteArray *content_of(const Rewrite *rewrite, uint64_t index)
+static GByteArray *content_of(const Copy *copy, uint64_t index)
 {
     GByteArray *content = g_byte_array_new();
-    Elf_Scn *section = elf_getscn(rewrite->image->elf, index);
+    Elf_Scn *section = elf_getscn(copy->image->elf, index);
     GElf_Shdr header;
-    if (index && gelf_getshdr(section, &header) && header.sh_offset <= rewrite->image->size &&
-        header.sh_size <= rewrite->image->size - header.sh_offset)
-        g_byte_array_append(content, rewrite->image->bytes + header.sh_offset,
+    if (index && gelf_getshdr(section, &header) && header.sh_offset <= copy->image->size &&
+        header.sh_size <= copy->image->size - header.sh_offset)
+        g_byte_array_append(content, copy->image->bytes + header.sh_offset,
                             (unsigned)header.sh_size);
     return content;
 }
@@ -35,7 +35,7 @@ static uint32_t add_name(GByteArray *names, const char *name)
 static unsigned add_section(const Tail *tail, const char *name, Elf64_Shdr section)
 {
     section.sh_name = add_name(tail->names, name);
-    return g_array_append_val(tail->rewrite->sections, section)->len - 1;
+    return g_array_append_val(tail->copy->sections, section)->len - 1;
 }
 
 /* strip keeps only what a section covers. An old one of this name steps aside. */
@@ -46,50 +46,50 @@ static void add_loaded(const Tail *tail, const char *name, Extent extent, uint64
     g_autofree char *old_name = g_strconcat(".old", name, NULL);
     if (extent.end <= extent.start)
         return;
-    if (image_section(tail->rewrite->image, name, &old))
-        array_each (Elf64_Shdr, section, tail->rewrite->sections)
+    if (image_section(tail->copy->image, name, &old))
+        array_each (Elf64_Shdr, section, tail->copy->sections)
             if (section->sh_name == old.sh_name)
                 section->sh_name = add_name(tail->names, old_name);
     add_section(tail, name,
                 (Elf64_Shdr){.sh_type = SHT_PROGBITS,
                              .sh_flags = SHF_ALLOC | flags,
                              .sh_addr = extent.start,
-                             .sh_offset = rewrite_file_offset(tail->rewrite, extent.start),
+                             .sh_offset = copy_file_offset(tail->copy, extent.start),
                              .sh_size = extent.end - extent.start,
                              .sh_addralign = alignment});
 }
 
 static void set_content(const Tail *tail, unsigned index, const GByteArray *content)
 {
-    Elf64_Shdr *section = array_at(tail->rewrite->sections, Elf64_Shdr, index);
+    Elf64_Shdr *section = array_at(tail->copy->sections, Elf64_Shdr, index);
     bytes_pad(tail->bytes, 8);
     section->sh_offset = tail->offset + tail->bytes->len;
     section->sh_size = content->len;
     g_byte_array_append(tail->bytes, content->data, content->len);
 }
 
-static unsigned find_section(const Rewrite *rewrite, uint32_t type)
+static unsigned find_section(const Copy *copy, uint32_t type)
 {
-    for (unsigned i = 0; i < rewrite->sections->len; i++)
-        if (array_at(rewrite->sections, Elf64_Shdr, i)->sh_type == type)
+    for (unsigned i = 0; i < copy->sections->len; i++)
+        if (array_at(copy->sections, Elf64_Shdr, i)->sh_type == type)
             return i;
     return 0;
 }
 
 /* They are global, since locals must come first and relocations know symbols by their numbers. */
-static void put_symbols(const Rewrite *rewrite, unsigned code_section, GByteArray *symbols,
+static void put_symbols(const Copy *copy, unsigned code_section, GByteArray *symbols,
                         GByteArray *names)
 {
-    pointers_each (Move, move, rewrite->order)
-        for (Part part = 0; part < PARTS && move->symbol->name && move->parts[part].bytes; part++) {
+    pointers_each (NewFunction, move, copy->order)
+        for (unsigned part = 0; part < move->fragments->len && move->symbol->name; part++) {
             g_autofree char *linked = symbol_linkage_name(move->symbol->name),
-                            *name = g_strconcat(linked, part == PART_COLD ? ".cold" : "", NULL);
+                            *name = g_strconcat(linked, part ? ".cold" : "", NULL);
             Elf64_Sym symbol = {add_name(names, name),
                                 ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
                                 STV_DEFAULT,
                                 (uint16_t)code_section,
-                                move->parts[part].address,
-                                move->parts[part].bytes->len};
+                                new_function_fragment(move, part)->address,
+                                new_function_fragment(move, part)->bytes->len};
             g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
         }
 }
@@ -98,16 +98,16 @@ static void put_symbols(const Rewrite *rewrite, unsigned code_section, GByteArra
  */
 static void add_symbols(const Tail *tail, unsigned code_section)
 {
-    Rewrite *rewrite = tail->rewrite;
-    unsigned table = find_section(rewrite, SHT_SYMTAB),
-             source = table ? table : find_section(rewrite, SHT_DYNSYM);
-    Elf64_Shdr header = *array_at(rewrite->sections, Elf64_Shdr, source);
-    g_autoptr(GByteArray) symbols = content_of(rewrite, source),
-                          names = content_of(rewrite, header.sh_link);
+    Copy *copy = tail->copy;
+    unsigned table = find_section(copy, SHT_SYMTAB),
+             source = table ? table : find_section(copy, SHT_DYNSYM);
+    Elf64_Shdr header = *array_at(copy->sections, Elf64_Shdr, source);
+    g_autoptr(GByteArray) symbols = content_of(copy, source),
+                          names = content_of(copy, header.sh_link);
     unsigned before = symbols->len;
-    put_symbols(rewrite, code_section, symbols, names);
+    put_symbols(copy, code_section, symbols, names);
     if (!before || symbols->len == before || header.sh_link >= code_section ||
-        header.sh_link == rewrite->image->header.e_shstrndx)
+        header.sh_link == copy->image->header.e_shstrndx)
         return;
     if (!table) {
         header.sh_link =
@@ -125,18 +125,20 @@ static void add_symbols(const Tail *tail, unsigned code_section)
 
 static void add_origins(const Tail *tail)
 {
-    const Rewrite *rewrite = tail->rewrite;
-    const BuildId *id = &rewrite->image->build_id;
-    OriginsHeader header = {rewrite->code.start, rewrite->code.end, rewrite->lowest,
+    const Copy *copy = tail->copy;
+    const BuildId *id = &copy->image->build_id;
+    OriginsHeader header = {copy->code.start, copy->code.end, copy->lowest,
                             .build_id_size = id->size};
     memcpy(header.build_id, id->bytes, id->size);
     g_autoptr(GByteArray) content =
         g_byte_array_append(g_byte_array_new(), (const uint8_t *)&header, sizeof(header));
-    for (Part part = 0; part < PARTS; part++)
-        pointers_each (Move, move, rewrite->order)
-            if (move->parts[part].bytes)
-                array_each (Origin, origin, move->parts[part].origins) {
-                    bytes_put(content, move->parts[part].address - rewrite->base + origin->offset,
+    for (unsigned part = 0; part < 2; part++)
+        pointers_each (NewFunction, move, copy->order)
+            if (part < move->fragments->len)
+                array_each (Origin, origin, new_function_fragment(move, part)->origins) {
+                    bytes_put(content,
+                              new_function_fragment(move, part)->address - copy->base +
+                                  origin->offset,
                               4);
                     bytes_put(content, origin->old_offset, 4);
                 }
@@ -148,65 +150,63 @@ static void add_origins(const Tail *tail)
 
 static void add_sections(const Tail *tail, Elf64_Ehdr *header)
 {
-    Rewrite *rewrite = tail->rewrite;
-    unsigned code_section = rewrite->sections->len;
-    add_loaded(tail, MOVED_CODE_SECTION, rewrite->code, SHF_EXECINSTR, LINE_BYTES);
-    add_loaded(tail, ".gcc_except_table.uopscope", rewrite->exception_tables, 0, 4);
-    add_loaded(tail, ".eh_frame", rewrite->frames, 0, 8);
-    add_loaded(tail, ".eh_frame_hdr", rewrite->frame_index, 0, 4);
-    if (!rewrite->instrumentation) {
+    Copy *copy = tail->copy;
+    unsigned code_section = copy->sections->len;
+    add_loaded(tail, MOVED_CODE_SECTION, copy->code, SHF_EXECINSTR, LINE_BYTES);
+    add_loaded(tail, ".gcc_except_table.uopscope", copy->exception_tables, 0, 4);
+    add_loaded(tail, ".eh_frame", copy->frames, 0, 8);
+    add_loaded(tail, ".eh_frame_hdr", copy->frame_index, 0, 4);
+    if (!copy->instrumentation) {
         add_symbols(tail, code_section);
         add_origins(tail);
     }
     set_content(tail, header->e_shstrndx, tail->names);
     bytes_pad(tail->bytes, 8);
     header->e_shoff = tail->offset + tail->bytes->len;
-    header->e_shnum = (uint16_t)rewrite->sections->len;
-    g_byte_array_append(tail->bytes, (const uint8_t *)rewrite->sections->data,
-                        rewrite->sections->len * (unsigned)sizeof(Elf64_Shdr));
+    header->e_shnum = (uint16_t)copy->sections->len;
+    g_byte_array_append(tail->bytes, (const uint8_t *)copy->sections->data,
+                        copy->sections->len * (unsigned)sizeof(Elf64_Shdr));
 }
 
 /* A copy is another binary, and must not be taken for the original by us or by perf. */
-static void change_build_id(const Rewrite *rewrite)
+static void change_build_id(const Copy *copy)
 {
-    const BuildId *id = &rewrite->image->build_id;
+    const BuildId *id = &copy->image->build_id;
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_MD5);
     g_checksum_update(sum, id->bytes, id->size);
-    g_checksum_update(sum, rewrite->segment->data, rewrite->segment->len);
+    g_checksum_update(sum, copy->segment->data, copy->segment->len);
     uint8_t digest[16];
     g_checksum_get_digest(sum, digest, &(gsize){sizeof(digest)});
     /* A note that made way for the program headers is there twice. */
-    uint8_t *stored = rewrite->file, *end = stored + rewrite->image->size;
+    uint8_t *stored = copy->file, *end = stored + copy->image->size;
     for (; id->size >= 8 && (stored = memmem(stored, (size_t)(end - stored), id->bytes, id->size));
          stored += id->size)
         memcpy(stored, digest, MIN(sizeof(digest), id->size));
 }
 
-bool rewrite_write(Rewrite *rewrite, const char *path, GError **error)
+bool copy_write(Copy *copy, const char *path, GError **error)
 {
-    const Image *image = rewrite->image;
-    if (rewrite->damage)
+    const Image *image = copy->image;
+    if (copy->damage)
         return fail(error,
                     "it is damaged at offset %" PRIu64
                     ": a function or pointer lies in its headers; build it again",
-                    rewrite->damage - 1);
-    change_build_id(rewrite);
+                    copy->damage - 1);
+    change_build_id(copy);
     Elf64_Ehdr header;
-    memcpy(&header, rewrite->file, sizeof(header));
-    header.e_phnum = (uint16_t)rewrite->headers->len;
-    g_autoptr(GByteArray) bytes = g_byte_array_new(),
-                          names = content_of(rewrite, header.e_shstrndx);
-    Tail tail = {rewrite, bytes, names,
-                 round_up(rewrite_file_offset(rewrite, rewrite_here(rewrite)), 8)};
-    if (rewrite->sections->len)
+    memcpy(&header, copy->file, sizeof(header));
+    header.e_phnum = (uint16_t)copy->headers->len;
+    g_autoptr(GByteArray) bytes = g_byte_array_new(), names = content_of(copy, header.e_shstrndx);
+    Tail tail = {copy, bytes, names, round_up(copy_file_offset(copy, copy_here(copy)), 8)};
+    if (copy->sections->len)
         add_sections(&tail, &header);
     auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
-    return (fd >= 0 && file_write_at(fd, rewrite->file, image->size, 0) &&
+    return (fd >= 0 && file_write_at(fd, copy->file, image->size, 0) &&
             file_write_at(fd, &header, sizeof(header), 0) &&
-            file_write_at(fd, rewrite->headers->data, header.e_phnum * sizeof(Elf64_Phdr),
+            file_write_at(fd, copy->headers->data, header.e_phnum * sizeof(Elf64_Phdr),
                           header.e_phoff) &&
-            file_write_at(fd, rewrite->segment->data, rewrite->segment->len,
-                          rewrite_file_offset(rewrite, rewrite->base)) &&
+            file_write_at(fd, copy->segment->data, copy->segment->len,
+                          copy_file_offset(copy, copy->base)) &&
             file_write_at(fd, bytes->data, bytes->len, tail.offset)) ||
            fail(error, "cannot write %s: %s", path, g_strerror(errno));
 }

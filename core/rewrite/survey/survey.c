@@ -1,4 +1,4 @@
-#include "core/rewrite/survey.h"
+#include "core/rewrite/survey/survey.h"
 
 #include "core/base/parallel.h"
 #include "core/binary/origins.h"
@@ -68,11 +68,11 @@ static bool check_binary(Image *image, GError **error)
 }
 
 typedef struct {
-    Rewriter *rewriter;
+    Survey *survey;
     GMutex lock;
     GArray *found;        /* Reference */
     GArray *flag_sources; /* uint64_t: functions whose callers read the flags afterwards */
-} Survey;
+} Surveying;
 
 static void note_reference(const Symbol *function, const Insn *insn, GArray *references)
 {
@@ -132,9 +132,9 @@ static bool is_cfi_table(const Image *image, const Symbol *function)
 static void survey_code(void *item, void *context)
 {
     const Symbol *function = item;
-    Survey *survey = context;
-    const Image *image = survey->rewriter->image;
-    FunctionFacts *facts = facts_of(survey->rewriter, function);
+    Surveying *all = context;
+    const Image *image = all->survey->image;
+    FunctionFacts *facts = facts_of(all->survey, function);
     g_autoptr(GArray) references = array_new(Reference), sources = array_new(uint64_t);
     Cursor rest = image_bytes_at(image, function->start),
            bytes = cursor_split(&rest, function->end - function->start);
@@ -156,35 +156,35 @@ static void survey_code(void *item, void *context)
             callee = insn.kind == INSN_CALL ? insn.target : 0;
     }
     if (is_v8_builtin(function))
-        facts->fixed = "V8 looks its builtins up by address";
+        facts->fixed = OBSTACLE(V8_BUILTIN, 0);
     if (is_cfi_table(image, function))
-        facts->fixed = "it is in a CFI jump table, against which pointers are checked";
+        facts->fixed = OBSTACLE(CFI_TABLE, 0);
     facts->is_decoded = !cursor_left(&bytes);
     facts->takes_flags = flags_are_live_at(image, function->start);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&survey->lock);
-    g_array_append_vals(survey->found, references->data, references->len);
-    g_array_append_vals(survey->flag_sources, sources->data, sources->len);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
+    g_array_append_vals(all->found, references->data, references->len);
+    g_array_append_vals(all->flag_sources, sources->data, sources->len);
 }
 
 static void survey_tables(void *item, void *context)
 {
-    Survey *survey = context;
-    if (!facts_of(survey->rewriter, item)->has_switch)
+    Surveying *all = context;
+    if (!facts_of(all->survey, item)->has_switch)
         return;
     g_autoptr(GArray) references = array_new(Reference);
-    tables_survey(survey->rewriter, item, references);
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&survey->lock);
-    g_array_append_vals(survey->found, references->data, references->len);
+    tables_survey(all->survey, item, references);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
+    g_array_append_vals(all->found, references->data, references->len);
 }
 
 /* The kernel knows a restartable sequence by the address in its struct rseq_cs. */
-static void survey_sequences(const Rewriter *rewriter)
+static void survey_sequences(const Survey *survey)
 {
     enum {
         RECORD_BYTES = 32,
         START_FIELD = 8
     };
-    Image *image = rewriter->image;
+    Image *image = survey->image;
     GElf_Shdr section;
     if (!image_section(image, "__rseq_cs", &section))
         return;
@@ -192,8 +192,7 @@ static void survey_sequences(const Rewriter *rewriter)
         const Symbol *function =
             image_function_at(image, image_pointer_at(image, section.sh_addr + at + START_FIELD));
         if (function)
-            facts_of(rewriter, function)->fixed =
-                "the kernel restarts a sequence in it, which it knows by address";
+            facts_of(survey, function)->fixed = OBSTACLE(RESTARTABLE, 0);
     }
 }
 
@@ -206,60 +205,103 @@ static int reference_order(const void *left, const void *right)
                                   : COMPARE(a->kind, b->kind);
 }
 
-static void take_in(Survey *survey)
+static void take_in(Surveying *all)
 {
-    GArray *all = survey->rewriter->references;
-    g_array_append_vals(all, survey->found->data, survey->found->len);
-    g_array_set_size(survey->found, 0);
-    g_array_sort(all, reference_order);
+    GArray *known = all->survey->references;
+    g_array_append_vals(known, all->found->data, all->found->len);
+    g_array_set_size(all->found, 0);
+    g_array_sort(known, reference_order);
 }
 
-Rewriter *rewriter_new(Image *image, Stubs *stubs, GError **error)
+Survey *survey_new(Image *image, Stubs *stubs, GError **error)
 {
     if (!check_binary(image, error))
         return NULL;
     GArray *functions = image_functions(image);
-    Rewriter *rewriter = g_new(Rewriter, 1);
-    *rewriter = (Rewriter){image,
-                           stubs,
-                           array_new(Reference),
-                           unwind_entries(image),
-                           g_array_set_size(array_new(FunctionFacts), functions->len),
-                           tracepoints_find(image)};
+    Survey *survey = g_new(Survey, 1);
+    *survey = (Survey){image,
+                       stubs,
+                       array_at(image->segments, Segment, 0)->address,
+                       array_new(Reference),
+                       unwind_entries(image),
+                       g_array_set_size(array_new(FunctionFacts), functions->len),
+                       tracepoints_find(image)};
     array_each (Relocation, relocation, image_relocations(image))
         if (relocation->value && relocation->type != R_X86_64_DTPOFF64 &&
             relocation->type != R_X86_64_TPOFF64 && relocation->type != R_X86_64_DTPMOD64 &&
             relocation->type != R_X86_64_TLSDESC)
-            array_push(rewriter->references, Reference, relocation->value, relocation->address, 0,
+            array_push(survey->references, Reference, relocation->value, relocation->address, 0,
                        relocation->symbol ? 0 : 8, REFERENCE_RELOCATION);
     g_autoptr(GArray) found = array_new(Reference), sources = array_new(uint64_t);
-    Survey survey = {rewriter, .found = found, sources};
-    parallel_each_element(functions, survey_code, &survey);
-    take_in(&survey);
-    parallel_each_element(functions, survey_tables, &survey);
-    exceptions_survey(rewriter, found);
-    take_in(&survey);
-    g_mutex_clear(&survey.lock);
-    survey_sequences(rewriter);
+    Surveying all = {survey, .found = found, sources};
+    parallel_each_element(functions, survey_code, &all);
+    take_in(&all);
+    parallel_each_element(functions, survey_tables, &all);
+    exceptions_survey(survey, found);
+    take_in(&all);
+    g_mutex_clear(&all.lock);
+    survey_sequences(survey);
     array_each (uint64_t, source, sources)
         if (image_function_at(image, *source))
-            facts_of(rewriter, image_function_at(image, *source))->gives_flags = true;
-    array_each (FunctionFacts, facts, rewriter->facts)
+            facts_of(survey, image_function_at(image, *source))->gives_flags = true;
+    array_each (FunctionFacts, facts, survey->facts)
         if (facts->is_large_model) {
-            rewriter_free(rewriter);
+            survey_free(survey);
             return fail_null(error, "it has code of the large model (-mcmodel=large), which finds "
                                     "functions and data by distances that a move would change");
         }
-    return rewriter;
+    return survey;
 }
 
-void rewriter_free(Rewriter *rewriter)
+void survey_free(Survey *survey)
 {
-    if (!rewriter)
+    if (!survey)
         return;
-    g_array_unref(rewriter->references);
-    g_array_unref(rewriter->frames);
-    g_array_unref(rewriter->facts);
-    g_array_unref(rewriter->tracepoints);
-    g_free(rewriter);
+    g_array_unref(survey->references);
+    g_array_unref(survey->frames);
+    g_array_unref(survey->facts);
+    g_array_unref(survey->tracepoints);
+    g_free(survey);
+}
+
+bool survey_port_keeps;
+#include "core/binary/exception_table.h"
+Obstacle survey_check_function(const Survey *survey, const Code *code, GArray *entries)
+{
+    const FrameEntry *frame = unwind_entry_at(survey->frames, code->start), *known = NULL;
+    if (frame && frame->is_signal_frame)
+        return OBSTACLE(SIGNAL_RETURN, 0);
+    Obstacle fixed = facts_of(survey, image_function_at(survey->image, code->start))->fixed;
+    if (fixed.kind)
+        return fixed;
+    if (!code->complete)
+        return OBSTACLE(UNDECODED, code->end);
+    array_each (Insn, insn, code->insns) {
+        bool inside = insn_names_address(insn, code->image) && insn->target >= code->start &&
+                      insn->target < code->end;
+        if (insn->kind == INSN_CALL && insn->target == insn_end(insn) && inside)
+            return OBSTACLE(READS_OWN_ADDRESS, insn->address);
+        if (inside && insn->target_index < 0 && code_index_at(code, insn->target) < 0)
+            return OBSTACLE(INSIDE_INSTRUCTION, insn->address);
+        if (inside && !insn_is_direct(insn) && insn->mnemonic != ZYDIS_MNEMONIC_LEA)
+            return OBSTACLE(READ_AS_DATA, insn->address);
+        if (insn_is_direct(insn) && !insn->is_short && insn->length - insn->relative_at != 4)
+            return OBSTACLE(NARROW_BRANCH, insn->address);
+        if (!survey_port_keeps && insn->kind == INSN_NOP && is_tracepoint(survey, insn->address))
+            g_array_append_val(entries, insn->address);
+        if (known && insn->address < known->end)
+            continue;
+        known = unwind_entry_at(survey->frames, insn->address);
+        g_auto(ExceptionTable) table = {0};
+        if (!known || !known->lsda)
+            continue;
+        if (!exception_table_read(code->image, known, &table) ||
+            (table.type_encoding != 0xff && !unwind_can_write(code->image, table.type_encoding)))
+            return OBSTACLE(EXCEPTION_TABLE, known->lsda);
+        array_each (CallSite, site, table.sites)
+            g_array_append_val(entries, site->landing);
+    }
+    references_each (label, survey, code->start + 1, code->end)
+        g_array_append_val(entries, label->target);
+    return NO_OBSTACLE;
 }

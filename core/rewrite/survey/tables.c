@@ -3,14 +3,14 @@
  * that is taken for one is corrupted. So every doubt ends a table.
  */
 #include "core/binary/jump_tables.h"
-#include "core/rewrite/survey.h"
+#include "core/rewrite/survey/survey.h"
 
 enum {
     FEWEST_LABEL_OFFSETS = 8 /* distinct; small numbers often lead to an instruction by chance */
 };
 
 typedef struct {
-    const Rewriter *rewriter;
+    const Survey *survey;
     const Code *code;
     GHashTable *relatives; /* the functions that it jumps to or from, such as its cold part */
     bool *is_orphan;       /* by instruction: nothing that we know of leads there */
@@ -24,7 +24,7 @@ static void find_relatives(const Search *search)
         if (insn_is_direct(insn) && insn->kind != INSN_CALL && insn->target_index < 0)
             g_hash_table_add(search->relatives,
                              (void *)image_function_at(code->image, insn->target));
-    references_each (jump, search->rewriter, code->start + 1, code->end)
+    references_each (jump, search->survey, code->start + 1, code->end)
         if (jump->kind == REFERENCE_JUMP)
             g_hash_table_add(search->relatives,
                              (void *)image_function_at(code->image, jump->field));
@@ -32,12 +32,11 @@ static void find_relatives(const Search *search)
 }
 
 /* The next table may follow at once, so one ends at the next address that anything names. */
-static uint64_t limit_of(const Rewriter *rewriter, uint64_t table)
+static uint64_t limit_of(const Survey *survey, uint64_t table)
 {
-    const Reference *next = references_from(rewriter, table + 1);
-    return next < array_at(rewriter->references, Reference, rewriter->references->len)
-               ? next->target
-               : UINT64_MAX;
+    const Reference *next = references_from(survey, table + 1);
+    return next < array_at(survey->references, Reference, survey->references->len) ? next->target
+                                                                                   : UINT64_MAX;
 }
 
 /* The entries, as far as they all lead to code. A base of 0 is for a table of pointers. */
@@ -47,7 +46,7 @@ static GArray *read_table(const Search *search, uint64_t table, uint64_t base)
     GArray *entries = array_new(Reference);
     uint8_t size = base ? 4 : 8;
     Cursor bytes = image_bytes_at(code->image, table);
-    for (uint64_t field = table, limit = limit_of(search->rewriter, table); field + size <= limit;
+    for (uint64_t field = table, limit = limit_of(search->survey, table); field + size <= limit;
          field += size) {
         uint64_t target = base ? base + (uint64_t)(int32_t)cursor_u32(&bytes) : cursor_u64(&bytes);
         const Segment *segment = image_segment_at(code->image, target);
@@ -84,7 +83,7 @@ static bool is_table_of_label_offsets(const Search *search, GArray *entries, uin
     g_autoptr(GHashTable) distinct = g_hash_table_new(NULL, NULL);
     array_each (Reference, entry, entries)
         g_hash_table_add(distinct, KEY(entry->target));
-    bool is_whole = table + 4 * (uint64_t)entries->len >= limit_of(search->rewriter, table) - 3;
+    bool is_whole = table + 4 * (uint64_t)entries->len >= limit_of(search->survey, table) - 3;
     while (entries->len && array_at(entries, Reference, entries->len - 1)->target == label)
         g_array_set_size(entries, entries->len - 1);
     return is_whole && g_hash_table_size(distinct) >= FEWEST_LABEL_OFFSETS;
@@ -139,15 +138,15 @@ static void find_constants(const Code *code, GArray *references)
     }
 }
 
-void tables_survey(const Rewriter *rewriter, const Symbol *function, GArray *references)
+void tables_survey(const Survey *survey, const Symbol *function, GArray *references)
 {
-    g_autoptr(Code) code = code_decode(rewriter->image, function);
+    g_autoptr(Code) code = code_decode(survey->image, function);
     if (!code)
         return;
     g_autoptr(GHashTable) relatives = g_hash_table_new(NULL, NULL),
                           known = g_hash_table_new(NULL, NULL);
     g_autofree bool *is_orphan = g_new0(bool, code->insns->len);
-    Search search = {rewriter, code, relatives, is_orphan, references};
+    Search search = {survey, code, relatives, is_orphan, references};
     bool is_fixed = code->image->header.e_type == ET_EXEC;
     find_relatives(&search);
     g_autoptr(GArray) tables = jump_tables_find(code);

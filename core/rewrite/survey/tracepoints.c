@@ -1,5 +1,5 @@
 /* USDT probes: nops that notes name by address, for a debugger or tracer to put a trap on. */
-#include "core/rewrite/rewrite.h"
+#include "core/rewrite/copy.h"
 
 enum {
     NT_STAPSDT = 3
@@ -27,16 +27,16 @@ GArray *tracepoints_find(const Image *image)
     return found;
 }
 
-bool is_tracepoint(const Rewriter *rewriter, uint64_t address)
+bool is_tracepoint(const Survey *survey, uint64_t address)
 {
-    const Tracepoint *point = array_floor(rewriter->tracepoints, address);
+    const Tracepoint *point = array_floor(survey->tracepoints, address);
     return point && point->address == address;
 }
 
-void rewrite_move_tracepoints(Rewrite *rewrite)
+void copy_move_tracepoints(Copy *copy)
 {
-    array_each (Tracepoint, point, rewrite->rewriter->tracepoints) {
-        uint64_t address = rewrite_label(rewrite, point->address);
-        memcpy(rewrite->file + point->file_offset, &address, sizeof(address));
+    array_each (Tracepoint, point, copy->survey->tracepoints) {
+        uint64_t address = copy_label(copy, point->address);
+        memcpy(copy->file + point->file_offset, &address, sizeof(address));
     }
 }

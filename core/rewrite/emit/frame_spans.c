@@ -1,6 +1,6 @@
 /* Unwind rules and call sites for new code, in whatever order its instructions now lie. */
 #include "core/binary/frame_rows.h"
-#include "core/rewrite/assembly.h"
+#include "core/rewrite/emit/emit.h"
 
 #include <dwarf.h>
 
@@ -77,77 +77,67 @@ static void change_to(RuleWriter *writer, const FrameRow *row, unsigned depth)
 }
 
 /* An instruction that the old table leaves out must stay out: a throw from it ends the program. */
-static void cover(GArray *sites, GArray *old_sites, const Insn *insn, uint32_t start, uint32_t end)
+static void cover(GArray *sites, const CallSite *old, uint32_t start, uint32_t end)
 {
-    const CallSite *old = array_floor(old_sites, insn_end(insn) - 1);
-    if (!old || insn_end(insn) > old->end)
-        return;
     CallSite *last = sites->len ? array_at(sites, CallSite, sites->len - 1) : NULL;
+    if (!old)
+        return;
     if (last && last->end == start && last->landing == old->landing && last->action == old->action)
         last->end = end;
     else
         array_push(sites, CallSite, start, end, old->landing, old->action);
 }
 
-/* Fills the span from `item` on. Returns the first item that it does not cover, or NULL. */
-static const Item *fill_span(const Assembly *assembly, Part part, const Item *item, FrameSpan *span)
+/* Fills the span from `listed` on. Returns the first instruction that it does not cover, or NULL.
+ */
+static const ListedInsn *fill_span(const Code *code, const ListedInsn *listed,
+                                   const ListedInsn *after, FrameSpan *span)
 {
-    const Rewrite *rewrite = assembly->rewrite;
+    const Image *image = code->image;
     const FrameEntry *frame = span->frame;
-    const Item *after = array_at(assembly->items[part], Item, assembly->items[part]->len);
-    g_autoptr(GArray) rows = frame_rows(rewrite->image, frame),
-                      old_sites = frame->lsda ? exception_call_sites(rewrite, frame) : NULL;
-    if (!rows || !rewrite_can_encode(rewrite, frame->pointer_encoding) ||
-        (frame->lsda && !rewrite_can_encode(rewrite, frame->lsda_encoding)))
+    g_autoptr(GArray) rows = frame_rows(image, frame);
+    g_auto(ExceptionTable) table = {0};
+    if (!rows || !unwind_can_write(image, frame->pointer_encoding) ||
+        (frame->lsda && (!unwind_can_write(image, frame->lsda_encoding) ||
+                         !exception_table_read(image, frame, &table))))
         return NULL;
-    RuleWriter writer = {rewrite->image, span->rules, array_at(rows, FrameRow, 0), 0,
-                         span->start,    span->start};
+    RuleWriter writer = {image, span->rules, array_at(rows, FrameRow, 0),
+                         0,     span->start, span->start};
     const FrameRow *row = writer.row, *last_row = row + rows->len - 1;
-    for (; item < after; item++) {
-        const Insn *insn = code_insn(assembly->code, item->origin);
-        if (insn->address < frame->start || insn->address >= frame->end)
+    for (; listed < after; listed++) {
+        const Insn *origin = code_insn(code, listed->insn.origin);
+        if (origin->address < frame->start || origin->address >= frame->end)
             break;
-        writer.offset = item->offset;
-        span->end = item + 1 < after ? item[1].offset : assembly->move->parts[part].bytes->len;
-        if (span->end == item->offset)
-            continue;
-        if (insn->address < row->address || (row < last_row && insn->address >= row[1].address))
-            row = array_floor(rows, insn->address);
-        if (row != writer.row || item->depth != writer.depth)
-            change_to(&writer, row, item->depth);
-        if (old_sites)
-            cover(span->call_sites, old_sites, insn, item->offset, span->end);
+        writer.offset = listed->offset;
+        span->end = listed->offset + listed->insn.length;
+        if (origin->address < row->address || (row < last_row && origin->address >= row[1].address))
+            row = array_floor(rows, origin->address);
+        if (row != writer.row || listed->insn.depth != writer.depth)
+            change_to(&writer, row, listed->insn.depth);
+        if (table.sites)
+            cover(span->call_sites, call_site_before(table.sites, insn_end(origin)), listed->offset,
+                  span->end);
     }
-    return item;
+    return listed;
 }
 
-static void span_clear(void *data)
+Obstacle emit_spans(const Survey *survey, const Code *code, const GArray *listing,
+                    Fragment *fragment)
 {
-    FrameSpan *span = data;
-    g_byte_array_unref(span->rules);
-    g_clear_pointer(&span->call_sites, g_array_unref);
-}
-
-bool assembly_add_spans(const Assembly *assembly, Part part, GError **error)
-{
-    GArray *items = assembly->items[part],
-           *spans = assembly->move->parts[part].spans = array_new(FrameSpan);
-    g_array_set_clear_func(spans, span_clear);
-    for (const Item *item = array_at(items, Item, 0); item < array_at(items, Item, items->len);) {
+    const ListedInsn *listed = array_at(listing, ListedInsn, 0), *after = listed + listing->len;
+    while (listed < after) {
         const FrameEntry *frame =
-            frame_at(assembly->rewrite->rewriter, code_insn(assembly->code, item->origin)->address);
+            unwind_entry_at(survey->frames, code_insn(code, listed->insn.origin)->address);
         if (!frame) {
-            item++;
+            listed++;
             continue;
         }
-        array_push(spans, FrameSpan, frame, item->offset, item->offset, g_byte_array_new(),
-                   frame->lsda ? array_new(CallSite) : NULL);
-        item = fill_span(assembly, part, item, array_at(spans, FrameSpan, spans->len - 1));
-        if (!item)
-            return fail(error,
-                        "its unwind entry at 0x%" PRIx64
-                        " cannot be rewritten, so exceptions could not pass through it",
-                        frame->address);
+        array_push(fragment->spans, FrameSpan, frame, listed->offset, listed->offset,
+                   g_byte_array_new(), frame->lsda ? array_new(CallSite) : NULL);
+        listed = fill_span(code, listed, after,
+                           array_at(fragment->spans, FrameSpan, fragment->spans->len - 1));
+        if (!listed)
+            return OBSTACLE(UNWIND_ENTRY, frame->address);
     }
-    return true;
+    return NO_OBSTACLE;
 }

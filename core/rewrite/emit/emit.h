@@ -1,0 +1,93 @@
+/* From a function's IR to bytes that can lie anywhere, with what must be filled in once they do. */
+#pragma once
+
+#include "core/binary/exception_table.h"
+#include "core/binary/origins.h"
+#include "core/rewrite/passes/passes.h"
+
+/* One of a part's instructions, which may be a jump or a nop that an edge or a pad became. */
+typedef struct {
+    IrInsn insn;
+    uint32_t offset;
+    const IrEdge *edge; /* or NULL */
+    bool is_near;       /* a jump within its part, which needs no fixup */
+    unsigned block;
+} ListedInsn;
+
+/* Where a block lies. The part is -1 if it was dropped. */
+typedef struct {
+    int part;
+    uint32_t offset;
+} BlockPlace;
+
+/* In listing.c. The part's instructions with their final sizes. Fills its blocks' places. */
+GArray *emit_listing(const IrFunction *function, unsigned part, BlockPlace *places);
+
+/* 32 bits of new code that must lead to a target. */
+typedef struct {
+    IrTarget target;
+    uint64_t base;  /* what they are counted from: an address, or else an offset in the fragment */
+    uint32_t field; /* an offset in the fragment */
+    bool has_base;
+} Fixup;
+
+/* A stretch of a fragment that came from one unwind entry. */
+typedef struct {
+    const FrameEntry *frame;
+    uint32_t start, end;
+    GByteArray *rules;
+    GArray *call_sites; /* CallSite, by offsets in the fragment; NULL without an exception table */
+} FrameSpan;
+
+/* The code of one part. */
+typedef struct {
+    GByteArray *bytes;
+    GArray *fixups, *spans, *origins;
+    IrPart form; /* how it is to lie; without its blocks */
+    uint64_t address;
+} Fragment;
+
+typedef struct {
+    uint64_t origin;
+    unsigned block;
+} Label;
+
+/* What is to be made of one function, and then what was. */
+typedef struct {
+    uint64_t entry;
+    const Symbol *symbol;
+    Passes passes;
+    bool may_move_pointers;
+    void *owner; /* for the maker of the copy */
+
+    Obstacle obstacle; /* if there is one, nothing below is set */
+    GArray *fragments; /* Fragment; the first starts with the entry */
+    BlockPlace *places;
+    GArray *labels;           /* by origin */
+    GArray *tables;           /* IrTable */
+    GArray *counters, *notes; /* Probe; a note's site is an offset in the first fragment */
+
+    /* Filled as the copy is put together. */
+    unsigned first_counter;
+    uint64_t *table_addresses;
+    uint64_t entry_jump;                   /* the jump that was put at its old entry, or 0 */
+    bool moves_pointers;                   /* pointers to it get the new address */
+    bool keeps_distances, has_early_label; /* PORT */
+} NewFunction;
+
+static inline Fragment *new_function_fragment(const NewFunction *function, unsigned part)
+{
+    return array_at(function->fragments, Fragment, part);
+}
+
+/* Lifts the function and runs its passes. NULL, with the obstacle, if it must stay. */
+IrFunction *emit_prepare(const Survey *survey, const Code *code, const Passes *passes,
+                         Obstacle *obstacle);
+
+/* The same, and then fills in the result. Thread-safe. */
+void emit_function(const Survey *survey, NewFunction *function);
+void new_function_clear(void *function);
+
+/* In frame_spans.c. Adds the unwind rules and call sites for a listing to its fragment. */
+Obstacle emit_spans(const Survey *survey, const Code *code, const GArray *listing,
+                    Fragment *fragment);

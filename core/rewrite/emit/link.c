@@ -1,0 +1,93 @@
+/* Gives the new code its addresses, and points it at what it refers to. */
+#include "core/base/parallel.h"
+#include "core/rewrite/copy.h"
+#include "core/rewrite/runtime.h"
+
+NewFunction *copy_function_at(const Copy *copy, uint64_t address)
+{
+    NewFunction *function = array_floor(copy->functions, address);
+    return function && address < function->symbol->end && !function->obstacle.kind ? function
+                                                                                   : NULL;
+}
+
+static uint64_t block_address(const NewFunction *function, uint64_t block)
+{
+    BlockPlace place = function->places[block];
+    return new_function_fragment(function, (unsigned)place.part)->address + place.offset;
+}
+
+uint64_t copy_label(const Copy *copy, uint64_t address)
+{
+    const NewFunction *function = copy_function_at(copy, address);
+    const Label *label = function ? array_floor(function->labels, address) : NULL;
+    return label && label->origin == address ? block_address(function, label->block) : address;
+}
+
+static void place(Copy *copy, Fragment *fragment)
+{
+    GByteArray *out = copy->segment;
+    const IrPart *form = &fragment->form;
+    uint64_t free =
+        form->starts_page ? round_up(copy_here(copy), SMALL_PAGE_BYTES) : copy_here(copy);
+    fragment->address = free + (form->offset - free) % form->alignment;
+    unsigned end = out->len;
+    g_byte_array_set_size(out, (unsigned)(fragment->address - copy->base));
+    if (out->len > end)
+        memset(out->data + end, INT3, out->len - end);
+    g_byte_array_append(out, fragment->bytes->data, fragment->bytes->len);
+}
+
+void copy_place(Copy *copy)
+{
+    for (int is_cold = 0; is_cold < 2; is_cold++)
+        pointers_each (NewFunction, function, copy->order)
+            array_each (Fragment, fragment, function->fragments)
+                if (fragment->form.is_cold == is_cold)
+                    place(copy, fragment);
+    pointers_each (NewFunction, function, copy->order) /* PORT */
+        if (new_function_fragment(function, 0)->address % ENTRY_ALIGNMENT)
+            function->moves_pointers = false;
+    copy->code = (Extent){copy->base, copy_here(copy)};
+}
+
+static uint64_t resolve(const Copy *copy, const NewFunction *function, IrTarget target)
+{
+    const NewFunction *pointed_to;
+    switch (target.kind) {
+    case TARGET_BLOCK:
+        return block_address(function, target.value) + target.skips_lock;
+    case TARGET_CODE:
+        return copy_label(copy, target.value);
+    case TARGET_POINTER:
+        pointed_to = copy_function_at(copy, target.value);
+        return pointed_to && pointed_to->moves_pointers && pointed_to->entry == target.value
+                   ? block_address(pointed_to, 0)
+                   : target.value;
+    case TARGET_TABLE:
+        return function->table_addresses[target.value];
+    case TARGET_COUNTER:
+        return copy->shared + SHARED_DATA + 8 * (function->first_counter + target.value);
+    case TARGET_RUNTIME:
+        return copy->runtime + target.value;
+    default:
+        return target.value;
+    }
+}
+
+static void fix_up(void *item, void *context)
+{
+    const NewFunction *function = item;
+    const Copy *copy = context;
+    array_each (Fragment, fragment, function->fragments)
+        array_each (Fixup, fixup, fragment->fixups) {
+            uint64_t base = fixup->base + (fixup->has_base ? 0 : fragment->address);
+            uint32_t distance = (uint32_t)(resolve(copy, function, fixup->target) - base);
+            memcpy(copy->segment->data + (fragment->address - copy->base) + fixup->field, &distance,
+                   sizeof(distance));
+        }
+}
+
+void copy_fix_up(Copy *copy)
+{
+    parallel_each(copy->order->pdata, copy->order->len, fix_up, copy);
+}

@@ -1,0 +1,41 @@
+#include "core/rewrite/obstacle.h"
+
+/* "@" stands for the address. */
+static const char *const phrases[] = {
+    [OBSTACLE_NONE] = "nothing keeps it in place",
+    [OBSTACLE_UNDECODED] = "the bytes at @ do not decode",
+    [OBSTACLE_READS_OWN_ADDRESS] = "the call at @ reads its own address",
+    [OBSTACLE_INSIDE_INSTRUCTION] = "@ leads into the middle of one of its instructions",
+    [OBSTACLE_READ_AS_DATA] = "the instruction at @ reads its bytes as data",
+    [OBSTACLE_NARROW_BRANCH] = "the branch at @ has a 16-bit offset",
+    [OBSTACLE_SIGNAL_RETURN] =
+        "signal handlers return through it, and unwinders know it by its bytes",
+    [OBSTACLE_V8_BUILTIN] = "V8 looks its builtins up by address",
+    [OBSTACLE_CFI_TABLE] = "it is in a CFI jump table, against which pointers are checked",
+    [OBSTACLE_RESTARTABLE] = "the kernel restarts a sequence in it, which it knows by address",
+    [OBSTACLE_EXCEPTION_TABLE] = "its exception table at @ has a form that cannot be rewritten",
+    [OBSTACLE_UNWIND_ENTRY] =
+        "its unwind entry at @ cannot be rewritten, so exceptions could not pass through it",
+    [OBSTACLE_LAZY_PLT] =
+        "none of its PLT calls can go through the GOT before it is bound; link with -z now",
+    [OBSTACLE_ADDRESS_ARITHMETIC] = "the instruction at @ computes with its address",
+    [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds @ uses",
+    [OBSTACLE_LABEL_TAKEN] =
+        "@ takes an address inside it, which may be compared with a program counter",
+    [OBSTACLE_INLINE_ARGUMENTS] = "the function that it calls at @ reads the bytes after the call",
+    [OBSTACLE_PATCHABLE] = "it starts with nops that @ may patch as the program runs",
+    [OBSTACLE_COMPUTED_JUMP] = "its jump at @ goes to a label whose address the program can see "
+                               "or change; a switch in optimised code can be moved",
+    [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
+    [OBSTACLE_OLD_CODE_RAN] =
+        "a pointer or a jump that cannot be redirected leads to its old code at @",
+    [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",
+    [OBSTACLE_NO_FUNCTION] = "no symbol or unwind entry says where its function lies",
+};
+
+char *obstacle_phrase(Obstacle obstacle)
+{
+    g_autofree char *address = g_strdup_printf("0x%" PRIx64, obstacle.address);
+    g_auto(GStrv) halves = g_strsplit(phrases[obstacle.kind], "@", 2);
+    return g_strjoinv(address, halves);
+}

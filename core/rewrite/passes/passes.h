@@ -1,0 +1,57 @@
+/* Each pass changes one thing about a function's IR. A kind of copy is a list of them. */
+#pragma once
+
+#include "core/ir/encode.h"
+#include "core/rewrite/survey/survey.h"
+
+/* Returns why the function must stay where it is, or no obstacle. Each is thread-safe. */
+typedef Obstacle PassFunction(IrFunction *function, const Survey *survey, const void *argument);
+
+typedef struct {
+    PassFunction *run;
+    const void *argument;
+} Pass;
+
+enum {
+    MOST_PASSES = 12
+};
+
+/* Up to the first that is empty. */
+typedef struct {
+    Pass list[MOST_PASSES];
+} Passes;
+
+static inline void passes_add(Passes *passes, PassFunction *run, const void *argument)
+{
+    Pass *free_place = passes->list;
+    while (free_place->run)
+        free_place++;
+    *free_place = (Pass){run, argument};
+}
+
+/* Drops what only suited the old layout: nops, long jumps, and jumps to the next block. */
+PassFunction pass_shrink;
+
+/* FunctionOrder: puts the blocks that ran in its order, and the rest in a cold part. */
+PassFunction pass_order;
+
+/* Inverts each conditional jump whose target lies next. It goes after all that adds blocks. */
+PassFunction pass_straighten;
+
+/* GArray of Pad: adds those nops. */
+PassFunction pass_pad;
+
+/* Cure: puts the entry at its offset, in the same line of its page as before. */
+PassFunction pass_shift;
+
+/* Hot calls to the PLT go through the GOT instead. The first is an obstacle unless one can. */
+PassFunction pass_bypass_required, pass_bypass;
+
+/* Hot calls to the library's own functions go straight there. */
+PassFunction pass_bind_own_calls;
+
+/* bool, whether increments are locked: counts each run, and the targets of indirect branches. */
+PassFunction pass_count;
+
+/* Notes each run in the path. */
+PassFunction pass_trace;
