@@ -1,6 +1,11 @@
 #include "core/jobs/apply/apply.h"
 #include "cmd/reporting.h"
 #include "core/base/scratch.h"
+#include "core/profile/symbolize.h"
+
+enum {
+    MOST_NAMED = 10 /* of the functions that stayed */
+};
 
 static Destination destination_at(const char *path)
 {
@@ -43,9 +48,44 @@ static void summarise(const Profile *profile, const Applied *applied, const char
             ? g_strdup_printf(", which saves %.1f%% of the recording's taken branches",
                               100 * fewer_taken / (double)profile->taken_branches)
             : g_strdup("");
-    command_note("wrote %s, with %u function%s laid out afresh%s; this copy has not been run or "
-                 "timed",
+    command_note("wrote %s, with %u function%s laid out afresh%s; it passed verify, and has not been run or timed",
                  output, functions, plural(functions), branches);
+}
+
+static void tell_of_function(const Profile *profile, Module *binary, const Stayed *stayed)
+{
+    g_autofree char *reason = obstacle_phrase(stayed->obstacle),
+                    *share = stayed->time > 0
+                                 ? g_strdup_printf(" (%.1f%%)", 100 * profile_share(profile, stayed->time))
+                                 : g_strdup("");
+    command_note("  %s%s: %s",
+                 stayed->address == NO_ADDRESS ? "other code"
+                                               : symbolize((Location){binary, stayed->address})->name,
+                 share, reason);
+}
+
+static void tell_what_stayed(const Profile *profile, Module *binary, const GArray *stayed)
+{
+    double time = 0;
+    unsigned functions = 0;
+    array_each (Stayed, each, stayed) {
+        time += each->time;
+        functions += each->address != NO_ADDRESS;
+    }
+    if (!stayed->len)
+        return;
+    g_autofree char *share =
+        time > 0 ? g_strdup_printf(", with %.1f%% of the recording's time",
+                                   100 * profile_share(profile, time))
+                 : g_strdup(profile->total.samples ? ", with none of the recording's samples" : "");
+    if (functions)
+        command_note("%u function%s that ran stayed in place%s:", functions, plural(functions), share);
+    else
+        command_note("some code stayed in place%s:", share);
+    for (unsigned i = 0; i < MIN(stayed->len, MOST_NAMED); i++)
+        tell_of_function(profile, binary, array_at(stayed, Stayed, i));
+    if (stayed->len > MOST_NAMED)
+        command_note("  and %u more, none of which holds more time", stayed->len - MOST_NAMED);
 }
 
 static int apply_main(const Command *command, char **argv, GError **error)
@@ -81,7 +121,8 @@ static int apply_main(const Command *command, char **argv, GError **error)
 
     g_autofree char *draft = g_build_filename(scratch->path, "copy", NULL);
     Module *binary = reporting.scope.binary;
-    Applied applied = {0};
+    g_autoptr(GArray) stayed = array_new(Stayed);
+    Applied applied = {.stayed = stayed};
     bool is_made =
         trial ? apply_trial(trial, binary, draft, &applied, error)
               : apply_profile(binary, file, reporting.scope.cpus, binds, draft, &applied, error);
@@ -93,6 +134,7 @@ static int apply_main(const Command *command, char **argv, GError **error)
         return STATUS_FAILED;
     }
     summarise(reporting.profile, &applied, output);
+    tell_what_stayed(reporting.profile, binary, stayed);
     return STATUS_DONE;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/verify/verify.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -261,11 +262,14 @@ bool destination_write(Destination destination, const GString *bytes, GError **e
 }
 
 /* Only those who may read or run the original may do so with the copy. */
-bool destination_write_copy(Destination destination, const Image *copy, const char *original,
+bool destination_write_copy(Destination destination, Image *copy, const char *original,
                             GError **error)
 {
-    struct stat status = {.st_mode = S_IRWXU};
-    stat(original, &status);
-    return destination_claim(destination, error) &&
-           replace(destination, copy->bytes, copy->size, &status.st_mode, error);
+    g_autoptr(Image) source = image_open(original, error);
+    if (source && !verify_copy(source, copy, &(Verified){0}, error)) {
+        g_prefix_error(error, "the copy failed its check, which is a fault of uopscope's: ");
+        return false;
+    }
+    return source && destination_claim(destination, error) &&
+           replace(destination, copy->bytes, copy->size, &source->status.st_mode, error);
 }

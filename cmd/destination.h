@@ -35,5 +35,7 @@ bool destination_claim_old(Destination destination, GError **error);
 
 /* Each checks again, since the work may have made a file of that name, or read it as source. */
 bool destination_write(Destination destination, const GString *bytes, GError **error);
-bool destination_write_copy(Destination destination, const Image *copy, const char *original,
+
+/* Writes nothing unless the copy passes `verify`. */
+bool destination_write_copy(Destination destination, Image *copy, const char *original,
                             GError **error);

@@ -8,6 +8,11 @@ enum {
     LONGEST_FUNCTION = 2 << 20
 };
 
+/* Every handler of a threaded interpreter leads to every other, which grows as the square. */
+enum {
+    MOST_TABLE_EDGES = 1 << 18
+};
+
 void code_free(Code *code)
 {
     if (!code)
@@ -16,6 +21,7 @@ void code_free(Code *code)
     g_array_unref(code->blocks);
     g_array_unref(code->edges);
     g_array_unref(code->loops);
+    g_clear_pointer(&code->tables, g_array_unref);
     g_free(code);
 }
 
@@ -30,6 +36,22 @@ int code_index_at(const Code *code, uint64_t address)
 {
     int index = code_index_over(code, address);
     return index >= 0 && code_insn(code, (unsigned)index)->address == address ? index : -1;
+}
+
+static int by_jump(const void *jump, const void *table)
+{
+    return COMPARE(*(const unsigned *)jump, ((const JumpTable *)table)->jump);
+}
+
+const JumpTable *code_table_of(const Code *code, unsigned jump)
+{
+    return bsearch(&jump, code->tables->data, code->tables->len, sizeof(JumpTable), by_jump);
+}
+
+bool code_is_computed_jump(const Code *code, unsigned index)
+{
+    const Insn *insn = code_insn(code, index);
+    return insn->kind == INSN_INDIRECT_JUMP && code_block(code, insn->block)->edge_count;
 }
 
 Cursor code_bytes_of(const Code *code, unsigned index)
@@ -130,16 +152,17 @@ static void decode_all(Code *code)
 }
 
 /* Marks the instructions that something jumps to. */
-static bool *find_labels(const Code *code, const GArray *tables)
+static bool *find_labels(const Code *code)
 {
     bool *labelled = g_new0(bool, code->insns->len);
     labelled[0] = true;
     array_each (Insn, insn, code->insns)
         if (insn->target_index >= 0)
             labelled[insn->target_index] = true;
-    array_each (JumpTable, table, tables)
-        array_each (unsigned, target, table->targets)
-            labelled[*target] = true;
+    array_each (JumpTable, table, code->tables)
+        if (table == array_at(code->tables, JumpTable, table->first_user))
+            array_each (unsigned, target, table->targets)
+                labelled[*target] = true;
     return labelled;
 }
 
@@ -176,12 +199,26 @@ static void add_edge(Code *code, Block *block, unsigned successor)
     g_array_append_val(code->edges, successor);
 }
 
-static void link_blocks(Code *code, const bool *labelled, const GArray *tables)
+static bool has_too_many_table_edges(const Code *code)
 {
+    uint64_t repeated = 0;
+    array_each (JumpTable, table, code->tables)
+        if (table != array_at(code->tables, JumpTable, table->first_user))
+            repeated += table->targets->len;
+    return repeated > MOST_TABLE_EDGES;
+}
+
+static void add_table_edges(Code *code, Block *block, const JumpTable *table)
+{
+    array_each (unsigned, target, table->targets)
+        add_edge(code, block, code_insn(code, *target)->block);
+}
+
+static void link_blocks(Code *code, const bool *labelled)
+{
+    bool shares_edges = has_too_many_table_edges(code);
     unsigned count = code->blocks->len;
     array_push(code->blocks, Block, .first = 1, .loop = -1);
-    const JumpTable *table = (const JumpTable *)(void *)tables->data,
-                    *after_tables = table + tables->len;
     for (unsigned i = 0; i < count; i++) {
         Block *block = code_block(code, i);
         const Insn *last = code_insn(code, block->last);
@@ -189,14 +226,17 @@ static void link_blocks(Code *code, const bool *labelled, const GArray *tables)
             add_edge(code, block, i + 1);
         if (last->target_index >= 0)
             add_edge(code, block, code_insn(code, (unsigned)last->target_index)->block);
-        if (table < after_tables && table->jump == block->last) {
-            array_each (unsigned, target, table->targets)
-                add_edge(code, block, code_insn(code, *target)->block);
-            table++;
-        } else if (last->kind == INSN_INDIRECT_JUMP && !is_tail_call(code, block)) {
+        if (last->kind != INSN_INDIRECT_JUMP)
+            continue;
+        const JumpTable *table = code_table_of(code, block->last);
+        if (table && !shares_edges)
+            add_table_edges(code, block, table);
+        else if (table || !is_tail_call(code, block))
             add_edge(code, block, count);
-        }
     }
+    array_each (JumpTable, table, code->tables)
+        if (shares_edges && table == array_at(code->tables, JumpTable, table->first_user))
+            add_table_edges(code, code_block(code, count), table);
     for (unsigned i = 0; i < count; i++) {
         const Block *block = code_block(code, i);
         if (!block->is_padding && !labelled[block->first] &&
@@ -224,10 +264,10 @@ static Code *find_structure(Code *code)
         insn->target_index = insn->kind == INSN_CONDITIONAL || insn->kind == INSN_JUMP
                                  ? index_of_label(code, insn->target)
                                  : -1;
-    g_autoptr(GArray) tables = jump_tables_find(code);
-    g_autofree bool *labelled = find_labels(code, tables);
+    code->tables = jump_tables_find(code);
+    g_autofree bool *labelled = find_labels(code);
     split_blocks(code, labelled);
-    link_blocks(code, labelled, tables);
+    link_blocks(code, labelled);
     loops_find(code);
     return code;
 }

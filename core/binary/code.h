@@ -24,16 +24,35 @@ typedef struct {
     bool is_innermost, has_call;
 } Loop;
 
+enum {
+    MOST_TABLE_ENTRIES = 65536
+};
+
+/* The table behind one jump of a switch or a computed goto; see jump_tables.h. */
+typedef struct {
+    unsigned jump, load; /* instructions; they may be the same */
+    uint64_t address;
+    unsigned entry_size;   /* 4 for offsets from the table, 8 for pointers */
+    unsigned most_entries; /* that its index can reach; MOST_TABLE_ENTRIES if nothing says */
+    unsigned entry_count;
+    unsigned first_user; /* the first of the function's tables with these very targets */
+    GArray *targets;     /* unsigned: the instructions in this function; shared with that one */
+} JumpTable;
+
 typedef struct {
     Image *image; /* NULL for code that came from memory */
     Cursor bytes;
     uint64_t start, end; /* `end` is early if undecodable bytes were met */
     bool complete;
     GArray *insns; /* Insn */
-    /* A last, empty block stands for "wherever an unresolved indirect jump may go". */
+    /*
+     * A last, empty block stands for "wherever an unresolved indirect jump may go". Thousands of
+     * jumps through one table go by way of it too.
+     */
     GArray *blocks; /* Block */
     GArray *edges;  /* unsigned: each block's successors */
     GArray *loops;  /* Loop */
+    GArray *tables; /* JumpTable, by jump */
 } Code;
 
 /* NULL if not even one instruction decodes. Thread-safe once the image's relocations are read. */
@@ -102,6 +121,12 @@ int code_index_at(const Code *code, uint64_t address);
 
 /* The instruction that holds an address, or -1. */
 int code_index_over(const Code *code, uint64_t address);
+
+/* The table through which an instruction jumps, or NULL. */
+const JumpTable *code_table_of(const Code *code, unsigned jump);
+
+/* Whether it is a jump through a register or memory that may stay within the function. */
+bool code_is_computed_jump(const Code *code, unsigned index);
 
 Cursor code_bytes_of(const Code *code, unsigned index);
 

@@ -166,6 +166,40 @@ bool image_section(const Image *image, const char *name, GElf_Shdr *section)
     return false;
 }
 
+const char *image_section_name(const Image *image, const GElf_Shdr *section)
+{
+    const char *name = elf_strptr(image->elf, image->header.e_shstrndx, section->sh_name);
+    return name ? name : "";
+}
+
+Cursor image_section_bytes(const Image *image, const GElf_Shdr *section)
+{
+    Cursor file = cursor_over(image->bytes, image->size);
+    cursor_take(&file, section->sh_type == SHT_NOBITS ? UINT64_MAX : section->sh_offset, 1);
+    return cursor_split(&file, section->sh_size);
+}
+
+Cursor image_appended_data(const Image *image)
+{
+    const GElf_Ehdr *header = &image->header;
+    uint64_t end = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    array_each (Segment, segment, image->segments)
+        end = MAX(end, segment->offset + segment->file_size);
+    sections_each (section, image)
+        if (section.sh_type != SHT_NOBITS)
+            end = MAX(end, section.sh_offset + section.sh_size);
+    end = MIN(end, image->size);
+    return cursor_over(image->bytes + end, image->size - end);
+}
+
+bool image_may_have_lines(const Image *image)
+{
+    GElf_Shdr section;
+    return image_section(image, ".debug_line", &section) ||
+           image_section(image, ".zdebug_line", &section) ||
+           image_section(image, ".gnu_debuglink", &section);
+}
+
 bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header)
 {
     for (int i = 0; i < image->header.e_phnum; i++)

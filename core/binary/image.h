@@ -53,6 +53,38 @@ const Segment *image_segment_at(const Image *image, uint64_t address);
 Cursor image_bytes_at(const Image *image, uint64_t address);
 
 bool image_section(const Image *image, const char *name, GElf_Shdr *section);
+const char *image_section_name(const Image *image, const GElf_Shdr *section);
+
+/* The section's bytes in the file; failed if it has none there. */
+Cursor image_section_bytes(const Image *image, const GElf_Shdr *section);
+
+/* Walks the section headers, without the null one. `break` only ends the present turn. */
+#define sections_each(header, image)                                                               \
+    for (Elf_Scn *header##_at = NULL; (header##_at = elf_nextscn((image)->elf, header##_at));)     \
+        for (GElf_Shdr header, *header##_once = gelf_getshdr(header##_at, &header); header##_once; \
+             header##_once = NULL)
+
+/* Walks a section's symbols; there are none unless it is a symbol table. */
+#define symbols_each(symbol, image, section)                                                       \
+    for (Cursor symbol##_at = image_section_bytes(image, section);                                 \
+         ((section)->sh_type == SHT_SYMTAB || (section)->sh_type == SHT_DYNSYM) &&                 \
+         cursor_left(&symbol##_at) >= sizeof(Elf64_Sym);                                           \
+         symbol##_at.at += sizeof(Elf64_Sym))                                                      \
+        for (Elf64_Sym symbol, *symbol##_once = memcpy(&symbol, symbol##_at.at, sizeof(symbol));   \
+             symbol##_once; symbol##_once = NULL)
+
+static inline bool symbol_has_address(const Elf64_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx < SHN_LORESERVE &&
+           ELF64_ST_TYPE(symbol->st_info) != STT_TLS;
+}
+
+/* What follows all that the headers describe, such as a self-extractor's archive. */
+Cursor image_appended_data(const Image *image);
+
+/* Whether a debugger could find source lines for it, in the file or in one that it names. */
+bool image_may_have_lines(const Image *image);
+
 bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header);
 
 /* Stripping changes neither this nor the build-id, but not every file has one of those. */

@@ -4,11 +4,12 @@
 
 enum {
     LOOK_BACK = 24,
-    MOST_ENTRIES = 65536,
-    MOST_STRAYS = 64
+    MOST_STRAYS = 64,
+    REACH_STRAYS = 256, /* as many as lie before a table that is indexed by a byte less a bias */
+    REACH_MARGIN = 16
 };
 
-uint64_t jump_table_target(Image *image, const JumpTable *table, unsigned entry)
+uint64_t jump_table_target(Image *image, const JumpTable *table, int64_t entry)
 {
     uint64_t address = table->address + (uint64_t)entry * table->entry_size;
     if (table->entry_size == 8)
@@ -73,6 +74,7 @@ static unsigned find_bound(const Code *code, const bool *is_joined, unsigned loa
                            ZydisRegister index_register)
 {
     ZydisDecodedOperand index = {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg.value = index_register};
+    unsigned most = MOST_TABLE_ENTRIES;
     bool is_checked = false;
     InsnDetail detail;
     for (unsigned at = load; at > 0 && load - at < LOOK_BACK && !is_joined[at];) {
@@ -86,11 +88,13 @@ static unsigned find_bound(const Code *code, const bool *is_joined, unsigned loa
         bool is_of_index = detail.head.operand_count_visible && is_same_place(first, &index);
         if (is_of_index && limits && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
             uint64_t highest = second->imm.value.u & UINT64_MAX >> (64 - first->size);
-            return (unsigned)MIN(highest, MOST_ENTRIES - 1) + 1;
+            return (unsigned)MIN(highest, MOST_TABLE_ENTRIES - 1) + 1;
         }
         bool is_move = insn->mnemonic == ZYDIS_MNEMONIC_MOV ||
                        insn->mnemonic == ZYDIS_MNEMONIC_MOVZX ||
                        insn->mnemonic == ZYDIS_MNEMONIC_MOVSXD;
+        if (is_of_index && insn->mnemonic == ZYDIS_MNEMONIC_MOVZX && second->size == 8)
+            most = 256;
         if (is_of_index && is_move)
             index = *second;
         else if (insn->mnemonic == ZYDIS_MNEMONIC_JNBE)
@@ -99,40 +103,65 @@ static unsigned find_bound(const Code *code, const bool *is_joined, unsigned loa
                                  insn->mnemonic != ZYDIS_MNEMONIC_PUSH))
             break;
     }
-    return MOST_ENTRIES;
+    return most;
 }
 
-/* An address that the function takes with lea, or reads from. */
+/* An address that the function takes with lea. */
 typedef struct {
-    uint64_t address;
-    unsigned index;
+    uint64_t index, address;
     ZydisRegister taken_into;
-} Reference;
+} Base;
 
-static GArray *find_references(const Code *code)
+typedef struct {
+    const Code *code;
+    GArray *bases;     /* by index */
+    GArray *named;     /* uint64_t, sorted: the addresses that it takes or reads from */
+    bool *is_joined;   /* by instruction: a direct jump leads there */
+    GHashTable *known; /* from what describes a table to its first user, plus 1; 0 if it is none */
+    GArray *tables;
+} Finder;
+
+static void finder_begin(Finder *finder)
 {
-    GArray *references = array_new(Reference);
+    const Code *code = finder->code;
+    finder->bases = array_new(Base);
+    finder->named = array_new(uint64_t);
+    finder->is_joined = g_new0(bool, code->insns->len);
+    finder->known = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < code->insns->len; i++) {
         const Insn *insn = code_insn(code, i);
+        if (insn->target_index >= 0)
+            finder->is_joined[insn->target_index] = true;
         if (!insn->target || (insn_is_branch(insn) && insn->kind != INSN_INDIRECT_JUMP))
             continue;
+        g_array_append_val(finder->named, insn->target);
         InsnDetail detail;
-        bool taken = insn->mnemonic == ZYDIS_MNEMONIC_LEA &&
-                     insn_decode_detail(code_bytes_of(code, i), &detail);
-        array_push(references, Reference, insn->target, i,
-                   taken ? destination_of(&detail) : ZYDIS_REGISTER_NONE);
+        if (insn->mnemonic == ZYDIS_MNEMONIC_LEA &&
+            insn_decode_detail(code_bytes_of(code, i), &detail))
+            array_push(finder->bases, Base, i, insn->target, destination_of(&detail));
     }
-    return references;
+    g_array_sort(finder->named, compare_leading_u64);
 }
+
+static void finder_clear(Finder *finder)
+{
+    if (!finder->known)
+        return;
+    g_array_unref(finder->bases);
+    g_array_unref(finder->named);
+    g_free(finder->is_joined);
+    g_hash_table_unref(finder->known);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finder, finder_clear)
 
 /* A table has no stated length. It ends with the range of its index, at the next known object, or
  * at the first implausible entry. */
-static bool read_entries(const Code *code, const GArray *references, JumpTable *table)
+static bool read_entries(const Finder *finder, JumpTable *table)
 {
-    uint64_t limit = UINT64_MAX;
-    array_each (Reference, reference, references)
-        if (reference->address > table->address)
-            limit = MIN(limit, reference->address);
+    const Code *code = finder->code;
+    unsigned next = array_count_up_to(finder->named, table->address);
+    uint64_t limit =
+        next < finder->named->len ? g_array_index(finder->named, uint64_t, next) : UINT64_MAX;
     g_autoptr(GArray) targets = array_new(unsigned);
     /* Entries may also lead to the function's cold part, or be unused. */
     for (unsigned i = 0, strays = 0;
@@ -158,50 +187,46 @@ static bool read_entries(const Code *code, const GArray *references, JumpTable *
     return table->targets != NULL;
 }
 
-static bool try_table(const Code *code, const GArray *references, GArray *tables, JumpTable table)
+static bool try_table(const Finder *finder, JumpTable table)
 {
-    array_each (JumpTable, known, tables)
-        if (known->address == table.address && known->entry_size == table.entry_size &&
-            known->most_entries == table.most_entries) {
-            table.entry_count = known->entry_count;
-            table.targets = g_array_ref(known->targets);
-            break;
-        }
-    if (!table.targets && !read_entries(code, references, &table))
-        return false;
-    g_array_append_val(tables, table);
-    return true;
+    void *key = KEY(table.address << 18 | table.most_entries << 1 | (table.entry_size == 8)), *user;
+    table.first_user = finder->tables->len;
+    if (!g_hash_table_lookup_extended(finder->known, key, NULL, &user)) {
+        user = read_entries(finder, &table) ? KEY(table.first_user + 1) : NULL;
+        g_hash_table_insert(finder->known, key, user);
+    } else if (user) {
+        const JumpTable *known = array_at(finder->tables, JumpTable, GPOINTER_TO_SIZE(user) - 1);
+        table.first_user = known->first_user;
+        table.entry_count = known->entry_count;
+        table.targets = g_array_ref(known->targets);
+    }
+    if (user)
+        g_array_append_val(finder->tables, table);
+    return user;
 }
 
-static void resolve(const Code *code, const GArray *references, const bool *is_joined,
-                    GArray *tables, unsigned jump)
+static void resolve(const Finder *finder, unsigned jump)
 {
     InsnDetail load;
     ZydisDecodedOperandMem memory;
-    unsigned at;
-    if (!find_load(code, jump, &load, &memory, &at))
+    JumpTable table = {.jump = jump};
+    if (!find_load(finder->code, jump, &load, &memory, &table.load))
         return;
-    JumpTable table = {jump,
-                       (uint64_t)memory.disp.value,
-                       entry_size_of(&load),
-                       find_bound(code, is_joined, at, memory.index),
-                       0,
-                       NULL};
+    table.address = (uint64_t)memory.disp.value;
+    table.entry_size = entry_size_of(&load);
+    table.most_entries = find_bound(finder->code, finder->is_joined, table.load, memory.index);
     if (memory.scale != table.entry_size)
         return;
     if (!memory.base) {
-        try_table(code, references, tables, table);
+        try_table(finder, table);
         return;
     }
     /* The base is often set once, far away: try the nearest earlier lea first, then any other. */
-    unsigned earlier = 0;
-    while (earlier < references->len && array_at(references, Reference, earlier)->index < jump)
-        earlier++;
-    for (unsigned tried = 1; tried <= references->len; tried++) {
-        const Reference *base =
-            array_at(references, Reference, (earlier + references->len - tried) % references->len);
+    unsigned count = finder->bases->len, earlier = array_count_up_to(finder->bases, jump);
+    for (unsigned tried = 1; tried <= count; tried++) {
+        const Base *base = array_at(finder->bases, Base, (earlier + count - tried) % count);
         table.address = base->address + (uint64_t)memory.disp.value;
-        if (base->taken_into == memory.base && try_table(code, references, tables, table))
+        if (base->taken_into == memory.base && try_table(finder, table))
             return;
     }
 }
@@ -212,7 +237,7 @@ static unsigned count_inner_entries(const Code *code, const JumpTable *table)
     uint64_t end = code->start + cursor_left(&code->bytes), limit = end;
     unsigned count = 0;
     for (uint64_t after = table->address + table->entry_size;
-         after <= limit && count < MOST_ENTRIES; after += table->entry_size, count++) {
+         after <= limit && count < MOST_TABLE_ENTRIES; after += table->entry_size, count++) {
         uint64_t target = jump_table_target(code->image, table, count);
         if (target < code->start || target >= end || (target >= table->address && target < after))
             break;
@@ -238,7 +263,7 @@ bool jump_table_ahead(const Code *code, JumpTable *table)
             insn->target <= code_insn(code, jump)->address ||
             insn->target - code->start >= cursor_left(&code->bytes))
             return false;
-        *table = (JumpTable){jump, insn->target, memory.scale, MOST_ENTRIES, 0, NULL};
+        *table = (JumpTable){jump, at, insn->target, memory.scale, MOST_TABLE_ENTRIES, 0, 0, NULL};
         table->entry_count = count_inner_entries(code, table);
         return table->entry_count > 0;
     }
@@ -254,19 +279,48 @@ GArray *jump_tables_find(const Code *code)
 {
     GArray *tables = array_new(JumpTable);
     g_array_set_clear_func(tables, table_clear);
-    g_autoptr(GArray) references = NULL;
-    g_autofree bool *is_joined = NULL;
+    g_auto(Finder) finder = {code, .tables = tables};
     for (unsigned i = 0; code->image && i < code->insns->len; i++) {
         if (code_insn(code, i)->kind != INSN_INDIRECT_JUMP || code_insn(code, i)->relative_at)
             continue;
-        if (!references) {
-            references = find_references(code);
-            is_joined = g_new0(bool, code->insns->len);
-            array_each (Insn, insn, code->insns)
-                if (insn->target_index >= 0)
-                    is_joined[insn->target_index] = true;
-        }
-        resolve(code, references, is_joined, tables, i);
+        if (!finder.known)
+            finder_begin(&finder);
+        resolve(&finder, i);
     }
     return tables;
+}
+
+/*
+ * How many entries from `from` on could be used, going by `step`. They end once `patience` in a row
+ * have led to none of the function's instructions; those next to the last that lead to other code,
+ * such as its cold part, are taken along.
+ */
+static int count_usable(const Code *code, const JumpTable *table, int from, int step, int patience)
+{
+    int count = 0;
+    for (int i = 0, own = 0; i - own < patience && i < MOST_TABLE_ENTRIES; i++) {
+        uint64_t target = jump_table_target(code->image, table, from + i * step);
+        const Segment *segment = image_segment_at(code->image, target);
+        if (code_index_at(code, target) >= 0)
+            count = own = i + 1;
+        else if (count == i && segment && segment->executable)
+            count++;
+    }
+    return count;
+}
+
+EntryRange jump_table_reach(const Code *code, const JumpTable *table)
+{
+    /* The check before the jump may have been of something else, so it only sets the least. */
+    if (table->most_entries < MOST_TABLE_ENTRIES) {
+        int end = (int)table->most_entries;
+        while (end < MOST_TABLE_ENTRIES && count_usable(code, table, end, 1, 1))
+            if (code_index_at(code, jump_table_target(code->image, table, end++)) < 0)
+                break;
+        return (EntryRange){0, end};
+    }
+    int before = count_usable(code, table, -1, -1, REACH_MARGIN),
+        after = count_usable(code, table, 0, 1, REACH_STRAYS);
+    return MAX(before, after) < MOST_TABLE_ENTRIES ? (EntryRange){-before, after + REACH_MARGIN}
+                                                   : (EntryRange){0};
 }

@@ -3,16 +3,7 @@
 
 #include "core/binary/code.h"
 
-typedef struct {
-    unsigned jump; /* the instruction */
-    uint64_t address;
-    unsigned entry_size;   /* 4 for offsets from the table, 8 for pointers */
-    unsigned most_entries; /* that its index can reach */
-    unsigned entry_count;
-    GArray *targets; /* unsigned: the instructions in this function; shared between its jumps */
-} JumpTable;
-
-/* By `jump`. Needs only the function's instructions. The caller frees the array. */
+/* For Code.tables. Needs only the function's instructions. */
 GArray *jump_tables_find(const Code *code);
 
 /*
@@ -22,4 +13,15 @@ GArray *jump_tables_find(const Code *code);
 bool jump_table_ahead(const Code *code, JumpTable *table);
 
 /* Where an entry leads; 0 if it cannot be read. */
-uint64_t jump_table_target(Image *image, const JumpTable *table, unsigned entry);
+uint64_t jump_table_target(Image *image, const JumpTable *table, int64_t entry);
+
+/* Entries from `first`, which is 0 or less, up to `end`. */
+typedef struct {
+    int first, end;
+} EntryRange;
+
+/*
+ * All the entries that a copy of the table must hold. It errs toward too many, which costs only
+ * space. Empty if there seems to be no end to them.
+ */
+EntryRange jump_table_reach(const Code *code, const JumpTable *table);

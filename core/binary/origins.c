@@ -29,6 +29,23 @@ uint64_t image_origin_of(const Image *image, uint64_t address)
     return found;
 }
 
+GArray *image_origins(const Image *image, OriginsHeader *header)
+{
+    Cursor section = image->origins;
+    *header = take_header(&section);
+    return g_array_append_vals(array_new(Origin), section.at,
+                               (unsigned)(cursor_left(&section) / sizeof(Origin)));
+}
+
+const char *image_maker(const Image *image)
+{
+    GElf_Shdr section;
+    if (!image_section(image, MAKER_SECTION, &section))
+        return NULL;
+    Cursor text = image_section_bytes(image, &section);
+    return cursor_string(&text);
+}
+
 BuildId image_original_build_id(const Image *image)
 {
     Cursor section = image->origins;

@@ -5,6 +5,8 @@
 #include "core/binary/image.h"
 
 #define MOVED_CODE_SECTION ".text.uopscope"
+#define MOVED_TABLES_SECTION ".rodata.uopscope"
+#define MAKER_SECTION ".comment.uopscope"
 #define ORIGINS_SECTION ".uopscope.origins"
 
 /* The section opens with this. Origins follow, by address. */
@@ -21,6 +23,12 @@ typedef struct {
 
 /* The address itself, unless it lies in moved code. */
 uint64_t image_origin_of(const Image *image, uint64_t address);
+
+/* All of them, and their header. The caller frees the array. */
+GArray *image_origins(const Image *image, OriginsHeader *header);
+
+/* What wrote the copy, and what kind it is; NULL if it does not say. */
+const char *image_maker(const Image *image);
 
 /* Of size 0 unless the image is a copy. */
 BuildId image_original_build_id(const Image *image);

@@ -79,10 +79,7 @@ static bool read_common(const Image *image, FrameEntry *entry)
     const char *augmentation = cursor_string(&common);
     entry->code_alignment = cursor_leb128(&common, false);
     entry->data_alignment = (int64_t)cursor_leb128(&common, true);
-    if (version == 1)
-        cursor_u8(&common);
-    else
-        cursor_leb128(&common, false);
+    entry->return_register = version == 1 ? cursor_u8(&common) : cursor_leb128(&common, false);
     entry->has_augmentation = *augmentation == 'z';
     uint64_t data_size = entry->has_augmentation ? cursor_leb128(&common, false) : 0;
     entry->common_instructions = common;

@@ -11,7 +11,7 @@ enum {
 typedef struct {
     uint64_t start, end; /* the code that it describes */
     uint64_t address, common_address;
-    uint64_t code_alignment;
+    uint64_t code_alignment, return_register;
     int64_t data_alignment;
     uint8_t pointer_encoding, lsda_encoding, personality_encoding;
     bool has_augmentation, is_signal_frame;

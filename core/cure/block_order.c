@@ -13,7 +13,9 @@ static const double NEAR_SCORE = 0.1, FORWARD_REACH = 1024, BACKWARD_REACH = 640
 static const double SOLE_EDGE_BONUS = 1.05;
 
 enum {
-    LONGEST_CUT_CHAIN = 512 /* jumps; trying a cut takes time in proportion */
+    LONGEST_CUT_CHAIN = 512, /* jumps; trying a cut takes time in proportion */
+    LONGEST_CHAIN = 4096,    /* blocks; so does a join */
+    MOST_WEIGHED_LINKS = 1024 /* of one chain, such as a large switch's */
 };
 
 typedef struct Chain Chain;
@@ -32,6 +34,8 @@ typedef struct {
     double gain;
     unsigned cut_end, form;
     uint64_t cut;
+    unsigned number;
+    GSequenceIter *rank; /* by falling gain */
 } Link;
 
 struct Chain {
@@ -99,9 +103,12 @@ static void consider(const Node *nodes, Link *link, unsigned cut_end, uint64_t c
         return;
     double gain = score_of(&join, link->jumps) +
                   (form ? score_of(&join, cut_chain->jumps) - cut_chain->score : 0);
-    if (gain > link->gain)
-        *link =
-            (Link){{link->ends[0], link->ends[1]}, link->jumps, false, gain, cut_end, form, cut};
+    if (gain <= link->gain)
+        return;
+    link->gain = gain;
+    link->cut_end = cut_end;
+    link->form = form;
+    link->cut = cut;
 }
 
 /* A cut can only help where it lets one of the jumps between the two fall through. */
@@ -109,6 +116,8 @@ static void weigh(const Node *nodes, Link *link)
 {
     link->gain = 0;
     link->is_stale = false;
+    if (link->ends[0]->blocks->len + link->ends[1]->blocks->len > LONGEST_CHAIN)
+        return;
     for (unsigned end = 0; end < 2; end++) {
         const Chain *chain = link->ends[end];
         consider(nodes, link, end, 0, 0);
@@ -127,6 +136,8 @@ static void weigh(const Node *nodes, Link *link)
 
 static Link *link_between(const Chain *one, const Chain *other)
 {
+    if (other->links->len < one->links->len)
+        return link_between(other, one);
     pointers_each (Link, link, one->links)
         if (link->ends[0] == other || link->ends[1] == other)
             return link;
@@ -155,7 +166,7 @@ static void take_over_links(Chain *kept, Chain *gone)
             g_ptr_array_remove_index_fast(kept->links, i);
 }
 
-static void join_chains(Node *nodes, Link *link)
+static Chain *join_chains(Node *nodes, Link *link)
 {
     Chain *kept = link->ends[link->cut_end], *gone = link->ends[!link->cut_end];
     Join join = join_of(nodes, kept, gone, link->cut, link->form);
@@ -172,21 +183,40 @@ static void join_chains(Node *nodes, Link *link)
     }
     link->ends[0] = link->ends[1] = NULL;
     take_over_links(kept, gone);
+    return kept;
 }
 
+static int by_falling_gain(const void *left, const void *right, G_GNUC_UNUSED void *context)
+{
+    const Link *a = left, *b = right;
+    return a->gain != b->gain ? COMPARE(b->gain, a->gain) : COMPARE(a->number, b->number);
+}
+
+static void rank(const Node *nodes, GSequence *ranking, Link *link)
+{
+    g_clear_pointer(&link->rank, g_sequence_remove);
+    if (link->ends[0])
+        weigh(nodes, link);
+    if (link->ends[0] && link->gain > 0)
+        link->rank = g_sequence_insert_sorted(ranking, link, by_falling_gain, NULL);
+}
+
+/* The links of a chain that has very many keep their old ranks until they come first. */
 static void join_all(Node *nodes, const GPtrArray *links)
 {
-    for (;;) {
-        Link *best = NULL;
-        pointers_each (Link, link, links) {
-            if (link->ends[0] && link->is_stale)
-                weigh(nodes, link);
-            if (link->ends[0] && link->gain > (best ? best->gain : 0))
-                best = link;
+    g_autoptr(GSequence) ranking = g_sequence_new(NULL);
+    pointers_each (Link, link, links)
+        rank(nodes, ranking, link);
+    while (!g_sequence_is_empty(ranking)) {
+        Link *best = g_sequence_get(g_sequence_get_begin_iter(ranking));
+        if (!best->ends[0] || best->is_stale) {
+            rank(nodes, ranking, best);
+            continue;
         }
-        if (!best)
-            return;
-        join_chains(nodes, best);
+        const Chain *joined = join_chains(nodes, best);
+        if (joined->links->len <= MOST_WEIGHED_LINKS)
+            pointers_each (Link, link, joined->links)
+                rank(nodes, ranking, link);
     }
 }
 
@@ -213,7 +243,7 @@ static void add_jump(Node *nodes, const FlowEdge *jump, GPtrArray *links)
         return;
     Link *link = link_between(from, to);
     if (!link) {
-        link = g_memdup2(&(Link){{from, to}, g_ptr_array_new(), .is_stale = true}, sizeof(*link));
+        link = g_memdup2(&(Link){{from, to}, g_ptr_array_new(), .number = links->len}, sizeof(*link));
         g_ptr_array_add(links, link);
         g_ptr_array_add(from->links, link);
         g_ptr_array_add(to->links, link);

@@ -147,7 +147,8 @@ static bool write_copy(Variant *variant, WrittenCure *moved, unsigned count, GEr
     Module *module = moved->cure->location.module;
     const char *path = variant_add_copy(variant, module, error);
     Survey *survey = path ? reference_survey(variant->reference, module, error) : NULL;
-    return survey && rewrite_cures(survey, moved, count, path, error) &&
+    g_autoptr(GArray) left = array_new(LeftAlone);
+    return survey && rewrite_cures(survey, moved, count, left, path, error) &&
            variant_check_runnable(path, error);
 }
 
@@ -220,9 +221,9 @@ static char *check_moved_share(Variant *variant, const Profile *profile, const G
                                    : module->samples;
                 continue;
             }
-            /* The jump from the old entry is a cost of moving, which every copy pays. */
+            /* The way from the old entry is a cost of moving, which every copy pays. */
             uint64_t from =
-                is_copy && function->trampoline ? function->trampoline + 1 : entry->address;
+                is_copy && function->crossing ? function->crossing + 1 : entry->address;
             uint64_t end = module_code_at(entry->module, entry->address)->end;
             outside += module_tally(module, from, end).samples;
             inside += is_copy ? module_tally(module, function->start, function->end).samples : 0;

@@ -27,6 +27,7 @@ void ir_free(IrFunction *function)
     g_array_unref(function->tables);
     g_array_unref(function->counters);
     g_array_unref(function->notes);
+    g_array_unref(function->ways_in);
     g_free(function);
 }
 
@@ -52,12 +53,6 @@ IrPart *ir_cold_part(IrFunction *function)
     IrPart *part = ir_add_part(function);
     part->is_cold = true;
     return part;
-}
-
-unsigned ir_add_table(IrFunction *function, unsigned entry_size, uint64_t base)
-{
-    array_push(function->tables, IrTable, array_new(IrTarget), entry_size, base);
-    return function->tables->len - 1;
 }
 
 IrInsn *ir_append(IrBlock *block, IrInsn insn, unsigned origin)
@@ -132,7 +127,7 @@ static void fill_block(const IrFunction *function, IrBlock *block)
             lift_jump(function, block->last);
 }
 
-static bool *find_entered(const Code *code, const GArray *entries)
+bool *ir_find_entered(const Code *code, const GArray *entries)
 {
     bool *is_entered = g_new0(bool, code->insns->len + 1);
     is_entered[0] = is_entered[code->insns->len] = true;
@@ -153,11 +148,12 @@ IrFunction *ir_lift(const Code *code, const GArray *entries)
     *function = (IrFunction){.code = code,
                              .blocks = g_ptr_array_new_with_free_func(block_free),
                              .block_of = g_new(unsigned, code->insns->len),
-                             .is_entered = find_entered(code, entries),
+                             .is_entered = ir_find_entered(code, entries),
                              .parts = array_new(IrPart),
                              .tables = array_new(IrTable),
                              .counters = array_new(Probe),
-                             .notes = array_new(Probe)};
+                             .notes = array_new(Probe),
+.ways_in = array_new(Label)};
     g_array_set_clear_func(function->parts, part_clear);
     g_array_set_clear_func(function->tables, table_clear);
     GArray *order = ir_add_part(function)->blocks;

@@ -67,12 +67,20 @@ typedef struct {
     unsigned alignment, offset;
 } IrPart;
 
-/* A jump table of the copy's own. Each entry is its target less `base`. */
+/* A jump table of the copy's own. Each entry is its target less `base`, or less the table. */
 typedef struct {
     GArray *entries; /* IrTarget */
     unsigned entry_size;
+    unsigned before; /* how many of them lie before its address */
+    bool is_from_itself;
     uint64_t base;
 } IrTable;
+
+/* The block that stands for one of the original's addresses. */
+typedef struct {
+    uint64_t origin;
+    unsigned block;
+} Label;
 
 /* Added code that counts or notes something, and the original's code that it speaks for. */
 typedef struct {
@@ -90,6 +98,7 @@ typedef struct {
     GArray *parts;      /* IrPart; the first starts with the entry. Other blocks are dropped */
     GArray *tables;     /* IrTable */
     GArray *counters, *notes; /* Probe */
+    GArray *ways_in;          /* Label: where a jump that looks up a label arrives */
 } IrFunction;
 
 /*
@@ -97,6 +106,10 @@ typedef struct {
  * in it that anything but its own jumps leads to. The code must outlive the result.
  */
 IrFunction *ir_lift(const Code *code, const GArray *entries);
+
+/* As IrFunction.is_entered. The caller frees it. */
+bool *ir_find_entered(const Code *code, const GArray *entries);
+
 void ir_free(IrFunction *function);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(IrFunction, ir_free)
 
@@ -135,9 +148,6 @@ IrEdge ir_edge_to(const IrFunction *function, unsigned index);
 
 /* The result lasts until the block's next instruction is added. */
 IrInsn *ir_append(IrBlock *block, IrInsn insn, unsigned origin);
-
-/* Adds an empty table, and returns its number. */
-unsigned ir_add_table(IrFunction *function, unsigned entry_size, uint64_t base);
 
 /* What the front end makes of an instruction, were it to lie at `address`. A branch leads nowhere.
  */

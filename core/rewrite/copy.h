@@ -3,29 +3,26 @@
 
 #include "core/rewrite/emit/emit.h"
 
-enum {
-    JUMP_BYTES = 5,
-    INT3 = 0xcc
-};
-
-typedef struct {
-    uint64_t start, end;
-} Extent;
-
 typedef struct {
     const Survey *survey;
     Image *image;
-    Instrumentation *instrumentation; /* PORT */
-    GArray *functions;                /* NewFunction, by entry once they are emitted */
-    GPtrArray *order;                 /* the same as they are to lie, without those that stay */
+    GArray *functions; /* NewFunction, by entry once they are emitted */
+    GPtrArray *order;  /* the same as they are to lie, without those that stay */
 
-    uint8_t *file;         /* the original's bytes, to be patched */
-    uint64_t damage;       /* the offset of a patch that would have hit the headers, plus 1; or 0 */
-    uint64_t lowest, base; /* addresses: the original's first, and the added segment's */
-    GByteArray *segment;
-    Extent code, exception_tables, frames, frame_index;
-    uint64_t runtime, shared;
+    uint8_t *file;   /* the original's bytes, to be patched */
+    uint64_t damage; /* the offset of a patch that would have hit the headers, plus 1; or 0 */
     GArray *headers, *sections; /* Elf64_Phdr, Elf64_Shdr */
+
+    GByteArray *segment;
+    uint64_t base, base_offset; /* where that lies in memory, and in the file */
+    Extent code, tables, exception_tables, frames, frame_index;
+
+    const char *purpose; /* for people to read */
+
+    /* What an instrumented copy adds; empty in others. */
+    uint64_t runtime;
+    GByteArray *runtime_rules; /* its unwind rules */
+    uint64_t runtime_size, shared, shared_size;
 } Copy;
 
 static inline uint64_t copy_here(const Copy *copy)
@@ -35,26 +32,50 @@ static inline uint64_t copy_here(const Copy *copy)
 
 static inline uint64_t copy_file_offset(const Copy *copy, uint64_t address)
 {
-    return round_up(copy->image->size, SMALL_PAGE_BYTES) + address - copy->base;
+    return copy->base_offset + address - copy->base;
 }
 
-NewFunction *copy_function_at(const Copy *copy, uint64_t address);
-uint64_t copy_label(const Copy *copy, uint64_t address);
-void copy_patch(Copy *copy, uint64_t address, uint64_t value, unsigned size);
-void copy_patch_pointer(Copy *copy, uint64_t address, uint64_t value);
-bool copy_is_padding(const Copy *copy, Extent extent);
-void copy_choose_entries(Copy *copy);
-void copy_place(Copy *copy);
-bool copy_add_runtime(Copy *copy, GError **error);
+static inline uint8_t *copy_bytes_at(const Copy *copy, uint64_t address)
+{
+    return copy->segment->data + (address - copy->base);
+}
+
+/* The steps, in their order. Functions are added in the order in which they are to lie. */
+Copy copy_begin(const Survey *survey, const char *purpose);
+void copy_emit_functions(Copy *copy);
+bool copy_place_code(Copy *copy, GError **error);
 void copy_redirect(Copy *copy);
-void copy_move_tracepoints(Copy *copy);
+void copy_add_tables(Copy *copy);
 bool copy_add_frames(Copy *copy, GError **error);
 bool copy_add_headers(Copy *copy, GError **error);
 void copy_fix_up(Copy *copy);
-void copy_finish_instrumentation(Copy *copy);
-bool copy_write(Copy *copy, const char *path, GError **error);
-uint64_t copy_add_runtime_frame(Copy *copy);
-uint64_t copy_add_exception_table(Copy *copy, const FrameSpan *span);
+void copy_clear(Copy *copy);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_clear)
+
+typedef enum {
+    COPY_PLAIN,
+    COPY_WITH_ORIGINS /* and with symbols for the new code */
+} CopyDetail;
+
+bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error);
+
+/* In emit/link.c. The moved function that holds one of the original's addresses, or NULL. */
+NewFunction *copy_function_at(const Copy *copy, uint64_t address);
+
+/* Where a label of the original now lies; the address itself if it did not move. */
+uint64_t copy_label(const Copy *copy, uint64_t address);
+
+/* In emit/redirect.c. They change the original's bytes, and what the loader writes to them. */
+void copy_patch(Copy *copy, uint64_t address, uint64_t value, unsigned size);
+void copy_patch_pointer(Copy *copy, uint64_t address, uint64_t value);
+
+/* In elf/. The first returns the table's address. */
+uint64_t copy_add_exception_table(Copy *copy, const NewFunction *function, uint64_t start,
+                                  const FrameSpan *span);
 void copy_put_pointer(Copy *copy, uint8_t encoding, uint64_t value);
+
+/* The address of a dynamic entry's value, or 0. */
 uint64_t copy_dynamic_field(const Copy *copy, int64_t tag);
+
+/* In cures.c. */
 Passes passes_for_layout(const FunctionOrder *order, const ModuleOrder *module);

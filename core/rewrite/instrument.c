@@ -1,4 +1,4 @@
-/* Adds the runtime to an instrumented copy, and tells its maker where the probes lie. */
+/* The copy that counts or traces: probes in every function, and a runtime for them to call. */
 #include "core/binary/relocations.h"
 #include "core/rewrite/copy.h"
 #include "core/rewrite/runtime.h"
@@ -15,16 +15,20 @@ static uint64_t add_hook(Copy *copy, uint64_t next)
 {
     GByteArray *out = copy->segment;
     uint64_t hook = copy_here(copy);
-    bytes_put(out, 0xe8fa1e0ff3, 5); /* endbr64; call */
-    bytes_put(
-        out, copy->runtime + (uint64_t)(runtime_attach - runtime_start) - (copy_here(copy) + 4), 4);
-    bytes_put(out, 0xe9, 1);
-    bytes_put(out, copy_label(copy, next) - (copy_here(copy) + 4), 4);
+    const IrInsn steps[] = {IR_INSN(ENDBR64, {0}), IR_INSN(CALL, operand_immediate(TO_TARGET)),
+                            IR_INSN(JMP, operand_immediate(TO_TARGET))};
+    const uint64_t targets[] = {0, copy->runtime + (uint64_t)(runtime_attach - runtime_start),
+                                copy_label(copy, next)};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        g_byte_array_append(out, steps[i].bytes, steps[i].field ? steps[i].field : steps[i].length);
+        if (steps[i].field)
+            bytes_put(out, targets[i] - (copy_here(copy) + 4), 4);
+    }
     return hook;
 }
 
 /* The entry point of a program, and the first initialiser of a library. Some files are both. */
-static bool add_hooks(Copy *copy, GError **error)
+static bool add_hooks(Copy *copy, const Instrumentation *plan, GError **error)
 {
     Image *image = copy->image;
     uint64_t entry = image->header.e_entry, value = 0, size = 0;
@@ -43,7 +47,7 @@ static bool add_hooks(Copy *copy, GError **error)
         copy_patch_pointer(copy, value, add_hook(copy, first->value));
         return true;
     }
-    return !image_is_library(image) || copy->instrumentation->notes_path ||
+    return !image_is_library(image) || plan->notes_path ||
            fail(error, "it has no initialiser from which to start counting");
 }
 
@@ -56,122 +60,152 @@ static void size_shared_file(Instrumentation *plan, uint64_t counters, unsigned 
         plan->notes_path ? PATH_FILE_BYTES : plan->table_offset + table_size, SMALL_PAGE_BYTES);
 }
 
-bool copy_add_runtime(Copy *copy, GError **error)
+static void gather_probes(const Copy *copy, Instrumentation *plan)
 {
-    Instrumentation *plan = copy->instrumentation;
-    pointers_each (NewFunction, move, copy->order) {
-        move->first_counter = plan->counters->len;
-        g_array_append_vals(plan->counters, move->counters->data, move->counters->len);
-        array_each (Probe, note, move->notes)
-            note->site += new_function_fragment(move, 0)->address;
-        g_array_append_vals(plan->notes, move->notes->data, move->notes->len);
+    pointers_each (NewFunction, function, copy->order) {
+        function->first_counter = plan->counters->len;
+        g_array_append_vals(plan->counters, function->counters->data, function->counters->len);
+        array_each (Probe, note, function->notes)
+            note->site += new_function_fragment(function, 0)->address;
+        g_array_append_vals(plan->notes, function->notes->data, function->notes->len);
+        array_each (Label, way, function->ways_in)
+            g_array_append_val(plan->labels, way->origin);
     }
     size_shared_file(plan, plan->counters->len, plan->notes->len);
-    RuntimeSettings settings = {plan->shared_size,
-                                plan->counters->len,
-                                plan->table_offset,
-                                64 - plan->table_bits,
-                                (uint64_t)plan->number << STEP_MODULE_SHIFT,
-                                ""};
+}
+
+/* A label that finds its slot taken has the next free one, so the table may run past its end. */
+static void add_labels(Copy *copy, unsigned count, RuntimeSettings *settings)
+{
+    unsigned bits = g_bit_storage(count) + 1;
+    g_autoptr(GArray) slots = g_array_set_size(array_new(RuntimeLabel), (1U << bits) + 1);
+    pointers_each (NewFunction, function, copy->order)
+        array_each (Label, way, function->ways_in) {
+            uint64_t label = way->origin - copy->runtime,
+                     way_in = new_function_address(function, function->places[way->block]);
+            unsigned slot = (unsigned)(label * TARGET_FACTOR >> (64 - bits));
+            while (array_at(slots, RuntimeLabel, slot)->label)
+                slot++;
+            g_array_set_size(slots, MAX(slots->len, slot + 2));
+            *array_at(slots, RuntimeLabel, slot) =
+                (RuntimeLabel){(int32_t)label, (int32_t)(way_in - copy->runtime)};
+        }
+    bytes_pad(copy->segment, sizeof(RuntimeLabel));
+    copy->tables = (Extent){copy_here(copy), copy_here(copy) + slots->len * sizeof(RuntimeLabel)};
+    settings->labels_offset = copy_here(copy) - copy->runtime;
+    settings->labels_shift = 64 - bits;
+    g_byte_array_append(copy->segment, (const uint8_t *)slots->data,
+                        slots->len * (unsigned)sizeof(RuntimeLabel));
+}
+
+static void describe_runtime(Copy *copy)
+{
+    unsigned offset = 0;
+    for (const RuntimeDepth *depth = runtime_depths; depth->offset; offset = depth++->offset) {
+        bytes_put(copy->runtime_rules, DW_CFA_advance_loc2 | (depth->offset - offset) << 8, 3);
+        bytes_put(copy->runtime_rules, DW_CFA_def_cfa_offset, 1);
+        bytes_put_leb128(copy->runtime_rules, depth->bytes + 8U);
+    }
+}
+
+static bool add_runtime(Copy *copy, Instrumentation *plan, GError **error)
+{
+    RuntimeSettings settings = {.shared_size = plan->shared_size,
+                                .counter_count = plan->counters->len,
+                                .table_offset = plan->table_offset,
+                                .table_shift = 64 - plan->table_bits,
+                                .step_module = (uint64_t)plan->number << STEP_MODULE_SHIFT};
     if (g_strlcpy(settings.shared_path, plan->shared_path, sizeof(settings.shared_path)) >=
         sizeof(settings.shared_path))
         return fail(error, "the path %s is too long; set TMPDIR", plan->shared_path);
 
-    GByteArray *out = copy->segment;
-    bytes_pad(out, LINE_BYTES);
-    unsigned start = out->len;
+    bytes_pad(copy->segment, LINE_BYTES);
     plan->runtime = copy->runtime = copy_here(copy);
-    g_byte_array_append(out, runtime_start, (unsigned)(runtime_end - runtime_start));
-    memcpy(out->data + start, &settings, sizeof(settings));
-    out->data[start + (runtime_lock - runtime_start)] = plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
-    bool is_hooked = add_hooks(copy, error);
+    copy->runtime_size = (uint64_t)(runtime_end - runtime_start);
+    copy->shared_size = plan->shared_size;
+    g_byte_array_append(copy->segment, runtime_start, (unsigned)copy->runtime_size);
+    describe_runtime(copy);
+    if (!add_hooks(copy, plan, error))
+        return false;
     copy->code.end = copy_here(copy);
-    return is_hooked;
-}
-
-uint64_t copy_add_runtime_frame(Copy *copy)
-{
-    /* The usual common entry: relative pointers, and the return address on top of the stack. */
-    static const uint8_t common[] = "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b"
-                                    "\x0c\x07\x08\x90\x01\0";
-    GByteArray *out = g_byte_array_append(copy->segment, common, sizeof(common));
-    uint64_t entry = copy_here(copy);
-    unsigned start = out->len, offset = 0;
-    bytes_put(out, 0, 4);
-    bytes_put(out, sizeof(common) + 4, 4);
-    copy_put_pointer(copy, DW_EH_PE_pcrel | DW_EH_PE_sdata4, copy->runtime);
-    bytes_put(out, (uint64_t)(runtime_end - runtime_start), 4);
-    bytes_put(out, 0, 1); /* no augmentation */
-    for (const RuntimeDepth *depth = runtime_depths; depth->offset; offset = depth++->offset) {
-        bytes_put(out, DW_CFA_advance_loc2 | (depth->offset - offset) << 8, 3);
-        bytes_put(out, DW_CFA_def_cfa_offset, 1);
-        bytes_put_leb128(out, depth->bytes + 8U);
-    }
-    bytes_pad(out, 4);
-    memcpy(out->data + start, &(uint32_t){out->len - start - 4}, 4);
-    return entry;
-}
-
-static GHashTable *find_exports(const Image *image)
-{
-    GHashTable *exports = g_hash_table_new(NULL, NULL);
-    GElf_Shdr section = {0};
-    image_section(image, ".dynsym", &section);
-    Cursor rest = image_bytes_at(image, section.sh_addr),
-           table = cursor_split(&rest, section.sh_size);
-    for (; cursor_left(&table) >= sizeof(Elf64_Sym); table.at += sizeof(Elf64_Sym))
-        g_hash_table_add(exports, KEY(load_u64(table.at + offsetof(Elf64_Sym, st_value), 0)));
-    return exports;
+    add_labels(copy, plan->labels->len, &settings);
+    uint8_t *runtime = copy_bytes_at(copy, copy->runtime);
+    memcpy(runtime, &settings, sizeof(settings));
+    runtime[runtime_lock - runtime_start] = plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
+    return true;
 }
 
 /*
  * Whether another module could call the old entry, which no probe would see. Pointers in code that
  * is not position-independent cannot all be found, so there only a cold part is safe.
  */
-static bool may_be_called_unseen(const Copy *copy, const NewFunction *move, GHashTable *exports)
+static bool may_be_called_unseen(const Survey *survey, const Symbol *function)
 {
     bool is_jumped_to = false;
-    references_each (use, copy->survey, move->entry, move->symbol->end) {
-        if (use->target == move->entry &&
-            (use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION))
+    references_each (use, survey, function->start, function->end) {
+        if (use->target == function->start &&
+            (use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION ||
+             use->kind == REFERENCE_SYMBOL))
             return true;
-        is_jumped_to |= use->kind == REFERENCE_JUMP || use->kind == REFERENCE_TABLE;
+        is_jumped_to |= use->kind == REFERENCE_JUMP || use->kind == REFERENCE_DATA;
     }
-    return g_hash_table_contains(exports, KEY(move->entry)) ||
-           (copy->image->header.e_type == ET_EXEC && !is_jumped_to);
+    return survey->image->header.e_type == ET_EXEC && !is_jumped_to;
 }
 
-void copy_finish_instrumentation(Copy *copy)
+static void note_left(const Copy *copy, Instrumentation *plan)
 {
-    Instrumentation *plan = copy->instrumentation;
-    g_autoptr(GHashTable) exports = find_exports(copy->image);
-    for (const uint32_t *end = runtime_shared_uses; *end; end++)
-        memcpy(copy->segment->data + (copy->runtime - copy->base) + *end - 4,
-               &(uint32_t){(uint32_t)(copy->shared - (copy->runtime + *end))}, 4);
-    array_each (NewFunction, move, copy->functions) {
-        if (move->obstacle.kind) {
-            array_push(plan->left, LeftAlone, move->entry, obstacle_phrase(move->obstacle));
-            continue;
-        }
-        if (move->entry_jump)
-            g_array_append_val(plan->trampolines, move->entry);
-        else if (may_be_called_unseen(copy, move, exports))
-            array_push(plan->left, LeftAlone, move->entry,
-                       g_strdup("pointers may lead to its entry, which has no room for a jump"));
-        references_each (use, copy->survey, move->entry, move->symbol->end)
-            if (use->kind >= REFERENCE_RELOCATION && copy_label(copy, use->target) != use->target)
-                array_push(plan->landings, Landing, copy_label(copy, use->target), use->target);
+    array_each (NewFunction, function, copy->functions) {
+        if (function->obstacle.kind)
+            array_push(plan->left, LeftAlone, function->entry, function->obstacle);
+        else if (new_function_crosses_at_entry(function))
+            g_array_append_val(plan->trampolines, function->entry);
+        else if (may_be_called_unseen(copy->survey, function->symbol))
+            array_push(plan->left, LeftAlone, function->entry,
+                       OBSTACLE(NO_ROOM_AT_ENTRY, function->entry));
     }
+}
+
+static void add_functions(Copy *copy, const Instrumentation *plan)
+{
+    Passes passes = {{{plan->notes_path ? pass_trace : pass_count, &plan->is_atomic},
+                      {pass_translate, NULL},
+                      {pass_shrink, NULL}}};
+    array_each (Symbol, function, image_functions(copy->image))
+        if (!stubs_in_plt(copy->survey->stubs, function->start) &&
+            (!plan->entries || g_hash_table_contains(plan->entries, KEY(function->start))))
+            array_push(copy->functions, NewFunction, function->start, function, passes,
+                       .crossing_rule = CROSS_AT_ENTRY);
+}
+
+bool rewrite_instrumented(Survey *survey, Instrumentation *plan, const char *path, GError **error)
+{
+    g_auto(Copy) copy = copy_begin(survey, plan->notes_path ? "tracing" : "counting");
+    plan->counters = array_new(Probe);
+    plan->notes = array_new(Probe);
+    plan->left = array_new(LeftAlone);
+    plan->labels = array_new(uint64_t);
+    plan->trampolines = array_new(uint64_t);
+    add_functions(&copy, plan);
+    copy_emit_functions(&copy);
+    if (!copy_place_code(&copy, error))
+        return false;
+    copy_redirect(&copy);
+    gather_probes(&copy, plan);
+    note_left(&copy, plan);
+    if (!add_runtime(&copy, plan, error) || !copy_add_frames(&copy, error) ||
+        !copy_add_headers(&copy, error))
+        return false;
+    copy_fix_up(&copy);
+    for (const uint32_t *end = runtime_shared_uses; *end; end++)
+        memcpy(copy_bytes_at(&copy, copy.runtime + *end - 4),
+               &(uint32_t){(uint32_t)(copy.shared - (copy.runtime + *end))}, 4);
+    return copy_write(&copy, COPY_PLAIN, path, error);
 }
 
 void instrumentation_clear(Instrumentation *instrumentation)
 {
-    if (!instrumentation->left)
-        return;
-    array_each (LeftAlone, left, instrumentation->left)
-        g_free(left->reason);
     GArray **arrays[] = {&instrumentation->counters, &instrumentation->notes,
-                         &instrumentation->left, &instrumentation->landings,
+                         &instrumentation->left, &instrumentation->labels,
                          &instrumentation->trampolines};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(arrays[i], g_array_unref);

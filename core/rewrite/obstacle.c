@@ -5,8 +5,8 @@ static const char *const phrases[] = {
     [OBSTACLE_NONE] = "nothing keeps it in place",
     [OBSTACLE_UNDECODED] = "the bytes at @ do not decode",
     [OBSTACLE_READS_OWN_ADDRESS] = "the call at @ reads its own address",
-    [OBSTACLE_INSIDE_INSTRUCTION] = "@ leads into the middle of one of its instructions",
-    [OBSTACLE_READ_AS_DATA] = "the instruction at @ reads its bytes as data",
+    [OBSTACLE_INSIDE_INSTRUCTION] = "the instruction at @ leads into the middle of another",
+    [OBSTACLE_READ_AS_DATA] = "the code at @ reads its bytes as data",
     [OBSTACLE_NARROW_BRANCH] = "the branch at @ has a 16-bit offset",
     [OBSTACLE_SIGNAL_RETURN] =
         "signal handlers return through it, and unwinders know it by its bytes",
@@ -19,18 +19,18 @@ static const char *const phrases[] = {
     [OBSTACLE_LAZY_PLT] =
         "none of its PLT calls can go through the GOT before it is bound; link with -z now",
     [OBSTACLE_ADDRESS_ARITHMETIC] = "the instruction at @ computes with its address",
-    [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds @ uses",
+    [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds are used at @",
+    [OBSTACLE_BOUNDED_SECTION] = "the program may check addresses against the bounds of its section at @",
     [OBSTACLE_LABEL_TAKEN] =
-        "@ takes an address inside it, which may be compared with a program counter",
+        "an address inside it is taken at @, which may be compared with a program counter",
     [OBSTACLE_INLINE_ARGUMENTS] = "the function that it calls at @ reads the bytes after the call",
-    [OBSTACLE_PATCHABLE] = "it starts with nops that @ may patch as the program runs",
-    [OBSTACLE_COMPUTED_JUMP] = "its jump at @ goes to a label whose address the program can see "
-                               "or change; a switch in optimised code can be moved",
+    [OBSTACLE_PATCHABLE] = "it starts with nops, which the program may patch as it runs",
+    [OBSTACLE_COMPUTED_JUMP] = "its computed jump at @ would lead back to the old code; one straight through a constant table, as in an optimised switch, would not",
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] =
-        "a pointer or a jump that cannot be redirected leads to its old code at @",
+        "a pointer or a jump that cannot be redirected leads to its old code",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",
-    [OBSTACLE_NO_FUNCTION] = "no symbol or unwind entry says where its function lies",
+    [OBSTACLE_NO_FUNCTION] = "no symbol or unwind entry says where it starts and ends; use a build that is not stripped",
 };
 
 char *obstacle_phrase(Obstacle obstacle)

@@ -118,11 +118,11 @@ static void align_function(void *item, void *context)
     g_autoptr(Code) code = executed >= LEAST_SHARE * aligning->instructions
                                ? code_decode(module->image, symbol)
                                : NULL;
-    Passes passes = passes_for_layout(order, aligning->order);
-    g_autoptr(IrFunction) function =
-        code ? emit_prepare(aligning->survey, code, &passes, &(Obstacle){0}) : NULL;
+    NewFunction planned = {.passes = passes_for_layout(order, aligning->order)};
+    g_autoptr(IrFunction) function = code ? emit_prepare(aligning->survey, code, &planned) : NULL;
     if (function)
         plan_hot_part(aligning, function, order);
+    new_function_clear(&planned);
 }
 
 void rewrite_plan_layout(const Survey *survey, Cure *cure, const GPtrArray *cpus,

@@ -39,12 +39,6 @@ bool readout_dropped_targets(const uint8_t *shared)
     return load_u64(shared + SHARED_DROPPED, 0) != 0;
 }
 
-uint64_t readout_origin(const Instrumentation *copy, uint64_t address)
-{
-    const Landing *landing = array_floor(copy->landings, address);
-    return landing && landing->address == address ? landing->origin : address;
-}
-
 GArray *readout_processes(const Instrumentation *copy, const uint8_t *shared)
 {
     GArray *processes = array_new(SeenProcess);

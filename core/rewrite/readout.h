@@ -18,9 +18,6 @@ GArray *readout_targets(const Instrumentation *copy, const uint8_t *shared);
 /* Whether some found no room in the table. */
 bool readout_dropped_targets(const uint8_t *shared);
 
-/* The original's address for one in the copy that a jump can lead to. */
-uint64_t readout_origin(const Instrumentation *copy, uint64_t address);
-
 /* A process that ran the copy, and what it added to the copy's addresses. */
 typedef struct {
     uint32_t pid;

@@ -1,7 +1,6 @@
 /*
  * Makes copies of a binary in which functions lie elsewhere, in an added segment
- * (docs/rewriting.md). The old code stays and still works, so a path that we fail to redirect is
- * slow but never wrong.
+ * (docs/rewriting.md). What cannot be proved safe to move stays where it is.
  */
 #pragma once
 
@@ -16,6 +15,15 @@ Survey *survey_new(Image *image, Stubs *stubs, GError **error);
 void survey_free(Survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
 
+/* What keeps the function at an address in place in any copy; or no obstacle. */
+Obstacle survey_obstacle_at(const Survey *survey, uint64_t address);
+
+/* A function that a copy leaves as it was. */
+typedef struct {
+    uint64_t entry;
+    Obstacle obstacle;
+} LeftAlone;
+
 /* A cure to write, and where its code went. */
 typedef struct {
     const Cure *cure;
@@ -23,33 +31,22 @@ typedef struct {
     /* Filled by rewrite_cures. */
     bool refused; /* this cure is why it failed */
     uint64_t start, end;
-    uint64_t trampoline; /* the jump that was put at its function's old entry, or 0 */
+    uint64_t crossing; /* the first jump from its function's old code to the new, or 0 */
     unsigned functions;  /* that it moved */
     double fewer_taken;  /* branches, in those */
 } WrittenCure;
 
 /*
  * Creates the file, which must not exist. Fails, with the reason, where a function's own cure
- * cannot be shown to be safe; a layout leaves such functions where they are.
+ * cannot be shown to be safe; a layout leaves such functions where they are. Appends them
+ * to `left`, as LeftAlone.
  */
-bool rewrite_cures(Survey *survey, WrittenCure *functions, unsigned count, const char *path,
+bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *left, const char *path,
                    GError **error);
 
-/* In align.c. Gives a layout cure its order, with the planner's offsets and pads for its hot loops.
- */
+/* Gives a layout cure its order, with the planner's offsets and pads for its hot loops. */
 void rewrite_plan_layout(const Survey *survey, Cure *cure, const GPtrArray *cpus,
                          bool binds_own_calls);
-
-/* A function that a copy leaves as it was. */
-typedef struct {
-    uint64_t entry;
-    char *reason;
-} LeftAlone;
-
-/* A place in a copy's new code that a jump can lead to. */
-typedef struct {
-    uint64_t address, origin;
-} Landing;
 
 /* A copy that counts its branches, or notes its path, in a file that it shares (shared_file.h). */
 typedef struct {
@@ -62,7 +59,7 @@ typedef struct {
     /* Filled by rewrite_instrumented. */
     GArray *counters, *notes; /* Probe; the second by site */
     GArray *left;             /* LeftAlone, by entry */
-    GArray *landings;         /* Landing, by address */
+    GArray *labels; /* uint64_t, sorted: the old labels that a computed jump finds anew */
     GArray *trampolines;      /* uint64_t, sorted: the old entries that lead to new code */
     uint64_t runtime;         /* its address, from which the shared file's addresses are counted */
     uint64_t shared_size, table_offset;

@@ -10,6 +10,7 @@
 #define READ_WRITE 3
 #define MAP_SHARED 1
 #define MOVE_TO_FIXED 3
+#define JUMP_TO_TOP_BYTES 4 /* notrack jmp *(%rsp) */
 #define CPU_SEGMENT 0x7b /* Linux keeps the CPU's number in this segment's limit */
 
 .macro public name
@@ -77,6 +78,8 @@ public runtime_start
 .Ltable_offset:  .quad 0
 .Ltable_shift:   .quad 0
 .Lstep_module:   .quad 0
+.Llabels_offset: .quad 0
+.Llabels_shift:  .quad 0
 .Lshared_path:   .skip 1024
 .Lfactor:        .quad TARGET_FACTOR
 
@@ -205,6 +208,45 @@ public runtime_lock
     jmp 3b
 7:  call runtime_attach
     jmp 1b
+    depth 0
+
+/*
+ * Replaces the label that was pushed with its way in. The caller then jumps there; for an address
+ * that is no label, just past that jump.
+ */
+    .p2align 6
+public runtime_translate
+    save_flags
+    save %rcx
+    save %rdx
+    save %rsi
+    lea .Lstart(%rip), %rsi
+    mov 48(%rsp), %rdx
+    sub %rsi, %rdx
+    mov .Lfactor(%rip), %rax
+    imul %rdx, %rax
+    mov .Llabels_shift(%rip), %ecx
+    shr %cl, %rax
+    lea (%rsi,%rax,8), %rcx
+    add .Llabels_offset(%rip), %rcx
+1:  movslq (%rcx), %rax
+    test %rax, %rax
+    jz 3f
+    add $8, %rcx
+    cmp %rax, %rdx
+    jne 1b
+    movslq -4(%rcx), %rax
+    add %rsi, %rax
+2:  mov %rax, 48(%rsp)
+    restore %rsi
+    restore %rdx
+    restore %rcx
+    restore_flags
+    ret
+    depth 40
+3:  mov 40(%rsp), %rax
+    add $JUMP_TO_TOP_BYTES, %rax
+    jmp 2b
     depth 0
 
 /* Notes the site that calls, while a stretch is wanted. */

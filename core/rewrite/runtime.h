@@ -8,14 +8,20 @@
 /* Opens the runtime. Sites and targets are counted from there. */
 typedef struct {
     uint64_t shared_size, counter_count, table_offset, table_shift, step_module;
+    uint64_t labels_offset, labels_shift;
     char shared_path[1024];
 } RuntimeSettings;
+
+/* The table of labels is hashed by the first of these, and ends in an empty slot. */
+typedef struct {
+    int32_t label, way_in;
+} RuntimeLabel;
 
 extern const uint8_t runtime_start[], runtime_end[];
 
 /* Its routines, which keep all registers and flags; and the prefix of the target's increment. */
 extern const uint8_t runtime_attach[], runtime_note_target[], runtime_note_step[],
-    runtime_note_class[], runtime_lock[];
+    runtime_note_class[], runtime_translate[], runtime_lock[];
 
 /* Offsets, up to a 0, of the ends of the instructions whose last four bytes must lead to the shared
  * file. */

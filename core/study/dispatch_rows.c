@@ -133,11 +133,10 @@ static Interpreter interpreter_seen(const Code *code, unsigned jump, const Dispa
     return found.cases > FEW_TARGETS ? found : (Interpreter){0};
 }
 
-static Interpreter interpreter_by_table(const Code *code, const GArray *tables,
-                                        const JumpTable *own)
+static Interpreter interpreter_by_table(const Code *code, const JumpTable *own)
 {
     Interpreter found = {.cases = own->targets->len};
-    array_each (JumpTable, table, tables)
+    array_each (JumpTable, table, code->tables)
         found.jumps += table->address == own->address;
     /* A lone jump outside any loop is an ordinary switch. */
     return found.cases > FEW_TARGETS && (found.jumps > 1 || code_loop_of(code, own->jump) >= 0)
@@ -147,11 +146,8 @@ static Interpreter interpreter_by_table(const Code *code, const GArray *tables,
 
 static Interpreter interpreter_at(const Code *code, unsigned jump, const DispatchRow *row)
 {
-    g_autoptr(GArray) tables = jump_tables_find(code);
-    const JumpTable *own = NULL;
-    array_each (JumpTable, table, tables)
-        own = table->jump == jump ? table : own;
-    return own ? interpreter_by_table(code, tables, own) : interpreter_seen(code, jump, row);
+    const JumpTable *own = code_table_of(code, jump);
+    return own ? interpreter_by_table(code, own) : interpreter_seen(code, jump, row);
 }
 
 /* A merged jump often has one twin, for the first opcode. */
@@ -169,9 +165,8 @@ bool study_has_merged_dispatch(const Study *study, Module *module)
                 : NULL;
         if (!code)
             continue;
-        g_autoptr(GArray) tables = jump_tables_find(code);
-        array_each (JumpTable, table, tables) {
-            Interpreter loop = interpreter_by_table(code, tables, table);
+        array_each (JumpTable, table, code->tables) {
+            Interpreter loop = interpreter_by_table(code, table);
             if (loop.jumps && !is_threaded(loop))
                 return true;
         }

@@ -261,6 +261,7 @@ static void digest_output(TimedRun *run, OutputKind kind)
     g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(run->outputs[kind], FALSE, NULL);
     size_t size = rest ? strlen(rest) : 0;
     const char *bytes = rest ? rest : contents_of(file, &size);
+    run->outcome.has_output |= size > 0;
     g_autofree char *digest =
         g_compute_checksum_for_data(G_CHECKSUM_MD5, (const uint8_t *)bytes, size);
     g_strlcpy(run->outcome.digests[kind], digest, sizeof(run->outcome.digests[kind]));

@@ -1,6 +1,7 @@
 /* The input is a binary to be padded, laid out and instrumented. Any copy must be a sound ELF file.
  */
 #include "core/rewrite/rewriter.h"
+#include "core/verify/verify.h"
 #include "tests/fuzz/harness.h"
 #include "tests/tools/random_cures.h"
 
@@ -12,7 +13,12 @@ static void write_copy(Survey *survey, Cure *taken)
 {
     g_autoptr(Cure) cure = taken;
     g_autoptr(GError) error = NULL;
-    bool written = rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, copy_path(), &error);
+    g_autoptr(GArray) left = array_new(LeftAlone);
+    bool written = rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, left, copy_path(), &error);
+    /* Of a damaged file it may be refused, but the check itself must be sound. */
+    g_autoptr(Image) copy = written ? image_open(copy_path(), NULL) : NULL;
+    if (copy)
+        verify_copy(cure->location.module->image, copy, &(Verified){0}, NULL);
     check_copy(written, error);
 }
 

@@ -31,7 +31,7 @@ static bool move_all(Module *module, const char *path, GRand *random, GError **e
 {
     g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
     g_autoptr(GPtrArray) cures = cures_new();
-    g_autoptr(GArray) moves = array_new(WrittenCure);
+    g_autoptr(GArray) moves = array_new(WrittenCure), left = array_new(LeftAlone);
     array_each (Symbol, function, image_functions(module->image)) {
         const Code *code = stubs_in_plt(module->stubs, function->start)
                                ? NULL
@@ -43,19 +43,16 @@ static bool move_all(Module *module, const char *path, GRand *random, GError **e
         g_ptr_array_add(cures, cure);
         array_push(moves, WrittenCure, .cure = cure);
     }
-    while (survey &&
-           !rewrite_cures(survey, array_at(moves, WrittenCure, 0), moves->len, path, error)) {
-        unsigned culprit = 0;
-        while (culprit < moves->len && !array_at(moves, WrittenCure, culprit)->refused)
-            culprit++;
-        if (culprit == moves->len)
+    while (survey && !rewrite_cures(survey, array_at(moves, WrittenCure, 0), moves->len,
+                                    g_array_set_size(left, 0), path, error)) {
+        if (!left->len)
             return false;
-        Cure *cure = (Cure *)array_at(moves, WrittenCure, culprit)->cure;
-        if (!ease(cure)) {
-            printf("left 0x%" PRIx64 ": %s\n", cure->location.address, (*error)->message);
-            g_array_remove_index(moves, culprit);
-        }
         g_clear_error(error);
+        for (unsigned i = moves->len; i-- > 0;) {
+            const WrittenCure *move = array_at(moves, WrittenCure, i);
+            if (move->refused && !ease((Cure *)move->cure))
+                g_array_remove_index(moves, i);
+        }
     }
     printf("moved %u of %u\n", survey ? moves->len : 0, cures->len);
     return survey != NULL;
@@ -65,7 +62,15 @@ static bool lay_out(Module *module, const char *path, bool is_mixed, GRand *rand
 {
     g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
     g_autoptr(Cure) cure = random_layout(module, is_mixed ? 4 : 0, is_mixed, random);
-    return survey && rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, path, error);
+    g_autoptr(GArray) left = array_new(LeftAlone);
+    WrittenCure written = {.cure = cure};
+    bool is_written = survey && rewrite_cures(survey, &written, 1, left, path, error);
+    array_each (LeftAlone, function, left) {
+        g_autofree char *reason = obstacle_phrase(function->obstacle);
+        printf("left 0x%" PRIx64 ": %s\n", function->entry, reason);
+    }
+    printf("moved %u of %u\n", written.functions, written.functions + left->len);
+    return is_written;
 }
 
 int main(int argc, char **argv)

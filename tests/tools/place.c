@@ -24,7 +24,8 @@ static bool place(Module *module, char **words, GError **error)
     for (char **plan = words + 2; survey && *plan; plan++) {
         g_autoptr(Cure) cure = parse_plan(module, code, *plan);
         g_autofree char *path = g_strconcat(words[1], *plan, NULL);
-        if (!rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, path, error))
+        g_autoptr(GArray) left = array_new(LeftAlone);
+        if (!rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, left, path, error))
             return false;
     }
     return survey != NULL;

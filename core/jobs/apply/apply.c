@@ -6,16 +6,58 @@
 static bool write_cures(Survey *survey, const GPtrArray *cures, const char *path, Applied *applied,
                         GError **error)
 {
-    g_autoptr(GArray) moved = array_new(WrittenCure);
+    g_autoptr(GArray) moved = array_new(WrittenCure), left = array_new(LeftAlone);
     pointers_each (Cure, cure, cures)
         array_push(moved, WrittenCure, .cure = cure);
-    if (!rewrite_cures(survey, array_at(moved, WrittenCure, 0), moved->len, path, error))
+    if (!rewrite_cures(survey, array_at(moved, WrittenCure, 0), moved->len, left, path, error))
         return false;
     array_each (WrittenCure, each, moved) {
         applied->functions += each->functions;
         applied->fewer_taken += each->fewer_taken;
     }
+    array_each (LeftAlone, function, left)
+        array_push(applied->stayed, Stayed, function->entry, function->obstacle, 0);
     return true;
+}
+
+static Obstacle why_not_planned(const Survey *survey, const Module *binary, const Symbol *function)
+{
+    Obstacle obstacle = survey_obstacle_at(survey, function->start);
+    return obstacle.kind ? obstacle
+           : binary->left && g_hash_table_contains(binary->left, KEY(function->start))
+               ? OBSTACLE(OLD_CODE_RAN, function->start)
+               : OBSTACLE(NOT_COUNTED, function->start);
+}
+
+static int by_falling_time(const void *a, const void *b)
+{
+    return COMPARE(((const Stayed *)b)->time, ((const Stayed *)a)->time);
+}
+
+/* Adds the sampled code that the layout did not ask for, and gives all that stayed its time. */
+static void weigh_stayed(const Survey *survey, Module *binary, const ModuleOrder *order,
+                         GArray *stayed)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    array_each (FunctionOrder, function, order->functions)
+        g_hash_table_add(seen, KEY(function->entry));
+    Stayed unknown = {NO_ADDRESS, OBSTACLE(NO_FUNCTION, 0), 0};
+    array_each (Site, site, binary->sites) {
+        const Symbol *function = module_function_at(binary, site->address);
+        if (stubs_in_plt(binary->stubs, site->address) || !site->tally.samples)
+            continue;
+        if (!function)
+            unknown.time += site->tally.time;
+        else if (g_hash_table_add(seen, KEY(function->start)))
+            array_push(stayed, Stayed, function->start, why_not_planned(survey, binary, function), 0);
+    }
+    array_each (Stayed, each, stayed) {
+        const Symbol *function = module_function_at(binary, each->address);
+        each->time = module_tally(binary, function->start, function->end).time;
+    }
+    if (unknown.time > 0)
+        g_array_append_val(stayed, unknown);
+    g_array_sort(stayed, by_falling_time);
 }
 
 bool apply_trial(const char *trial_path, Module *binary, const char *path, Applied *applied,
@@ -29,15 +71,16 @@ bool apply_trial(const char *trial_path, Module *binary, const char *path, Appli
 bool apply_profile(Module *binary, Module *file, const GPtrArray *cpus, bool binds_own_calls,
                    const char *path, Applied *applied, GError **error)
 {
+    /* First, since a binary that is refused cannot be counted either. */
+    g_autoptr(Survey) survey = survey_new(binary->image, binary->stubs, error);
+    if (!survey)
+        return false;
     if (!binary->runs->len)
         return fail(error, binary->samples
                                ? "the recording has only samples of it, and a layout from "
                                  "those runs slower; make one with 'uopscope record --count'"
                                : "the recording is not of this build of it; record it with "
                                  "'uopscope record --count'");
-    g_autoptr(Survey) survey = survey_new(binary->image, binary->stubs, error);
-    if (!survey)
-        return false;
     g_autoptr(GPtrArray) cures = cures_new();
     g_ptr_array_add(cures, cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL));
     rewrite_plan_layout(survey, cures->pdata[0], cpus, binds_own_calls);
@@ -46,5 +89,8 @@ bool apply_profile(Module *binary, Module *file, const GPtrArray *cpus, bool bin
         survey_free(survey);
         survey = survey_new(file->image, file->stubs, error);
     }
-    return survey && write_cures(survey, cures, path, applied, error);
+    if (!survey || !write_cures(survey, cures, path, applied, error))
+        return false;
+    weigh_stayed(survey, binary, ((Cure *)cures->pdata[0])->order, applied->stayed);
+    return true;
 }

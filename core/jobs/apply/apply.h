@@ -2,11 +2,19 @@
 #pragma once
 
 #include "core/profile/profile.h"
+#include "core/rewrite/obstacle.h"
 
-/* What was written, without the functions that had to stay. */
+/* A function that ran and was not moved; or all the code that lies in no function. */
 typedef struct {
-    unsigned functions;
+    uint64_t address;
+    Obstacle obstacle;
+    double time; /* 0 without a recording */
+} Stayed;
+
+typedef struct {
+    unsigned functions; /* that moved */
     double fewer_taken; /* branches */
+    GArray *stayed; /* Stayed, which the caller makes; by falling time */
 } Applied;
 
 /* Both create `path`, which must not exist, and add to `applied`; or fail with the reason. */

@@ -69,11 +69,11 @@ static void add_copy(const CountJob *job, Module *module, Variant *variant, GArr
              refusal->message);
 }
 
-static void leave(GHashTable *left, Module *module, uint64_t address, const char *reason)
+static void leave(GHashTable *left, Module *module, uint64_t address, Obstacle obstacle)
 {
     const Symbol *function = module_function_at(module, address);
     if (function && !g_hash_table_contains(left, KEY(function->start)))
-        g_hash_table_insert(left, KEY(function->start), (void *)reason);
+        g_hash_table_insert(left, KEY(function->start), g_memdup2(&obstacle, sizeof(obstacle)));
 }
 
 /* A function whose old code ran has counts that fall short, so it gets none. */
@@ -82,8 +82,7 @@ static void leave_if_old(GHashTable *left, const InstrumentedCopy *copy, uint64_
 {
     const uint64_t *entry = array_floor(copy->instrumentation.trampolines, address);
     if (!entry || address - *entry >= (is_sample ? TRAMPOLINE_BYTES : 1))
-        leave(left, copy->module, address,
-              "a pointer or a jump that cannot be redirected leads to its old code");
+        leave(left, copy->module, address, OBSTACLE(OLD_CODE_RAN, address));
 }
 
 static void find_old_code_that_ran(const CountJob *job, const InstrumentedCopy *copy,
@@ -130,9 +129,10 @@ static void read_targets(const CountJob *job, const InstrumentedCopy *copy, cons
     g_autoptr(GArray) all = readout_targets(&copy->instrumentation, copy->shared.bytes);
     g_array_sort(all, compare_leading_u64);
     array_each (SeenTarget, seen, all) {
-        uint64_t origin = readout_origin(&copy->instrumentation, seen->address);
+        uint64_t origin = seen->address;
+        const uint64_t *label = array_floor(copy->instrumentation.labels, origin);
         bool is_own = image_segment_at(copy->module->image, origin);
-        if (is_own && origin == seen->address)
+        if (is_own && !(label && *label == origin))
             leave_if_old(left, copy, origin, false);
         if (is_own)
             array_push(targets, CountedTarget, seen->site, TARGET_OWN_MODULE, origin, seen->count);
@@ -158,13 +158,13 @@ static void drop_left(GArray *array, Module *module, GHashTable *left)
 static void note_left(const CountJob *job, Module *module, GHashTable *left, GArray *entries)
 {
     array_each (Symbol, function, image_functions(module->image)) {
-        const char *reason = g_hash_table_lookup(left, KEY(function->start));
+        const Obstacle *obstacle = g_hash_table_lookup(left, KEY(function->start));
+        if (!obstacle)
+            continue;
+        g_array_append_val(entries, function->start);
         double share =
-            reason ? profile_share(job->profile,
-                                   module_tally(module, function->start, function->end).time)
-                   : 0;
-        if (reason)
-            g_array_append_val(entries, function->start);
+            profile_share(job->profile, module_tally(module, function->start, function->end).time);
+        g_autofree char *reason = obstacle_phrase(*obstacle);
         if (share >= NOTABLE_SHARE)
             warn(job->warnings, "not-counted", "%s (%.1f%% of the time) was not counted: %s.",
                  symbolize((Location){module, function->start})->name, 100 * share, reason);
@@ -185,9 +185,9 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     }
     int number = counts_module(job->counts, module->path);
     ModuleCounts *counts = job->counts->modules->pdata[number];
-    g_autoptr(GHashTable) left = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) left = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     array_each (LeftAlone, function, copy->instrumentation.left)
-        leave(left, module, function->entry, function->reason);
+        leave(left, module, function->entry, function->obstacle);
     find_old_code_that_ran(job, copy, left);
     counts->is_counted = true;
     readout_runs(&copy->instrumentation, copy->shared.bytes, counts->runs);
@@ -213,18 +213,48 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     return true;
 }
 
-static void check_ending(const CountJob *job, const Outcome *outcome)
+static bool ends_alike(const Outcome *a, const Outcome *b)
 {
-    const Outcome *first = &job->reference->outcome;
-    g_autofree char *ending =
-        job->counted_profile ? outcome_ending(outcome) : g_strdup("was interrupted");
-    if (job->counted_profile && outcome->exit_status == first->exit_status &&
-        outcome->signal == first->signal)
-        return;
-    job->counts->is_exact = false;
-    warn(job->warnings, "counted-run-differs",
-         "The counted run %s, unlike the first, so its counts may be of only a part of the work.",
-         ending);
+    return a->exit_status == b->exit_status && a->signal == b->signal;
+}
+
+/*
+ * Why the counts are of a copy that does not do what the original does, or NULL. The user saw the
+ * output of the first run, so there may be none to compare with until the original runs again.
+ */
+static char *find_objection(Reference *reference, const Outcome *counted)
+{
+    Outcome *first = &reference->outcome, again;
+    bool is_known = *first->digests[OUTPUT_STANDARD];
+    if (ends_alike(counted, first) && !is_known && !counted->has_output)
+        return NULL;
+    if (!ends_alike(counted, first) || !is_known) {
+        Bench *bench = reference->bench;
+        g_autoptr(GError) failure = NULL; /* the next run will meet it too */
+        if (!bench->operations->run(bench, &reference->program, &again, &failure) ||
+            !ends_alike(&again, first))
+            return NULL;
+        if (!is_known)
+            *first = again;
+    }
+    return reference_objection(reference, counted);
+}
+
+/* False if the counts are refused. */
+static bool check_outcome(const CountJob *job, const Outcome *outcome)
+{
+    g_autofree char *objection = job->counted_profile ? find_objection(job->reference, outcome) : NULL,
+                    *ending = job->counted_profile ? outcome_ending(outcome) : g_strdup("was interrupted");
+    if (objection) {
+        warn(job->warnings, "counted-run-differs",
+             "The counts were refused: %s, though the original does the same each time.", objection);
+    } else if (!job->counted_profile || !ends_alike(outcome, &job->reference->outcome)) {
+        job->counts->is_exact = false;
+        warn(job->warnings, "counted-run-differs",
+             "The counted run %s, unlike the first, so its counts may be of only a part of the work.",
+             ending);
+    }
+    return !objection;
 }
 
 Counts *count_run(Reference *reference, Profile *profile, const CountRequest *request,
@@ -248,7 +278,8 @@ Counts *count_run(Reference *reference, Profile *profile, const CountRequest *re
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
-    check_ending(&job, &outcome);
+    if (!check_outcome(&job, &outcome))
+        return g_steal_pointer(&counts);
     g_autoptr(GPtrArray) modules = g_ptr_array_new();
     array_each (InstrumentedCopy, copy, copies)
         if (read_copy(&job, copy))

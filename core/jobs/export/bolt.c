@@ -83,8 +83,7 @@ static bool *find_labels(const Flow *flow, const Code *code)
         if (insn->target_index >= 0)
             labelled[insn->target_index] = true;
     }
-    g_autoptr(GArray) tables = jump_tables_find(code);
-    array_each (JumpTable, table, tables)
+    array_each (JumpTable, table, code->tables)
         for (unsigned i = table->entry_count; i-- > 0;) {
             int index = code_index_at(code, jump_table_target(code->image, table, i));
             if (index >= 0)

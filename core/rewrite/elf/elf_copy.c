@@ -80,16 +80,16 @@ static unsigned find_section(const Copy *copy, uint32_t type)
 static void put_symbols(const Copy *copy, unsigned code_section, GByteArray *symbols,
                         GByteArray *names)
 {
-    pointers_each (NewFunction, move, copy->order)
-        for (unsigned part = 0; part < move->fragments->len && move->symbol->name; part++) {
-            g_autofree char *linked = symbol_linkage_name(move->symbol->name),
+    pointers_each (NewFunction, function, copy->order)
+        for (unsigned part = 0; part < function->fragments->len && function->symbol->name; part++) {
+            g_autofree char *linked = symbol_linkage_name(function->symbol->name),
                             *name = g_strconcat(linked, part ? ".cold" : "", NULL);
             Elf64_Sym symbol = {add_name(names, name),
                                 ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
                                 STV_DEFAULT,
                                 (uint16_t)code_section,
-                                new_function_fragment(move, part)->address,
-                                new_function_fragment(move, part)->bytes->len};
+                                new_function_fragment(function, part)->address,
+                                new_function_fragment(function, part)->bytes->len};
             g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
         }
 }
@@ -127,17 +127,17 @@ static void add_origins(const Tail *tail)
 {
     const Copy *copy = tail->copy;
     const BuildId *id = &copy->image->build_id;
-    OriginsHeader header = {copy->code.start, copy->code.end, copy->lowest,
+    OriginsHeader header = {copy->code.start, copy->code.end, copy->survey->lowest,
                             .build_id_size = id->size};
     memcpy(header.build_id, id->bytes, id->size);
     g_autoptr(GByteArray) content =
         g_byte_array_append(g_byte_array_new(), (const uint8_t *)&header, sizeof(header));
     for (unsigned part = 0; part < 2; part++)
-        pointers_each (NewFunction, move, copy->order)
-            if (part < move->fragments->len)
-                array_each (Origin, origin, new_function_fragment(move, part)->origins) {
+        pointers_each (NewFunction, function, copy->order)
+            if (part < function->fragments->len)
+                array_each (Origin, origin, new_function_fragment(function, part)->origins) {
                     bytes_put(content,
-                              new_function_fragment(move, part)->address - copy->base +
+                              new_function_fragment(function, part)->address - copy->base +
                                   origin->offset,
                               4);
                     bytes_put(content, origin->old_offset, 4);
@@ -148,18 +148,31 @@ static void add_origins(const Tail *tail)
                 content);
 }
 
-static void add_sections(const Tail *tail, Elf64_Ehdr *header)
+static void add_maker(const Tail *tail)
+{
+    g_autofree char *text = g_strconcat("uopscope " UOPSCOPE_VERSION ": ", tail->copy->purpose, NULL);
+    g_autoptr(GByteArray) content = g_byte_array_new();
+    add_name(content, text);
+    set_content(tail,
+                add_section(tail, MAKER_SECTION,
+                            (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_addralign = 1}),
+                content);
+}
+
+static void add_sections(const Tail *tail, CopyDetail detail, Elf64_Ehdr *header)
 {
     Copy *copy = tail->copy;
     unsigned code_section = copy->sections->len;
     add_loaded(tail, MOVED_CODE_SECTION, copy->code, SHF_EXECINSTR, LINE_BYTES);
+    add_loaded(tail, MOVED_TABLES_SECTION, copy->tables, 0, 8);
     add_loaded(tail, ".gcc_except_table.uopscope", copy->exception_tables, 0, 4);
     add_loaded(tail, ".eh_frame", copy->frames, 0, 8);
     add_loaded(tail, ".eh_frame_hdr", copy->frame_index, 0, 4);
-    if (!copy->instrumentation) {
+    if (detail == COPY_WITH_ORIGINS) {
         add_symbols(tail, code_section);
         add_origins(tail);
     }
+    add_maker(tail);
     set_content(tail, header->e_shstrndx, tail->names);
     bytes_pad(tail->bytes, 8);
     header->e_shoff = tail->offset + tail->bytes->len;
@@ -184,7 +197,7 @@ static void change_build_id(const Copy *copy)
         memcpy(stored, digest, MIN(sizeof(digest), id->size));
 }
 
-bool copy_write(Copy *copy, const char *path, GError **error)
+bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error)
 {
     const Image *image = copy->image;
     if (copy->damage)
@@ -198,8 +211,11 @@ bool copy_write(Copy *copy, const char *path, GError **error)
     header.e_phnum = (uint16_t)copy->headers->len;
     g_autoptr(GByteArray) bytes = g_byte_array_new(), names = content_of(copy, header.e_shstrndx);
     Tail tail = {copy, bytes, names, round_up(copy_file_offset(copy, copy_here(copy)), 8)};
-    if (copy->sections->len)
-        add_sections(&tail, &header);
+    add_sections(&tail, detail, &header);
+    /* It stays where it was and ends the file too, since a program may count from either end. */
+    Cursor appended = image_appended_data(image);
+    uint64_t end =
+        MAX(tail.offset + bytes->len, header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
     auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
     return (fd >= 0 && file_write_at(fd, copy->file, image->size, 0) &&
             file_write_at(fd, &header, sizeof(header), 0) &&
@@ -207,6 +223,7 @@ bool copy_write(Copy *copy, const char *path, GError **error)
                           header.e_phoff) &&
             file_write_at(fd, copy->segment->data, copy->segment->len,
                           copy_file_offset(copy, copy->base)) &&
-            file_write_at(fd, bytes->data, bytes->len, tail.offset)) ||
+            file_write_at(fd, bytes->data, bytes->len, tail.offset) &&
+ file_write_at(fd, appended.at, cursor_left(&appended), end)) ||
            fail(error, "cannot write %s: %s", path, g_strerror(errno));
 }

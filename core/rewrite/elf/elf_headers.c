@@ -97,11 +97,19 @@ static bool make_room(Copy *copy, unsigned count)
         if (!field_for(copy, *next) ||
             (*next)->sh_size > first->file_size - MIN(first->file_size, (*next)->sh_offset))
             return false;
-    if (notes.end < notes.start || notes.end > first->file_size ||
-        distance > first->file_size - notes.end ||
-        references_from(copy->survey, first->address + start) <
-            references_from(copy->survey, first->address + notes.end))
+    /* The rest of the first segment's last page may be free. */
+    uint64_t needed = notes.end > notes.start ? notes.end + distance : end,
+             room = first->file_size == first->memory_size && !first->writable
+                        ? round_up(first->file_size, SMALL_PAGE_BYTES)
+                        : first->file_size;
+    if (notes.end < notes.start || needed > room ||
+        (needed > first->file_size && image_segment_at(image, first->address + room - 1) > first) ||
+        is_referred_to(copy->survey, first->address + start,
+                       first->address + (notes.end > notes.start ? notes.end : end)))
         return false;
+    array_each (Elf64_Phdr, header, copy->headers)
+        if (header->p_type == PT_LOAD && header->p_vaddr == first->address && needed > header->p_filesz)
+            header->p_filesz = header->p_memsz = needed;
     for (; covered < next; covered++)
         evict(copy, *covered);
     slide(copy, notes, distance);
@@ -167,20 +175,20 @@ bool copy_add_headers(Copy *copy, GError **error)
     GElf_Phdr old_index;
     bool adds_index =
         copy->frame_index.end && !image_program_header(copy->image, PT_GNU_EH_FRAME, &old_index);
-    unsigned count = 1U + adds_index + (copy->instrumentation != NULL);
+    unsigned count = 1U + adds_index + (copy->shared_size != 0);
     bool has_room = make_room(copy, count);
-    for (unsigned owed = has_room || copy->instrumentation ? 0 : count; owed; owed--)
+    for (unsigned owed = has_room || copy->shared_size ? 0 : count; owed; owed--)
         if (!give_up_header(headers))
             return fail(
                 error,
-                "it has no program header to spare for the moved code; link it with --build-id");
+                "it has no program header to spare for the moved code; link it with -Wl,--build-id,--eh-frame-hdr");
 
     insert_load(headers, header_for(copy, PT_LOAD, PF_R | PF_X,
                                     (Extent){copy->base, copy_here(copy)}, SMALL_PAGE_BYTES));
     copy->shared = round_up(copy_here(copy), SMALL_PAGE_BYTES);
-    if (copy->instrumentation)
+    if (copy->shared_size)
         insert_load(headers, (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, copy->shared, copy->shared, 0,
-                                          copy->instrumentation->shared_size, SMALL_PAGE_BYTES});
+                                          copy->shared_size, SMALL_PAGE_BYTES});
     if (adds_index)
         array_push(headers, Elf64_Phdr, .p_type = PT_GNU_EH_FRAME);
     array_each (Elf64_Phdr, header, headers) {
@@ -189,9 +197,11 @@ bool copy_add_headers(Copy *copy, GError **error)
         if (header->p_type == PT_PHDR)
             header->p_filesz = header->p_memsz = headers->len * sizeof(Elf64_Phdr);
     }
-    uint64_t end = copy->shared + (copy->instrumentation ? copy->instrumentation->shared_size : 0);
-    if (!has_room && copy->instrumentation)
+    uint64_t end = copy->shared + copy->shared_size;
+    if (!has_room && copy->shared_size)
         end = move_table(copy, end);
-    return end - copy->lowest < INT32_MAX ||
+    /* Code that is not position-independent names its tables by 32 bits, if it lies that low. */
+    bool is_fixed = copy->image->header.e_type == ET_EXEC && copy->survey->lowest < INT32_MAX;
+    return end - (is_fixed ? 0 : copy->survey->lowest) < INT32_MAX ||
            fail(error, "it is so large that added code would be out of reach of 32-bit offsets");
 }

@@ -81,6 +81,20 @@ static void put_frame(Copy *copy, const NewFrame *new, GHashTable *commons, GArr
     memcpy(out->data + start, &(uint32_t){out->len - start - 4}, 4);
 }
 
+static void put_runtime_frame(Copy *copy, GArray *index)
+{
+    /* The usual common entry: relative pointers, and the return address on top of the stack. */
+    static const uint8_t common[] = "\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b"
+                                    "\x0c\x07\x08\x90\x01\0";
+    g_autoptr(GHashTable) commons = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(commons, KEY(0), KEY(copy_here(copy)));
+    g_byte_array_append(copy->segment, common, sizeof(common));
+    FrameEntry frame = {.pointer_encoding = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
+                        .has_augmentation = true};
+    FrameSpan span = {&frame, 0, (uint32_t)copy->runtime_size, copy->runtime_rules, NULL};
+    put_frame(copy, &(NewFrame){&span, copy->runtime, 0}, commons, index);
+}
+
 static void put_index(Copy *copy, GArray *index)
 {
     GByteArray *out = copy->segment;
@@ -104,12 +118,14 @@ bool copy_add_frames(Copy *copy, GError **error)
     g_autoptr(GHashTable) commons = g_hash_table_new(NULL, NULL);
     bytes_pad(copy->segment, 8);
     copy->exception_tables.start = copy_here(copy);
-    pointers_each (NewFunction, move, copy->order)
-        array_each (Fragment, part, move->fragments)
-            array_each (FrameSpan, span, part->spans)
+    pointers_each (NewFunction, function, copy->order)
+        array_each (Fragment, part, function->fragments)
+            array_each (FrameSpan, span, part->spans) {
+                uint64_t start = part->address + span->start;
                 if (span->end > span->start)
-                    array_push(added, NewFrame, span, part->address + span->start,
-                               span->call_sites ? copy_add_exception_table(copy, span) : 0);
+                    array_push(added, NewFrame, span, start,
+                               span->call_sites ? copy_add_exception_table(copy, function, start, span) : 0);
+            }
     bytes_pad(copy->segment, 8);
     copy->frames.start = copy->exception_tables.end = copy_here(copy);
     if (!added->len)
@@ -122,8 +138,8 @@ bool copy_add_frames(Copy *copy, GError **error)
                         frame->address);
     array_each (NewFrame, frame, added)
         put_frame(copy, frame, commons, index);
-    if (copy->instrumentation)
-        array_push(index, IndexRow, copy->runtime, copy_add_runtime_frame(copy));
+    if (copy->runtime_size)
+        put_runtime_frame(copy, index);
     bytes_put(copy->segment, 0, 4); /* ends the entries */
     bytes_pad(copy->segment, 4);
     copy->frames.end = copy_here(copy);

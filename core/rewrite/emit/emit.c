@@ -1,14 +1,18 @@
 #include "core/rewrite/emit/emit.h"
 
-IrFunction *emit_prepare(const Survey *survey, const Code *code, const Passes *passes,
-                         Obstacle *obstacle)
+IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *result)
 {
     g_autoptr(GArray) entries = array_new(uint64_t);
-    *obstacle = survey_check_function(survey, code, entries);
-    g_autoptr(IrFunction) function = obstacle->kind ? NULL : ir_lift(code, entries);
-    for (const Pass *pass = passes->list; pass->run && !obstacle->kind; pass++)
-        *obstacle = pass->run(function, survey, pass->argument);
-    return obstacle->kind ? NULL : g_steal_pointer(&function);
+    if ((result->obstacle = survey_check_function(survey, code, entries)).kind)
+        return NULL;
+    result->crossings = crossings_find(survey, code, entries, result->crossing_rule);
+    array_each (Crossing, crossing, result->crossings)
+        if (!crossing->is_at_entry)
+            g_array_append_val(entries, crossing->address);
+    g_autoptr(IrFunction) function = ir_lift(code, entries);
+    for (const Pass *pass = result->passes.list; pass->run && !result->obstacle.kind; pass++)
+        result->obstacle = pass->run(function, survey, pass->argument);
+    return result->obstacle.kind ? NULL : g_steal_pointer(&function);
 }
 
 /* Instructions that kept their distances share one entry. */
@@ -63,22 +67,50 @@ static Obstacle emit_part(const Survey *survey, const IrFunction *function, unsi
     fragment->form.blocks = NULL;
     g_array_set_clear_func(fragment->spans, span_clear);
     put_listing(survey, function, listing, fragment);
-    /* PORT */
-    if (ir_part(function, 0)->starts_page) {
-        result->keeps_distances = true;
-        array_each (ListedInsn, item, listing)
-            if (item + 1 < item_after ||
-                (item->offset && ir_block(function, item->block)->first == item->insn.origin &&
-                 (item[-1].block != item->block)))
-                result->keeps_distances &=
-                    item->offset ==
-                    code_insn(function->code, item->insn.origin)->address - function->code->start;
-        array_each (Fixup, fixup, fragment->fixups)
-            if (result->keeps_distances && fixup->target.kind == TARGET_POINTER &&
-                code_index_at(function->code, fixup->target.value) > 0)
-                fixup->target.kind = TARGET_CODE;
-    }
     return emit_spans(survey, function->code, listing, fragment);
+}
+
+/* An unwinder jumps indirectly, so the way on starts as the pad does. */
+static BlockPlace add_way_to_landing(const Survey *survey, Fragment *fragment, int part,
+                                     uint64_t landing)
+{
+    GByteArray *bytes = fragment->bytes;
+    BlockPlace place = {part, bytes->len};
+    Cursor pad = image_bytes_at(survey->image, landing);
+    Insn first;
+    if (insn_decode(pad, landing, &first) && first.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+        g_byte_array_append(bytes, pad.at, first.length);
+    const IrInsn *jump = ir_jump_form(CONDITION_ALWAYS, true);
+    g_byte_array_append(bytes, jump->bytes, jump->length);
+    array_push(fragment->fixups, Fixup, {landing, TARGET_CODE, false}, bytes->len, bytes->len - 4,
+               false);
+    note_origin(fragment->origins, (Origin){place.offset, (uint32_t)(landing - survey->lowest)});
+    return place;
+}
+
+/*
+ * Some personality routines count landing pads from the start of the unwind entry, whatever the
+ * table says. So a pad that lies no later than that is reached by a jump that does.
+ */
+static void place_landings(const Survey *survey, NewFunction *result, int part)
+{
+    Fragment *fragment = new_function_fragment(result, (unsigned)part);
+    g_autoptr(GHashTable) ways = NULL;
+    array_each (FrameSpan, span, fragment->spans)
+        for (unsigned i = 0; span->call_sites && i < span->call_sites->len; i++) {
+            NewCallSite *site = array_at(span->call_sites, NewCallSite, i);
+            const Label *label = array_floor(result->labels, site->old_landing);
+            site->landing = label && label->origin == site->old_landing ? result->places[label->block]
+                                                                        : (BlockPlace){-1, 0};
+            if (!site->old_landing || site->landing.part > part ||
+                (site->landing.part == part && site->landing.offset > span->start))
+                continue;
+            ways = ways ? ways : g_hash_table_new(NULL, NULL);
+            size_t known = GPOINTER_TO_SIZE(g_hash_table_lookup(ways, KEY(site->old_landing)));
+            site->landing = known ? (BlockPlace){part, (uint32_t)known}
+                                  : add_way_to_landing(survey, fragment, part, site->old_landing);
+            g_hash_table_insert(ways, KEY(site->old_landing), KEY(site->landing.offset));
+        }
 }
 
 static void emit_parts(const Survey *survey, const IrFunction *function, NewFunction *result)
@@ -95,16 +127,12 @@ static void emit_parts(const Survey *survey, const IrFunction *function, NewFunc
         if (ir_block(function, i)->is_label && result->places[i].part >= 0)
             array_push(result->labels, Label,
                        code_insn(function->code, ir_block(function, i)->first)->address, i);
+    for (unsigned part = 0; part < result->fragments->len; part++)
+        place_landings(survey, result, (int)part);
     result->tables = g_array_ref(function->tables);
     result->counters = g_array_ref(function->counters);
     result->notes = g_array_ref(function->notes);
-    /* PORT */
-    const Code *code = function->code;
-    result->entry_jump =
-        code->start + (code_insn(code, 0)->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ? 4 : 0);
-    array_each (Insn, insn, code->insns)
-        result->has_early_label |=
-            insn->target > result->entry_jump && insn->target < result->entry_jump + 5;
+    result->ways_in = g_array_ref(function->ways_in);
 }
 
 void emit_function(const Survey *survey, NewFunction *result)
@@ -112,7 +140,7 @@ void emit_function(const Survey *survey, NewFunction *result)
     g_autoptr(Code) code = code_decode(survey->image, result->symbol);
     result->obstacle = OBSTACLE(UNDECODED, result->entry);
     g_autoptr(IrFunction) function =
-        code ? emit_prepare(survey, code, &result->passes, &result->obstacle) : NULL;
+        code ? emit_prepare(survey, code, result) : NULL;
     if (function)
         emit_parts(survey, function, result);
 }
@@ -120,7 +148,7 @@ void emit_function(const Survey *survey, NewFunction *result)
 void new_function_clear(void *data)
 {
     NewFunction *function = data;
-    GArray **arrays[] = {&function->fragments, &function->labels, &function->tables,
+    GArray **arrays[] = {&function->fragments, &function->crossings, &function->labels, &function->ways_in, &function->tables,
                          &function->counters, &function->notes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(arrays[i], g_array_unref);

@@ -31,12 +31,19 @@ typedef struct {
     bool has_base;
 } Fixup;
 
+/* Calls in a fragment from which an exception goes to one place. */
+typedef struct {
+    uint32_t start, end;
+    uint64_t action, old_landing; /* each may be 0 */
+    BlockPlace landing;
+} NewCallSite;
+
 /* A stretch of a fragment that came from one unwind entry. */
 typedef struct {
     const FrameEntry *frame;
     uint32_t start, end;
     GByteArray *rules;
-    GArray *call_sites; /* CallSite, by offsets in the fragment; NULL without an exception table */
+    GArray *call_sites; /* NewCallSite; NULL without an exception table */
 } FrameSpan;
 
 /* The code of one part. */
@@ -47,32 +54,44 @@ typedef struct {
     uint64_t address;
 } Fragment;
 
+/* An instruction of the old code that becomes a jump to its new self. */
 typedef struct {
-    uint64_t origin;
-    unsigned block;
-} Label;
+    uint64_t address;
+    uint64_t hop;   /* the padding by way of which it goes, or 0 */
+    uint64_t needs; /* a function that must cross at its entry for this one to be safe, or 0 */
+    bool is_at_entry;
+} Crossing;
+
+typedef enum {
+    CROSS_SAFELY_ANYWHERE, /* even under a debugger */
+    CROSS_AT_ENTRY,        /* or not at all, so that no old code runs unseen */
+} CrossingRule;
+
+/* In crossings.c. By address. `entries` are as survey_check_function gives them. */
+GArray *crossings_find(const Survey *survey, const Code *code, const GArray *entries,
+                       CrossingRule rule);
 
 /* What is to be made of one function, and then what was. */
 typedef struct {
     uint64_t entry;
     const Symbol *symbol;
     Passes passes;
+    CrossingRule crossing_rule;
     bool may_move_pointers;
     void *owner; /* for the maker of the copy */
 
     Obstacle obstacle; /* if there is one, nothing below is set */
     GArray *fragments; /* Fragment; the first starts with the entry */
     BlockPlace *places;
-    GArray *labels;           /* by origin */
+    GArray *crossings;
+    GArray *labels, *ways_in; /* Label, by origin */
     GArray *tables;           /* IrTable */
     GArray *counters, *notes; /* Probe; a note's site is an offset in the first fragment */
 
     /* Filled as the copy is put together. */
     unsigned first_counter;
     uint64_t *table_addresses;
-    uint64_t entry_jump;                   /* the jump that was put at its old entry, or 0 */
     bool moves_pointers;                   /* pointers to it get the new address */
-    bool keeps_distances, has_early_label; /* PORT */
 } NewFunction;
 
 static inline Fragment *new_function_fragment(const NewFunction *function, unsigned part)
@@ -80,9 +99,18 @@ static inline Fragment *new_function_fragment(const NewFunction *function, unsig
     return array_at(function->fragments, Fragment, part);
 }
 
-/* Lifts the function and runs its passes. NULL, with the obstacle, if it must stay. */
-IrFunction *emit_prepare(const Survey *survey, const Code *code, const Passes *passes,
-                         Obstacle *obstacle);
+static inline uint64_t new_function_address(const NewFunction *function, BlockPlace place)
+{
+    return new_function_fragment(function, (unsigned)place.part)->address + place.offset;
+}
+
+static inline bool new_function_crosses_at_entry(const NewFunction *function)
+{
+    return function->crossings->len && array_at(function->crossings, Crossing, 0)->is_at_entry;
+}
+
+/* Lifts the function, finds its crossings and runs its passes. NULL if it has an obstacle. */
+IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *function);
 
 /* The same, and then fills in the result. Thread-safe. */
 void emit_function(const Survey *survey, NewFunction *function);

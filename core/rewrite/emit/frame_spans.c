@@ -79,13 +79,13 @@ static void change_to(RuleWriter *writer, const FrameRow *row, unsigned depth)
 /* An instruction that the old table leaves out must stay out: a throw from it ends the program. */
 static void cover(GArray *sites, const CallSite *old, uint32_t start, uint32_t end)
 {
-    CallSite *last = sites->len ? array_at(sites, CallSite, sites->len - 1) : NULL;
+    NewCallSite *last = sites->len ? array_at(sites, NewCallSite, sites->len - 1) : NULL;
     if (!old)
         return;
-    if (last && last->end == start && last->landing == old->landing && last->action == old->action)
+    if (last && last->end == start && last->old_landing == old->landing && last->action == old->action)
         last->end = end;
     else
-        array_push(sites, CallSite, start, end, old->landing, old->action);
+        array_push(sites, NewCallSite, start, end, old->action, .old_landing = old->landing);
 }
 
 /* Fills the span from `listed` on. Returns the first instruction that it does not cover, or NULL.
@@ -133,7 +133,7 @@ Obstacle emit_spans(const Survey *survey, const Code *code, const GArray *listin
             continue;
         }
         array_push(fragment->spans, FrameSpan, frame, listed->offset, listed->offset,
-                   g_byte_array_new(), frame->lsda ? array_new(CallSite) : NULL);
+                   g_byte_array_new(), frame->lsda ? array_new(NewCallSite) : NULL);
         listed = fill_span(code, listed, after,
                            array_at(fragment->spans, FrameSpan, fragment->spans->len - 1));
         if (!listed)

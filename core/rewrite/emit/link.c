@@ -3,6 +3,10 @@
 #include "core/rewrite/copy.h"
 #include "core/rewrite/runtime.h"
 
+enum {
+    INT3 = 0xcc
+};
+
 NewFunction *copy_function_at(const Copy *copy, uint64_t address)
 {
     NewFunction *function = array_floor(copy->functions, address);
@@ -12,8 +16,7 @@ NewFunction *copy_function_at(const Copy *copy, uint64_t address)
 
 static uint64_t block_address(const NewFunction *function, uint64_t block)
 {
-    BlockPlace place = function->places[block];
-    return new_function_fragment(function, (unsigned)place.part)->address + place.offset;
+    return new_function_address(function, function->places[block]);
 }
 
 uint64_t copy_label(const Copy *copy, uint64_t address)
@@ -37,17 +40,30 @@ static void place(Copy *copy, Fragment *fragment)
     g_byte_array_append(out, fragment->bytes->data, fragment->bytes->len);
 }
 
-void copy_place(Copy *copy)
+/* C++ keeps a flag in the lowest bit of a pointer to a method, and programs keep more. */
+static bool can_move_pointers(const Survey *survey, const NewFunction *function)
+{
+    const FunctionFacts *facts = facts_of(survey, function->symbol);
+    return function->may_move_pointers && !facts->keeps_address &&
+           new_function_fragment(function, 0)->address % MAX(facts->alignment, ENTRY_ALIGNMENT) == 0;
+}
+
+bool copy_place_code(Copy *copy, GError **error)
 {
     for (int is_cold = 0; is_cold < 2; is_cold++)
         pointers_each (NewFunction, function, copy->order)
             array_each (Fragment, fragment, function->fragments)
                 if (fragment->form.is_cold == is_cold)
                     place(copy, fragment);
-    pointers_each (NewFunction, function, copy->order) /* PORT */
-        if (new_function_fragment(function, 0)->address % ENTRY_ALIGNMENT)
-            function->moves_pointers = false;
+    pointers_each (NewFunction, function, copy->order)
+        function->moves_pointers = can_move_pointers(copy->survey, function);
     copy->code = (Extent){copy->base, copy_here(copy)};
+    if (copy->order->len || !copy->functions->len)
+        return copy->order->len || fail(error, "it has no functions to move");
+    const NewFunction *first = array_at(copy->functions, NewFunction, 0);
+    g_autofree char *reason = obstacle_phrase(first->obstacle);
+    return fail(error, "none of its functions can safely be moved; as for the one at 0x%" PRIx64 ", %s",
+                first->entry, reason);
 }
 
 static uint64_t resolve(const Copy *copy, const NewFunction *function, IrTarget target)
@@ -74,6 +90,24 @@ static uint64_t resolve(const Copy *copy, const NewFunction *function, IrTarget 
     }
 }
 
+void copy_add_tables(Copy *copy)
+{
+    bytes_pad(copy->segment, 8);
+    copy->tables.start = copy_here(copy);
+    pointers_each (NewFunction, function, copy->order) {
+        uint64_t *address = function->table_addresses = g_new(uint64_t, function->tables->len);
+        array_each (IrTable, table, function->tables) {
+            bytes_pad(copy->segment, table->entry_size);
+            *address = copy_here(copy) + (uint64_t)table->before * table->entry_size;
+            uint64_t base = table->is_from_itself ? *address : table->base;
+            array_each (IrTarget, entry, table->entries)
+                bytes_put(copy->segment, resolve(copy, function, *entry) - base, table->entry_size);
+            address++;
+        }
+    }
+    copy->tables.end = copy_here(copy);
+}
+
 static void fix_up(void *item, void *context)
 {
     const NewFunction *function = item;
@@ -82,7 +116,7 @@ static void fix_up(void *item, void *context)
         array_each (Fixup, fixup, fragment->fixups) {
             uint64_t base = fixup->base + (fixup->has_base ? 0 : fragment->address);
             uint32_t distance = (uint32_t)(resolve(copy, function, fixup->target) - base);
-            memcpy(copy->segment->data + (fragment->address - copy->base) + fixup->field, &distance,
+            memcpy(copy_bytes_at(copy, fragment->address + fixup->field), &distance,
                    sizeof(distance));
         }
 }

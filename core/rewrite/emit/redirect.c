@@ -1,5 +1,4 @@
-/* Points the rest of the binary at the moved code: branches, tables, pointers and the old entries.
- */
+/* Points the rest of the binary at the moved code: branches, pointers, probes and old entries. */
 #include "core/binary/relocations.h"
 #include "core/rewrite/copy.h"
 
@@ -28,39 +27,12 @@ void copy_patch_pointer(Copy *copy, uint64_t address, uint64_t value)
         copy_patch(copy, address, value, sizeof(value));
 }
 
-/* Code that names a label may compare it with the pointers to it, which must then stay as they are.
- */
-static bool is_named_by_code(const Copy *copy, const NewFunction *move, uint64_t label)
+static void redirect_references(Copy *copy, const NewFunction *function)
 {
-    references_each (use, copy->survey, label, label + 1)
-        if (use->kind == REFERENCE_CONSTANT ||
-            (use->kind == REFERENCE_ADDRESS &&
-             !(move->keeps_distances && copy_function_at(copy, use->field) == move)))
-            return true;
-    return false;
-}
-
-static bool follows(const Copy *copy, const NewFunction *move, const Reference *use)
-{
-    bool is_pointer =
-        use->kind == REFERENCE_RELOCATION || (use->kind == REFERENCE_TABLE && !use->base);
-    if (use->kind == REFERENCE_ADDRESS || is_pointer)
-        return use->target == move->entry
-                   ? move->moves_pointers
-                   : is_pointer && !is_named_by_code(copy, move, use->target);
-    if (use->kind ==
-        REFERENCE_TABLE) { /* offsets from a label that moved with the rest are right already */
-        const NewFunction *holder = copy_function_at(copy, use->base);
-        return !holder || !holder->keeps_distances;
-    }
-    return use->kind <= REFERENCE_JUMP;
-}
-
-static void redirect_references(Copy *copy, const NewFunction *move)
-{
-    references_each (use, copy->survey, move->entry, move->symbol->end) {
-        uint64_t label =
-            use->size && follows(copy, move, use) ? copy_label(copy, use->target) : use->target;
+    references_each (use, copy->survey, function->entry, function->symbol->end) {
+        bool follows = use->kind <= REFERENCE_JUMP ||
+                       (use->target == function->entry && function->moves_pointers);
+        uint64_t label = use->size && follows ? copy_label(copy, use->target) : use->target;
         if (label != use->target && use->size == 8)
             copy_patch_pointer(copy, use->field, label);
         else if (label != use->target)
@@ -69,83 +41,52 @@ static void redirect_references(Copy *copy, const NewFunction *move)
 }
 
 /* The new code's section will be the first one that is added. */
-static void redirect_exports(Copy *copy)
+static void redirect_exports(Copy *copy, const GElf_Shdr *table)
 {
-    GElf_Shdr section;
-    if (!image_section(copy->image, ".dynsym", &section))
-        return;
-    Cursor rest = image_bytes_at(copy->image, section.sh_addr),
-           table = cursor_split(&rest, section.sh_size);
-    for (Elf64_Sym symbol; cursor_left(&table) >= sizeof(symbol); table.at += sizeof(symbol)) {
-        memcpy(&symbol, table.at, sizeof(symbol));
-        const NewFunction *move = copy_function_at(copy, symbol.st_value);
-        if (!move || !move->moves_pointers || move->entry != symbol.st_value ||
-            ELF64_ST_TYPE(symbol.st_info) == STT_TLS || symbol.st_shndx == SHN_UNDEF ||
-            symbol.st_shndx >= SHN_LORESERVE)
+    symbols_each (symbol, copy->image, table) {
+        const NewFunction *function = copy_function_at(copy, symbol.st_value);
+        if (!function || !function->moves_pointers || function->entry != symbol.st_value ||
+            !symbol_has_address(&symbol))
             continue;
-        symbol.st_value = new_function_fragment(move, 0)->address;
-        symbol.st_size = new_function_fragment(move, 0)->bytes->len;
+        symbol.st_value = new_function_fragment(function, 0)->address;
+        symbol.st_size = new_function_fragment(function, 0)->bytes->len;
         symbol.st_shndx = (uint16_t)copy->sections->len;
-        memcpy(copy->file + (table.at - copy->image->bytes), &symbol, sizeof(symbol));
+        memcpy(copy->file + (symbol_at.at - copy->image->bytes), &symbol, sizeof(symbol));
     }
 }
 
-bool copy_is_padding(const Copy *copy, Extent extent)
+static void put_jump(Copy *copy, uint64_t address, uint64_t target, bool is_long)
 {
-    Insn insn;
-    for (uint64_t address = extent.start; address < extent.end; address += insn.length)
-        if (image_function_at(copy->image, address) ||
-            !insn_decode(image_bytes_at(copy->image, address), address, &insn) ||
-            (insn.kind != INSN_NOP && insn.mnemonic != ZYDIS_MNEMONIC_INT3))
-            return false;
-    return true;
+    const IrInsn *form = ir_jump_form(CONDITION_ALWAYS, is_long);
+    copy_patch(copy, address, *form->bytes | (target - (address + form->length)) << 8, form->length);
 }
 
-/* Whether a jump from another function can no longer arrive, as mempcpy's into glibc's memcpy. */
-static bool is_dead_jump(const Copy *copy, const Reference *use)
+static void put_crossings(Copy *copy, NewFunction *function)
 {
-    const NewFunction *source = copy_function_at(copy, use->field);
-    if (!copy->instrumentation || use->kind != REFERENCE_JUMP ||
-        copy_label(copy, use->target) == use->target)
-        return false;
-    if (use->size || !source)
-        return use->size; /* it has been patched */
-    references_each (other, copy->survey, source->entry, source->symbol->end)
-        if (other->target > source->entry || other->kind == REFERENCE_LOAD)
-            return false;
-    return source->entry_jump &&
-           copy_is_padding(copy, (Extent){source->symbol->end, source->entry_jump + JUMP_BYTES}) &&
-           !facts_of(copy->survey, source->symbol)->has_switch;
-}
-
-/* Whether anything could read the bytes that a trampoline would replace, or jump among them. */
-static bool is_in_use(const Copy *copy, const NewFunction *move)
-{
-    const Survey *survey = copy->survey;
-    references_each (use, survey, move->entry, move->entry_jump + JUMP_BYTES)
-        if ((use->target > move->entry_jump && !is_dead_jump(copy, use)) ||
-            use->kind == REFERENCE_LOAD)
-            return true;
-    bool old_code_may_run =
-        facts_of(survey, move->symbol)->has_switch ||
-        references_from(survey, move->entry + 1) < references_from(survey, move->symbol->end);
-    return move->has_early_label && old_code_may_run;
+    array_each (Crossing, crossing, function->crossings) {
+        const NewFunction *needed = crossing->needs ? copy_function_at(copy, crossing->needs) : NULL;
+        if (crossing->needs && !(needed && new_function_crosses_at_entry(needed))) {
+            g_array_set_size(function->crossings, 0);
+            return;
+        }
+        if (crossing->hop)
+            put_jump(copy, crossing->address, crossing->hop, false);
+        put_jump(copy, crossing->hop ? crossing->hop : crossing->address,
+                 copy_label(copy, crossing->is_at_entry ? function->entry : crossing->address), true);
+    }
 }
 
 void copy_redirect(Copy *copy)
 {
-    pointers_each (NewFunction, move, copy->order)
-        redirect_references(copy, move);
-    redirect_exports(copy);
-    /* Last, since a trampoline may lie over a branch that was just patched. */
-    pointers_each (NewFunction, move, copy->order) {
-        uint32_t distance =
-            (uint32_t)(new_function_fragment(move, 0)->address - (move->entry_jump + JUMP_BYTES));
-        /* A short function is usually followed by padding. */
-        if (copy_is_padding(copy, (Extent){move->symbol->end, move->entry_jump + JUMP_BYTES}) &&
-            !is_in_use(copy, move))
-            copy_patch(copy, move->entry_jump, 0xe9 | (uint64_t)distance << 8, JUMP_BYTES);
-        else
-            move->entry_jump = 0;
-    }
+    pointers_each (NewFunction, function, copy->order)
+        redirect_references(copy, function);
+    sections_each (section, copy->image)
+        if (section.sh_type == SHT_DYNSYM)
+            redirect_exports(copy, &section);
+    array_each (Tracepoint, point, copy->survey->tracepoints)
+        memcpy(copy->file + point->file_offset, &(uint64_t){copy_label(copy, point->address)},
+               sizeof(uint64_t));
+    /* Last, since a crossing may lie over a branch that was just patched. */
+    pointers_each (NewFunction, function, copy->order)
+        put_crossings(copy, function);
 }

@@ -21,7 +21,7 @@ static void add_increment(const ProbePoint *point, const Counting *counting)
                   top = operand_memory(ZYDIS_REGISTER_RSP, 0);
     IrInsn increment =
         ir_aimed(counting->increment, TARGET_COUNTER, point->function->counters->len - 1);
-    if (!counting->flags_live[point->index]) {
+    if (!counting->flags_live[point->index] || probe_may_lack_stack(point)) {
         probe_add(point, increment, 0);
         return;
     }

@@ -14,7 +14,7 @@ static void take_block(const IrFunction *function, unsigned index, bool *is_free
 }
 
 /* The entry comes first, whatever the order says. */
-Obstacle pass_order(IrFunction *function, G_GNUC_UNUSED const Survey *survey, const void *argument)
+Obstacle pass_order(IrFunction *function, const Survey *survey, const void *argument)
 {
     const FunctionOrder *order = argument;
     const Code *code = function->code;
@@ -23,8 +23,10 @@ Obstacle pass_order(IrFunction *function, G_GNUC_UNUSED const Survey *survey, co
     g_autofree bool *is_free = g_new0(bool, function->blocks->len);
     array_each (unsigned, number, all)
         is_free[*number] = true;
+    const FunctionFacts *facts = facts_at(survey, code->start);
+    unsigned needed = facts->keeps_address || facts->alignment > LINE_BYTES ? 1 : facts->alignment;
     *hot = (IrPart){.blocks = array_new(unsigned),
-                    .alignment = order->offset < 0 ? ENTRY_ALIGNMENT : LINE_BYTES,
+                    .alignment = order->offset < 0 ? MAX(ENTRY_ALIGNMENT, needed) : LINE_BYTES,
                     .offset = (unsigned)MAX(order->offset, 0)};
     take_block(function, 0, is_free, hot->blocks);
     array_each (uint32_t, offset, order->blocks) {

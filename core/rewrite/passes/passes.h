@@ -44,6 +44,12 @@ PassFunction pass_pad;
 /* Cure: puts the entry at its offset, in the same line of its page as before. */
 PassFunction pass_shift;
 
+/* Jump tables of its own. The first is an obstacle if a hot jump would lead to the old code. */
+PassFunction pass_tables_required, pass_tables;
+
+/* Computed jumps look the new label up as they run. It goes after the probes. */
+PassFunction pass_translate;
+
 /* Hot calls to the PLT go through the GOT instead. The first is an obstacle unless one can. */
 PassFunction pass_bypass_required, pass_bypass;
 

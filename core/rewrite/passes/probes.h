@@ -38,6 +38,3 @@ bool probe_push_target(const ProbePoint *point);
 
 /* Whether the run may execute with no stack: a thread of musl unmaps its own, and then exits. */
 bool probe_may_lack_stack(const ProbePoint *point);
-
-/* In flags.c. By instruction, and after the last: whether code may read flags that inc changes. */
-bool *flags_liveness(const Survey *survey, const Code *code);

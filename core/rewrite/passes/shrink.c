@@ -2,8 +2,7 @@
 
 static void shrink_edge(IrEdge *edge)
 {
-    edge->is_long = false;
-    edge->is_kept = edge->is_kept && survey_port_keeps; /* PORT */
+    edge->is_long = edge->is_kept = false;
     if (edge->condition != CONDITION_NONE)
         edge->prefix_length = 0;
 }
@@ -23,7 +22,7 @@ static void drop_nops(const IrFunction *function, const Survey *survey, IrBlock 
     array_each (IrInsn, insn, block->insns) {
         const Insn *origin = code_insn(function->code, insn->origin);
         if (insn->is_added || origin->kind != INSN_NOP ||
-            (!survey_port_keeps && is_tracepoint(survey, origin->address)))
+            is_tracepoint(survey, origin->address))
             *array_at(block->insns, IrInsn, kept++) = *insn;
     }
     g_array_set_size(block->insns, kept);

@@ -1,5 +1,5 @@
 /* USDT probes: nops that notes name by address, for a debugger or tracer to put a trap on. */
-#include "core/rewrite/copy.h"
+#include "core/rewrite/survey/survey.h"
 
 enum {
     NT_STAPSDT = 3
@@ -31,12 +31,4 @@ bool is_tracepoint(const Survey *survey, uint64_t address)
 {
     const Tracepoint *point = array_floor(survey->tracepoints, address);
     return point && point->address == address;
-}
-
-void copy_move_tracepoints(Copy *copy)
-{
-    array_each (Tracepoint, point, copy->survey->tracepoints) {
-        uint64_t address = copy_label(copy, point->address);
-        memcpy(copy->file + point->file_offset, &address, sizeof(address));
-    }
 }

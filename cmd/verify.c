@@ -1,0 +1,51 @@
+#include "core/verify/verify.h"
+#include "cmd/command.h"
+#include "core/base/text.h"
+#include "core/binary/origins.h"
+
+static void print_summary(const Image *original, const Image *copy, const Verified *verified)
+{
+    const char *maker = image_maker(copy);
+    g_autofree char *headline = g_strdup_printf("%s is a faithful copy of %s, made by %s.",
+                                                copy->path, original->path, maker ? maker : "uopscope"),
+                    *printable = text_printable(headline);
+    const struct {
+        const char *what;
+        uint64_t count;
+    } rows[] = {{"moved instructions", verified->instructions},
+                {"jump tables of its own", verified->tables},
+                {"functions with new addresses", verified->pointers},
+                {"jumps from old code to new", verified->crossings},
+                {"new unwind entries", verified->frames}};
+    puts(printable);
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        printf("%10" PRIu64 "  %s\n", rows[i].count, rows[i].what);
+    if (verified->binds_own_calls)
+        puts("It calls its own functions directly, so another module cannot interpose them.");
+}
+
+static int verify_main(const Command *command, char **argv, GError **error)
+{
+    g_auto(GStrv) words = command_parse(command, argv, (const GOptionEntry *[]){NULL}, false, error);
+    if (words && g_strv_length(words) != 2)
+        (void)fail(error, "name the original and its copy; see 'uopscope verify --help'");
+    g_autoptr(Image) original = *error ? NULL : image_open(words[0], error),
+                     copy = original ? image_open(words[1], error) : NULL;
+    if (!copy)
+        return STATUS_FAILED;
+    Verified verified;
+    if (!verify_copy(original, copy, &verified, error)) {
+        g_prefix_error(error, "%s is not a faithful copy of %s: ", words[1], words[0]);
+        return STATUS_CHECK_FAILED;
+    }
+    print_summary(original, copy, &verified);
+    return STATUS_DONE;
+}
+
+const Command verify_command = {
+    "verify",
+    "ORIGINAL COPY",
+    "Check a rewritten copy against its original, with no run",
+    "  uopscope verify ./server server.fast\n",
+    verify_main,
+};

@@ -1,0 +1,164 @@
+/* All that is loaded and is not code must keep its bytes, but for pointers to moved functions. */
+#include "core/verify/checker.h"
+
+static bool is_same_header(const GElf_Phdr *new, const GElf_Phdr *old)
+{
+    if (new->p_type != old->p_type || new->p_flags != old->p_flags)
+        return false;
+    /* These describe what may have moved to make room, and the first segment may have grown. */
+    if (old->p_type == PT_PHDR || old->p_type == PT_GNU_EH_FRAME)
+        return true;
+    if (old->p_type == PT_INTERP || old->p_type == PT_GNU_PROPERTY)
+        return new->p_filesz == old->p_filesz;
+    bool may_grow = old->p_type == PT_LOAD && !old->p_offset && new->p_filesz == new->p_memsz;
+    return new->p_vaddr == old->p_vaddr &&
+           (may_grow ? new->p_filesz >= old->p_filesz
+                     : new->p_filesz == old->p_filesz && new->p_memsz == old->p_memsz);
+}
+
+static bool has_same_content(const Checker *checker, const GElf_Phdr *new, const GElf_Phdr *old)
+{
+    Cursor now = image_bytes_at(checker->copy, new->p_vaddr),
+           before = image_bytes_at(checker->original, old->p_vaddr);
+    return (old->p_type != PT_INTERP && old->p_type != PT_GNU_PROPERTY) ||
+           (now.at == checker->copy->bytes + new->p_offset &&
+            MIN(cursor_left(&now), cursor_left(&before)) >= old->p_filesz &&
+            memcmp(now.at, before.at, old->p_filesz) == 0);
+}
+
+void check_headers(Checker *checker)
+{
+    const Image *original = checker->original, *copy = checker->copy;
+    if (copy->header.e_entry != original->header.e_entry ||
+        copy->header.e_type != original->header.e_type)
+        checker_fault(checker, copy->header.e_entry, "the program does not start where it did");
+    GElf_Phdr old, new;
+    for (int i = 0; gelf_getphdr(original->elf, i, &old); i++) {
+        bool is_kept = old.p_type == PT_NOTE || old.p_type == PT_NULL;
+        for (int k = 0; !is_kept && gelf_getphdr(copy->elf, k, &new); k++)
+            is_kept = is_same_header(&new, &old) && has_same_content(checker, &new, &old);
+        if (!is_kept)
+            checker_fault(checker, old.p_vaddr, "program header %d is lost or changed", i);
+    }
+    array_each (Segment, segment, original->segments) {
+        Cursor now = image_bytes_at(copy, segment->address),
+               before = image_bytes_at(original, segment->address);
+        if (cursor_left(&now) < cursor_left(&before))
+            checker_fault(checker, segment->address, "the file holds too little of a segment");
+    }
+    Cursor now = image_appended_data(copy), before = image_appended_data(original);
+    if (cursor_left(&before) &&
+        (cursor_left(&now) != cursor_left(&before) || memcmp(now.at, before.at, cursor_left(&now)) != 0))
+        checker_fault(checker, copy->size, "the file does not end in the data that was appended");
+}
+
+/* Notes and the loader's tables may move, since only headers and dynamic entries lead to them. */
+static uint64_t new_address_of(const Checker *checker, const GElf_Shdr *old)
+{
+    const char *name = image_section_name(checker->original, old);
+    GElf_Shdr new;
+    bool may_move = old->sh_type == SHT_NOTE || old->sh_type == SHT_HASH ||
+                    old->sh_type == SHT_DYNSYM || old->sh_type == SHT_STRTAB ||
+                    (old->sh_type >= SHT_GNU_HASH && old->sh_type <= SHT_GNU_versym) ||
+                    g_str_equal(name, ".interp");
+    return may_move && image_section(checker->copy, name, &new) ? new.sh_addr : old->sh_addr;
+}
+
+static void check_symbols(Checker *checker, uint64_t address, Cursor now, Cursor before)
+{
+    for (Elf64_Sym new, old; cursor_left(&before) >= sizeof(old); address += sizeof(old)) {
+        memcpy(&new, cursor_take(&now, 1, sizeof(new)), sizeof(new));
+        memcpy(&old, cursor_take(&before, 1, sizeof(old)), sizeof(old));
+        if (new.st_name != old.st_name || new.st_info != old.st_info || new.st_other != old.st_other ||
+            symbol_has_address(&new) != symbol_has_address(&old) ||
+            (new.st_value == old.st_value ? new.st_size != old.st_size : !symbol_has_address(&old)))
+            checker_fault(checker, address, "a dynamic symbol has changed");
+        else if (symbol_has_address(&old))
+            check_pointer(checker, address, new.st_value, old.st_value);
+    }
+}
+
+static void check_dynamic(Checker *checker, uint64_t address, Cursor now, Cursor before)
+{
+    for (; cursor_left(&before) >= sizeof(Elf64_Dyn); address += sizeof(Elf64_Dyn)) {
+        uint64_t tag = cursor_u64(&before), value = cursor_u64(&before), expected = value;
+        bool names_table = tag == DT_HASH || tag == DT_GNU_HASH || tag == DT_SYMTAB ||
+                           tag == DT_STRTAB || tag == DT_VERSYM || tag == DT_VERNEED ||
+                           tag == DT_VERDEF;
+        sections_each (section, checker->original)
+            if (names_table && section.sh_addr == value && section.sh_size)
+                expected = new_address_of(checker, &section);
+        uint64_t new_tag = cursor_u64(&now), new_value = cursor_u64(&now);
+        if (new_tag != tag || new_value != expected)
+            checker_fault(checker, address, "a dynamic entry has changed");
+    }
+}
+
+static bool is_own_pointer(const Relocation *relocation)
+{
+    return relocation && !relocation->symbol &&
+           (relocation->type == R_X86_64_RELATIVE || relocation->type == R_X86_64_IRELATIVE);
+}
+
+/* Whether the byte is a part of a pointer that check_relocations judges. */
+static bool holds_pointer(const Checker *checker, const GElf_Shdr *section, Cursor before,
+                          uint64_t offset)
+{
+    if (section->sh_type == SHT_RELA)
+        return offset % sizeof(Elf64_Rela) >= offsetof(Elf64_Rela, r_addend) &&
+               is_own_pointer(image_relocation_at(
+                   checker->original, load_u64(before.at + round_down(offset, sizeof(Elf64_Rela)), 0)));
+    const Relocation *packed =
+        array_floor(image_relocations(checker->original), section->sh_addr + offset);
+    return packed && !packed->file_offset && section->sh_addr + offset - packed->address < 8;
+}
+
+static void check_section(Checker *checker, const GElf_Shdr *section)
+{
+    uint64_t address = new_address_of(checker, section);
+    Cursor new_rest = image_bytes_at(checker->copy, address),
+           old_rest = image_bytes_at(checker->original, section->sh_addr),
+           before = cursor_split(&old_rest, section->sh_size),
+           now = cursor_split(&new_rest, cursor_left(&before));
+    const char *name = image_section_name(checker->original, section);
+    const BuildId *id = &checker->original->build_id;
+    const uint8_t *stored_id = section->sh_type == SHT_NOTE && id->size && !before.failed
+                                   ? memmem(before.at, cursor_left(&before), id->bytes, id->size)
+                                   : NULL;
+    if (cursor_left(&now) != cursor_left(&before))
+        checker_fault(checker, address, "%s is not loaded", name);
+    else if (section->sh_type == SHT_DYNSYM)
+        check_symbols(checker, address, now, before);
+    else if (section->sh_type == SHT_DYNAMIC)
+        check_dynamic(checker, address, now, before);
+    else if (cursor_left(&before) && memcmp(now.at, before.at, cursor_left(&before)) != 0)
+        for (uint64_t at = 0; at < cursor_left(&before); at++)
+            if (now.at[at] != before.at[at] && !holds_pointer(checker, section, before, at) &&
+                !(stored_id && (size_t)(before.at + at - stored_id) < id->size)) {
+                checker_fault(checker, address + at, "data in %s has changed", name);
+                return;
+            }
+}
+
+static void check_relocations(Checker *checker)
+{
+    GArray *now = image_relocations(checker->copy), *before = image_relocations(checker->original);
+    for (unsigned i = 0; i < before->len; i++) {
+        const Relocation *old = array_at(before, Relocation, i),
+                         *new = i < now->len ? array_at(now, Relocation, i) : NULL;
+        if (!new || new->address != old->address)
+            checker_fault(checker, old->address, "a relocation is lost");
+        else if (is_own_pointer(old))
+            check_pointer(checker, old->address, new->value, old->value);
+    }
+}
+
+void check_data(Checker *checker)
+{
+    sections_each (section, checker->original)
+        if ((section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
+            section.sh_type != SHT_NOBITS)
+            check_section(checker, &section);
+    if (!checker->fault)
+        check_relocations(checker);
+}

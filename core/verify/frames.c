@@ -1,0 +1,183 @@
+/* Every instruction must unwind, and pass exceptions on, as its origin does. */
+#include "core/binary/frame_rows.h"
+#include "core/verify/checker.h"
+
+#include <dwarf.h>
+
+static void cursor_clear(FrameCursor *cursor)
+{
+    g_clear_pointer(&cursor->rows, g_array_unref);
+    exception_table_clear(&cursor->table);
+    *cursor = (FrameCursor){0};
+}
+
+void frame_cursors_clear(FrameCursors *cursors)
+{
+    cursor_clear(&cursors->new);
+    cursor_clear(&cursors->old);
+}
+
+/* True if that is another entry. One that cannot be read has no rows. */
+static bool move_to(FrameCursor *cursor, const Image *image, GArray *frames, uint64_t address)
+{
+    const FrameEntry *frame = cursor->frame;
+    if (frame && address >= frame->start && address < frame->end)
+        return false;
+    cursor_clear(cursor);
+    frame = cursor->frame = unwind_entry_at(frames, address);
+    if (frame && (!frame->lsda || exception_table_read(image, frame, &cursor->table)))
+        cursor->rows = frame_rows(image, frame);
+    return true;
+}
+
+static bool is_same_text(Cursor a, Cursor b)
+{
+    return cursor_left(&a) == cursor_left(&b) && memcmp(a.at, b.at, cursor_left(&a)) == 0;
+}
+
+static uint64_t personality_of(const Image *image, const FrameEntry *frame)
+{
+    Cursor field = image_bytes_at(image, frame->personality_field);
+    return frame->personality_field ? unwind_read_pointer(image, &field, frame->personality_encoding)
+                                    : 0;
+}
+
+static bool has_same_common(const Checker *checker, const FrameEntry *new, const FrameEntry *old)
+{
+    return new->code_alignment == old->code_alignment &&
+           new->data_alignment == old->data_alignment &&
+           new->return_register == old->return_register &&
+           new->is_signal_frame == old->is_signal_frame &&
+           new->personality_encoding == old->personality_encoding &&
+           personality_of(checker->copy, new) == personality_of(checker->original, old) &&
+           is_same_text(new->common_instructions, old->common_instructions);
+}
+
+/* The new table may need fewer of the actions and types. */
+static bool has_same_handlers(const Checker *checker, const ExceptionTable *new,
+                              const ExceptionTable *old)
+{
+    if (new->has_landing_base || new->type_encoding != old->type_encoding ||
+        new->action_bytes > old->action_bytes || new->type_count > old->type_count ||
+        new->specification_bytes > old->specification_bytes ||
+        memcmp(new->actions.at, old->actions.at, new->action_bytes) != 0 ||
+        memcmp(new->types_end.at, old->types_end.at, new->specification_bytes) != 0)
+        return false;
+    Cursor types = exception_table_types(new), old_types = exception_table_types(old);
+    old_types.at = old_types.end - cursor_left(&types);
+    while (cursor_left(&types))
+        if (unwind_read_pointer(checker->copy, &types, new->type_encoding) !=
+            unwind_read_pointer(checker->original, &old_types, old->type_encoding))
+            return false;
+    return true;
+}
+
+static bool is_same_rule(const Checker *checker, FrameRule new, FrameRule old)
+{
+    return is_same_text(cursor_over(checker->copy->bytes + new.offset, new.size),
+                        cursor_over(checker->original->bytes + old.offset, old.size));
+}
+
+static bool is_same_row(const Checker *checker, const FrameRow *new, const FrameRow *old)
+{
+    bool is_same = is_same_rule(checker, new->cfa_expression, old->cfa_expression) &&
+                   new->args_size == old->args_size &&
+                   (old->cfa_expression.size ||
+                    (new->cfa_register == old->cfa_register && new->cfa_offset == old->cfa_offset));
+    for (unsigned i = 0; is_same && i < FRAME_REGISTERS; i++)
+        is_same = is_same_rule(checker, new->registers[i], old->registers[i]);
+    return is_same;
+}
+
+static bool is_same_site(Checker *checker, const CallSite *new, const CallSite *old)
+{
+    if (!new || !old)
+        return new == old;
+    return new->action == old->action && !new->landing == !old->landing &&
+           (!old->landing || is_same_landing(checker, new->landing, old->landing));
+}
+
+bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, uint64_t origin)
+{
+    FrameCursor *new = &cursors->new, *old = &cursors->old;
+    uint64_t address = insn->address;
+    if (insn->mnemonic == ZYDIS_MNEMONIC_INT3)
+        return true;
+    bool is_fresh = move_to(new, checker->copy, checker->new_frames, address);
+    if (is_fresh && new->frame && new->frame->start == address)
+        CHECKER_COUNT(checker, frames, 1);
+    /* The jumps that pass exceptions on to an earlier pad lie outside any entry. */
+    if (!new->frame && insn_only_leads_on(insn))
+        return true;
+    is_fresh |= move_to(old, checker->original, checker->old_frames, origin);
+    if (!new->frame && !old->frame)
+        return true;
+    if (!new->rows || !old->rows ||
+        (is_fresh && (!has_same_common(checker, new->frame, old->frame) ||
+                      !new->frame->lsda != !old->frame->lsda)))
+        return checker_fault(checker, address, "the unwind entry is not that of 0x%" PRIx64, origin);
+    if (is_fresh && old->frame->lsda && !has_same_handlers(checker, &new->table, &old->table))
+        return checker_fault(checker, address, "the exception table is not that of 0x%" PRIx64,
+                             origin);
+    const FrameRow *row = array_floor(new->rows, address), *old_row = array_floor(old->rows, origin);
+    if ((row != new->row || old_row != old->row) &&
+        !is_same_row(checker, new->row = row, old->row = old_row))
+        return checker_fault(checker, address, "the unwind rules are not those of 0x%" PRIx64, origin);
+    Insn source;
+    if (!old->frame->lsda || insn_only_leads_on(insn) ||
+        !decode_at(checker->original, origin, &source))
+        return true;
+    const CallSite *site = call_site_before(new->table.sites, insn_end(insn)),
+                   *old_site = call_site_before(old->table.sites, insn_end(&source));
+    return (site == new->site && old_site == old->site) ||
+           is_same_site(checker, new->site = site, old->site = old_site) ||
+           checker_fault(checker, address, "an exception does not go where one at 0x%" PRIx64 " did",
+                         origin);
+}
+
+static bool has_old_frame(const Checker *checker, const FrameEntry *old)
+{
+    for (unsigned i = array_count_up_to(checker->new_frames, old->start); i-- > 0;) {
+        const FrameEntry *new = array_at(checker->new_frames, FrameEntry, i);
+        if (new->start != old->start)
+            break;
+        if (new->end == old->end && new->lsda == old->lsda && has_same_common(checker, new, old) &&
+            is_same_text(new->instructions, old->instructions))
+            return true;
+    }
+    return false;
+}
+
+/* Unwinders search this index, and never read the entries in order. */
+static void check_index(Checker *checker, uint64_t address)
+{
+    const uint8_t head[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                            DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    GArray *frames = checker->new_frames;
+    GElf_Shdr section = {0};
+    image_section(checker->copy, ".eh_frame", &section);
+    Cursor index = image_bytes_at(checker->copy, address);
+    if (!is_same_text(cursor_split(&index, sizeof(head)), cursor_over(head, sizeof(head))) ||
+        unwind_read_pointer(checker->copy, &index, head[1]) != section.sh_addr ||
+        cursor_u32(&index) != frames->len) {
+        checker_fault(checker, address, "the index of the unwind entries does not list them all");
+        return;
+    }
+    array_each (FrameEntry, frame, frames) {
+        uint64_t start = address + (uint64_t)(int32_t)cursor_u32(&index),
+                 entry = address + (uint64_t)(int32_t)cursor_u32(&index);
+        if (start != frame->start || entry != frame->address)
+            checker_fault(checker, frame->start, "the index does not lead to the unwind entry");
+    }
+}
+
+void check_old_frames(Checker *checker)
+{
+    array_each (FrameEntry, old, checker->old_frames)
+        if (!has_old_frame(checker, old))
+            checker_fault(checker, old->start, "the old code's unwind entry is lost or changed");
+    GElf_Phdr index = {0};
+    image_program_header(checker->copy, PT_GNU_EH_FRAME, &index);
+    if (checker->new_frames->len > checker->old_frames->len)
+        check_index(checker, index.p_vaddr);
+}

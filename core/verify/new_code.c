@@ -1,0 +1,187 @@
+/*
+ * Each moved instruction must be its origin, and each way out of it must lead to the place that the
+ * origin's did. By induction the copy then does what the original does, so wrong origins cannot
+ * make a wrong copy pass.
+ */
+#include "core/base/parallel.h"
+#include "core/verify/checker.h"
+
+enum {
+    MOST_CHUNKS = 16,
+    FEWEST_CHUNK_RUNS = 1024,
+    INT3 = 0xcc
+};
+
+/* Runs of origins, from `first` up to `after`. */
+typedef struct {
+    const Origin *first, *after;
+} Chunk;
+
+typedef void InsnVisitor(Checker *checker, const Insn *insn, uint64_t origin, void *context);
+
+static uint64_t start_of(const Checker *checker, const Origin *run)
+{
+    return run < array_at(checker->origins, Origin, checker->origins->len)
+               ? checker->header.start + run->offset
+               : checker->header.end;
+}
+
+static void each_insn(Checker *checker, const Chunk *chunk, InsnVisitor *visit, void *context)
+{
+    for (const Origin *run = chunk->first; run < chunk->after; run++) {
+        uint64_t start = start_of(checker, run), end = start_of(checker, run + 1);
+        Cursor rest = image_bytes_at(checker->copy, start), bytes = cursor_split(&rest, end - start);
+        Insn insn;
+        for (uint64_t address = start; address < end;
+             address += insn.length, bytes.at += insn.length) {
+            uint64_t origin = checker->header.lowest + run->old_offset + (address - start);
+            /* What fills the gaps between functions stays unmarked, so nothing may lead there. */
+            Cursor old = *bytes.at == INT3 ? image_bytes_at(checker->original, origin) : bytes;
+            insn.length = 1;
+            if (*bytes.at == INT3 && cursor_u8(&old) != INT3)
+                continue;
+            if (!insn_decode(bytes, address, &insn)) {
+                checker_fault(checker, address, "the moved code does not decode");
+                return;
+            }
+            visit(checker, &insn, origin, context);
+        }
+    }
+}
+
+/* What stands for a table's load is several instructions, and no chunk starts among them. */
+static void each_chunk(Checker *checker, GFunc work)
+{
+    g_autoptr(GArray) chunks = array_new(Chunk);
+    size_t runs = MAX(checker->origins->len / MOST_CHUNKS, FEWEST_CHUNK_RUNS);
+    const Origin *end = array_at(checker->origins, Origin, checker->origins->len);
+    for (const Origin *first = array_at(checker->origins, Origin, 0), *after; first < end;
+         first = after) {
+        Insn insn;
+        for (after = first + MIN(runs, (size_t)(end - first));
+             after < end && decode_at(checker->copy, start_of(checker, after), &insn) &&
+             (insn.mnemonic == ZYDIS_MNEMONIC_LEA || insn.kind == INSN_INDIRECT_JUMP);)
+            after++;
+        array_push(chunks, Chunk, first, after);
+    }
+    parallel_each_element(chunks, work, checker);
+}
+
+typedef struct {
+    uint64_t end, origin; /* of the last instruction that did work */
+} Marking;
+
+static void mark_insn(Checker *checker, const Insn *insn, uint64_t origin, void *context)
+{
+    Marking *last = context;
+    bool goes_on = last->end == insn->address && last->origin == origin;
+    checker->marks[insn->address - checker->header.start] = insn_only_leads_on(insn) ? MARK_PASSAGE
+                                                            : goes_on                ? MARK_NONE
+                                                                                     : MARK_WORK;
+    if (!insn_only_leads_on(insn))
+        *last = (Marking){insn_end(insn), origin};
+}
+
+static void mark_chunk(void *chunk, void *checker)
+{
+    each_insn(checker, chunk, mark_insn, &(Marking){0});
+}
+
+void mark_new_code(Checker *checker)
+{
+    checker->marks = g_new0(Mark, checker->header.end - checker->header.start);
+    each_chunk(checker, mark_chunk);
+}
+
+typedef struct {
+    TableCursor tables;
+    FrameCursors frames;
+    uint64_t instructions;
+    uint64_t checked_end;
+} Checking;
+
+static bool check_edge(Checker *checker, const Insn *new, uint64_t to, uint64_t old)
+{
+    /* Nearly always the next instruction of the same run. */
+    if (is_new_code(checker, to) && checker->marks[to - checker->header.start] == MARK_WORK &&
+        image_origin_of(checker->copy, to) == old)
+        return true;
+    return is_same_place(checker, to, old) ||
+           checker_fault(checker, new->address,
+                         "%s leads to 0x%" PRIx64 ", which is not what 0x%" PRIx64 " was",
+                         insn_mnemonic(new), to, old);
+}
+
+/* But for the offset that each holds. */
+static bool has_same_bytes(const Checker *checker, const Insn *new, const Insn *old)
+{
+    const uint8_t *a = image_bytes_at(checker->copy, new->address).at,
+                  *b = image_bytes_at(checker->original, old->address).at;
+    size_t after = new->relative_at ? MIN(new->relative_at + 4U, new->length) : 0;
+    return new->length == old->length && memcmp(a, b, new->relative_at) == 0 &&
+           memcmp(a + after, b + after, new->length - after) == 0;
+}
+
+static bool is_call_through_slot(const Checker *checker, const Insn *new, const Insn *old)
+{
+    return new->kind == INSN_INDIRECT_CALL && old->kind == INSN_CALL && new->length == 6 &&
+           memcmp(image_bytes_at(checker->copy, new->address).at, "\xff\x15", 2) == 0 &&
+           is_slot_behind(checker, new->target, old->target);
+}
+
+/* Returns where what stands for the old instruction ends; 0 if it does not stand for it. */
+static uint64_t match(Checker *checker, Checking *checking, const Insn *new, const Insn *old)
+{
+    if (is_call_through_slot(checker, new, old))
+        return insn_end(new);
+    bool is_same = has_same_bytes(checker, new, old);
+    if (is_same && insn_is_direct(new))
+        check_edge(checker, new, new->target, old->target);
+    else if (is_same && new->relative_at && new->mnemonic == ZYDIS_MNEMONIC_LEA &&
+             (new->target == old->target || is_new_code(checker, new->target)))
+        check_pointer(checker, new->address, new->target, old->target);
+    else if (!is_same || (new->relative_at && new->target != old->target))
+        return check_table_use(checker, &checking->tables, new, old);
+    return insn_end(new);
+}
+
+static void check_insn(Checker *checker, const Insn *new, uint64_t origin, void *context)
+{
+    Checking *checking = context;
+    Mark mark = checker->marks[new->address - checker->header.start];
+    if (new->address < checking->checked_end ||
+        !check_unwinding(checker, &checking->frames, new, origin) || mark == MARK_PASSAGE)
+        return;
+    checking->instructions++;
+    Insn old;
+    bool is_decoded = mark && decode_at(checker->original, origin, &old);
+    if (is_decoded && new->condition != CONDITION_NONE && (new->condition | 1) == (old.condition | 1)) {
+        bool is_inverted = new->condition != old.condition;
+        if (check_edge(checker, new, new->target, is_inverted ? insn_end(&old) : old.target))
+            check_edge(checker, new, insn_end(new), is_inverted ? old.target : insn_end(&old));
+        return;
+    }
+    uint64_t end = checking->checked_end = is_decoded ? match(checker, checking, new, &old) : 0;
+    if (!end) {
+        g_autofree char *text = insn_text(image_bytes_at(checker->copy, new->address), new->address);
+        checker_fault(checker, new->address, "'%s' is not the original's instruction at 0x%" PRIx64,
+                      text, origin);
+    } else if (insn_falls_through(&old)) {
+        check_edge(checker, new, end, insn_end(&old));
+    }
+}
+
+static void check_chunk(void *chunk, void *context)
+{
+    Checker *checker = context;
+    Checking checking = {0};
+    each_insn(checker, chunk, check_insn, &checking);
+    CHECKER_COUNT(checker, instructions, checking.instructions);
+    table_cursor_clear(&checking.tables);
+    frame_cursors_clear(&checking.frames);
+}
+
+void check_new_code(Checker *checker)
+{
+    each_chunk(checker, check_chunk);
+}

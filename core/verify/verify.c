@@ -1,0 +1,79 @@
+#include "core/verify/checker.h"
+
+bool checker_fault(Checker *checker, uint64_t address, const char *format, ...)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&checker->lock);
+    if (checker->fault && checker->fault_address <= address)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    g_free(checker->fault);
+    checker->fault = g_strdup_vprintf(format, arguments);
+    checker->fault_address = address;
+    va_end(arguments);
+    return false;
+}
+
+static void checker_clear(Checker *checker)
+{
+    stubs_free(checker->stubs);
+    g_array_unref(checker->origins);
+    g_array_unref(checker->old_frames);
+    g_array_unref(checker->new_frames);
+    g_array_unref(checker->covered);
+    g_hash_table_unref(checker->pointers);
+    g_mutex_clear(&checker->lock);
+    g_free(checker->marks);
+    g_free(checker->fault);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Checker, checker_clear)
+
+static void check_origins(Checker *checker)
+{
+    const OriginsHeader *header = &checker->header;
+    const Segment *segment = image_segment_at(checker->copy, header->start);
+    Cursor code = image_bytes_at(checker->copy, header->start);
+    if (!segment || !segment->executable || segment->writable || header->end <= header->start ||
+        header->end - header->start > cursor_left(&code) || !checker->origins->len ||
+        image_segment_at(checker->original, header->start)) {
+        checker_fault(checker, header->start, "the moved code is not in a segment of its own");
+        return;
+    }
+    const Origin *first = array_at(checker->origins, Origin, 0);
+    array_each (Origin, origin, checker->origins)
+        if (origin->offset >= header->end - header->start ||
+            (origin > first && origin->offset <= origin[-1].offset))
+            checker_fault(checker, header->start + origin->offset, "its origins are out of order");
+}
+
+bool verify_copy(Image *original, Image *copy, Verified *verified, GError **error)
+{
+    if (!cursor_left(&copy->origins))
+        return fail(error, "it has no section " ORIGINS_SECTION
+                           ", so uopscope did not make it, or llvm-strip has removed that");
+    BuildId source = image_original_build_id(copy);
+    if (source.size != original->build_id.size ||
+        memcmp(source.bytes, original->build_id.bytes, source.size) != 0)
+        return fail(error, "it was made from a file with another build-id");
+    g_auto(Checker) checker = {.original = original,
+                               .copy = copy,
+                               .stubs = stubs_new(original),
+                               .old_frames = unwind_entries(original),
+                               .new_frames = unwind_entries(copy),
+                               .covered = array_new(Covered),
+                               .pointers = g_hash_table_new(NULL, NULL)};
+    checker.origins = image_origins(copy, &checker.header);
+    /* Threads may only read these once they are there. */
+    image_functions(original);
+    image_relocations(original);
+    image_relocations(copy);
+    /* Each step counts on those before it. */
+    void (*const steps[])(Checker *) = {check_origins,  check_headers,  mark_new_code,
+                                        find_crossings, check_new_code, check_old_code,
+                                        check_data,     check_old_frames};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps) && !checker.fault; i++)
+        steps[i](&checker);
+    *verified = checker.verified;
+    return !checker.fault ||
+           fail(error, "at 0x%" PRIx64 ", %s", checker.fault_address, checker.fault);
+}
