@@ -74,3 +74,29 @@ GArray *plt_decode(Image *image)
     g_array_sort(stubs, compare_leading_u64);
     return stubs;
 }
+
+static bool binds_at_load(const Image *image)
+{
+    uint64_t flags = 0;
+    return image_dynamic_entry(image, DT_BIND_NOW, &flags) ||
+           (image_dynamic_entry(image, DT_FLAGS, &flags) && (flags & DF_BIND_NOW));
+}
+
+/* An unbound slot leads back into the PLT, which must then need nothing that the entry set up. */
+bool stub_slot_works_unbound(const Image *image, const Relocation *slot)
+{
+    enum {
+        PUSH_NUMBER_BYTES = 5
+    };
+    if (slot->type != R_X86_64_JUMP_SLOT || binds_at_load(image))
+        return true;
+    Cursor stored = image_bytes_at(image, slot->address);
+    uint64_t lazy = cursor_u64(&stored);
+    Insn insn;
+    while (insn_decode(image_bytes_at(image, lazy), lazy, &insn))
+        if (insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+            lazy += insn.length;
+        else
+            return insn.mnemonic == ZYDIS_MNEMONIC_PUSH && insn.length == PUSH_NUMBER_BYTES;
+    return false;
+}

@@ -53,6 +53,9 @@ int stubs_return_offset(Stubs *stubs, const Stub *stub, uint64_t address);
 /* Whether the loader fills this slot with a function's address, which then stays. */
 bool stub_is_got_slot(const Relocation *slot);
 
+/* Whether a call may go through the slot, past its PLT entry, before it is bound. */
+bool stub_slot_works_unbound(const Image *image, const Relocation *slot);
+
 /* Whether this function finds the method for the object in its first argument. May be NULL. */
 bool stub_is_lookup_name(const char *name);
 

@@ -46,6 +46,9 @@ Copy copy_begin(const Survey *survey, const char *purpose)
     for (unsigned i = 0; i < header->e_phnum; i++)
         gelf_getphdr(image->elf, (int)i, array_at(copy.headers, Elf64_Phdr, i));
     g_array_append_vals(copy.sections, image->bytes + header->e_shoff, header->e_shnum);
+    for (unsigned i = 0; i < copy.sections->len; i++)
+        if (!i || (array_at(copy.sections, Elf64_Shdr, i)->sh_flags & SHF_ALLOC))
+            copy.code_section = i + 1;
     return copy;
 }
 

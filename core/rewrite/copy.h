@@ -12,6 +12,7 @@ typedef struct {
     uint8_t *file;   /* the original's bytes, to be patched */
     uint64_t damage; /* the offset of a patch that would have hit the headers, plus 1; or 0 */
     GArray *headers, *sections; /* Elf64_Phdr, Elf64_Shdr */
+    unsigned code_section;      /* the number of the first that is added */
 
     GByteArray *segment;
     uint64_t base, base_offset; /* where that lies in memory, and in the file */

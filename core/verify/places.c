@@ -89,7 +89,9 @@ bool is_same_landing(Checker *checker, uint64_t new, uint64_t old)
 
 bool is_slot_behind(const Checker *checker, uint64_t slot, uint64_t old)
 {
-    return place_of(checker, checker->original, old) == (THROUGH_SLOT | slot);
+    const Relocation *relocation = image_relocation_at(checker->original, slot);
+    return relocation && stub_slot_works_unbound(checker->original, relocation) &&
+           place_of(checker, checker->original, old) == (THROUGH_SLOT | slot);
 }
 
 static uint64_t alignment_at(const Image *image, uint64_t address)

@@ -78,7 +78,7 @@ static bool take(const Checker *checker, uint64_t *address, ZydisMnemonic mnemon
     return detail->head.mnemonic == mnemonic && detail->operands->size == 64;
 }
 
-/* The load of a pointer, as that of an offset which is then added to the table's address. */
+/* A load from a table of offsets beside the old one. For a pointer, the base is then added. */
 static uint64_t check_offset_load(Checker *checker, TableCursor *cursor, const JumpTable *table,
                                   uint64_t address, const InsnDetail *old)
 {
@@ -86,15 +86,17 @@ static uint64_t check_offset_load(Checker *checker, TableCursor *cursor, const J
     const ZydisDecodedOperandMem *entry = &old->operands[!is_jump].mem;
     InsnDetail load, add, jump;
     if (!take(checker, &address, ZYDIS_MNEMONIC_MOVSXD, &load) ||
-        !take(checker, &address, ZYDIS_MNEMONIC_LEA, &add) ||
-        (is_jump && !take(checker, &address, ZYDIS_MNEMONIC_JMP, &jump)))
+        !is_indexed(&load.operands[1], entry, entry->index, 4))
         return 0;
     ZydisRegister offset = load.operands->reg.value,
                   result = is_jump ? offset : old->operands->reg.value;
-    if (offset == entry->base || (offset != result && result != entry->base) ||
-        !is_indexed(&load.operands[1], entry, entry->index, 4) ||
-        !is_indexed(&add.operands[1], entry, offset, 1) || add.operands[1].mem.disp.value ||
-        !is_register(add.operands, result) || (is_jump && !is_register(jump.operands, result)))
+    bool is_right = offset != entry->base && (offset == result || result == entry->base);
+    if (table->entry_size == 8)
+        is_right = is_right && take(checker, &address, ZYDIS_MNEMONIC_LEA, &add) &&
+                   is_indexed(&add.operands[1], entry, offset, 1) &&
+                   !add.operands[1].mem.disp.value && is_register(add.operands, result);
+    if (!is_right || (is_jump && !(take(checker, &address, ZYDIS_MNEMONIC_JMP, &jump) &&
+                                   is_register(jump.operands, result))))
         return 0;
     check_entries(checker, cursor, table,
                   (NewTable){table->address + (uint64_t)load.operands[1].mem.disp.value,
@@ -111,11 +113,11 @@ static uint64_t check_load(Checker *checker, TableCursor *cursor, const Insn *ne
     const JumpTable *table = code_table_of(code, jump);
     Cursor bytes = code_bytes_of(code, index);
     InsnDetail old;
-    if (!table || table->load != index || table->entry_size != 8 || !insn_decode_detail(bytes, &old))
+    if (!table || table->load != index || !insn_decode_detail(bytes, &old))
         return 0;
     if (old.operands[index != jump].mem.base)
         return check_offset_load(checker, cursor, table, new->address, &old);
-    if (new->length != old.head.length ||
+    if (table->entry_size != 8 || new->length != old.head.length ||
         memcmp(image_bytes_at(checker->copy, new->address).at, bytes.at, old.head.raw.disp.offset) != 0)
         return 0;
     check_entries(checker, cursor, table, (NewTable){new->target, 0, 8});

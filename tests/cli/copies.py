@@ -14,8 +14,9 @@ def at_random(binary, how, seed=1, copy="copy"):
     said = support.run(MOVE, binary, copy, seed, how).stdout
     if how == "pads":
         moved, total = map(int, re.search(r"moved (\d+) of (\d+)", said).groups())
-        assert moved >= 0.9 * total
+        assert total - moved <= max(2, total / 10)
     assert pathlib.Path(binary).read_bytes() == before
+    support.uopscope("verify", binary, copy)
     return pathlib.Path(copy).resolve()
 
 

@@ -106,11 +106,12 @@ def test_a_recording_of_another_program_wins_nothing(aligned):
 def test_a_trial_file_of_format_2_still_opens():
     """Never regenerate this file: it stands for those that users have committed."""
     fixtures = support.ROOT / "tests/fixtures"
-    support.uopscope("apply", "--trial", fixtures / "format-2.trial", "-o", "copy",
-                     fixtures / "format-2")
-    assert oracles.symbols("copy")["hot"] != oracles.symbols(fixtures / "format-2")["hot"]
-    assert support.run("./copy", "layout").stdout != support.run(fixtures / "format-2",
-                                                                 "layout").stdout
+    said = support.uopscope("apply", "--trial", fixtures / "format-2.trial", "-o", "copy",
+                            fixtures / "format-2").stderr
+    assert oracles.symbols("copy")["run"] != oracles.symbols(fixtures / "format-2")["run"]
+    # This program subtracts the address of `hot` from a return address in it.
+    assert "with 10 functions laid out" in said and "hot: the instruction at 0x124c" in said
+    assert support.run("./copy", "print").stdout == "0\n"
     changes = support.result("fix", "--trial", fixtures / "format-2.trial")["changes"]
     assert any(change["commands"] for change in changes)
 
@@ -196,8 +197,8 @@ def test_indirect_jumps_stay_in_the_copy(build, function, flags):
     recording.need_recording()
     binary = build("moving/awkward.cc", "-O2", *flags, compiler="g++")
     control = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
-    # Without PIE a label's address is a plain constant, which leads back to the old code.
-    escapes = function == "by_differences" and bool(flags)
+    # A sum of a label and an offset is the old label, which leads back to the old code.
+    escapes = function == "by_differences"
     assert (control["moved_share"] < 0.9) == escapes
     assert ("spent in the copy" in (control["reason"] or "")) == escapes
 

@@ -44,14 +44,17 @@ double scripted_noise(GRand *random, double noise, double spoiled)
     return noise * normal + (g_rand_double(random) < spoiled ? 0.3 : 0);
 }
 
-/* In a copy, the jump at the old entry shows where the function went. */
+/* In a copy, the jumps from the old entry show where the function went. */
 static uint64_t entry_of(Image *image, const char *name, bool follows_jump)
 {
     array_each (Symbol, function, image_functions(image)) {
-        Insn insn;
-        if (g_strcmp0(function->name, name) == 0 &&
-            insn_decode(image_bytes_at(image, function->start), function->start, &insn))
-            return follows_jump && insn.kind == INSN_JUMP ? insn.target : function->start;
+        uint64_t address = function->start;
+        if (g_strcmp0(function->name, name) != 0)
+            continue;
+        for (Insn insn; follows_jump && insn_decode(image_bytes_at(image, address), address, &insn) &&
+                        insn.kind == INSN_JUMP;)
+            address = insn.target;
+        return address;
     }
     g_assert_not_reached();
 }

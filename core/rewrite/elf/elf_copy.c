@@ -159,6 +159,50 @@ static void add_maker(const Tail *tail)
                 content);
 }
 
+/* The added sections that are loaded, from `first` up to `after`, go to Copy.code_section. */
+typedef struct {
+    unsigned place, first, after;
+} Renumbering;
+
+static unsigned renumbered(Renumbering how, unsigned number)
+{
+    return number < how.place || number >= how.after ? number
+           : number < how.first                      ? number + how.after - how.first
+                                                     : number - how.first + how.place;
+}
+
+static void renumber_symbols(const Tail *tail, Renumbering how, const Elf64_Shdr *table)
+{
+    bool is_added = table->sh_offset >= tail->offset;
+    uint8_t *file = is_added ? tail->bytes->data : tail->copy->file;
+    uint64_t size = is_added ? tail->bytes->len : tail->copy->image->size,
+             start = table->sh_offset - (is_added ? tail->offset : 0);
+    for (uint64_t at = 0; start < size && at + sizeof(Elf64_Sym) <= MIN(table->sh_size, size - start);
+         at += sizeof(Elf64_Sym)) {
+        Elf64_Sym symbol;
+        memcpy(&symbol, file + start + at, sizeof(symbol));
+        symbol.st_shndx = (uint16_t)renumbered(how, symbol.st_shndx);
+        memcpy(file + start + at, &symbol, sizeof(symbol));
+    }
+}
+
+/* strip does not renumber dynamic symbols, so their sections must come before all that it drops. */
+static void put_loaded_first(const Tail *tail, Renumbering how, Elf64_Ehdr *header)
+{
+    GArray *sections = tail->copy->sections;
+    g_autoptr(GArray) before = g_array_copy(sections);
+    for (unsigned i = 0; i < before->len; i++) {
+        Elf64_Shdr section = *array_at(before, Elf64_Shdr, i);
+        section.sh_link = renumbered(how, section.sh_link);
+        if (section.sh_type == SHT_RELA || (section.sh_flags & SHF_INFO_LINK))
+            section.sh_info = renumbered(how, section.sh_info);
+        if (section.sh_type == SHT_SYMTAB)
+            renumber_symbols(tail, how, &section);
+        *array_at(sections, Elf64_Shdr, renumbered(how, i)) = section;
+    }
+    header->e_shstrndx = (uint16_t)renumbered(how, header->e_shstrndx);
+}
+
 static void add_sections(const Tail *tail, CopyDetail detail, Elf64_Ehdr *header)
 {
     Copy *copy = tail->copy;
@@ -168,12 +212,14 @@ static void add_sections(const Tail *tail, CopyDetail detail, Elf64_Ehdr *header
     add_loaded(tail, ".gcc_except_table.uopscope", copy->exception_tables, 0, 4);
     add_loaded(tail, ".eh_frame", copy->frames, 0, 8);
     add_loaded(tail, ".eh_frame_hdr", copy->frame_index, 0, 4);
+    Renumbering how = {copy->code_section, code_section, copy->sections->len};
     if (detail == COPY_WITH_ORIGINS) {
         add_symbols(tail, code_section);
         add_origins(tail);
     }
     add_maker(tail);
     set_content(tail, header->e_shstrndx, tail->names);
+    put_loaded_first(tail, how, header);
     bytes_pad(tail->bytes, 8);
     header->e_shoff = tail->offset + tail->bytes->len;
     header->e_shnum = (uint16_t)copy->sections->len;

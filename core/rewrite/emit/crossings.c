@@ -153,10 +153,11 @@ static bool cross_on_paths(const Search *search)
     return is_brief;
 }
 
-GArray *crossings_find(const Survey *survey, const Code *code, const GArray *entries,
-                       CrossingRule rule)
+GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule)
 {
-    g_autofree bool *is_entered = ir_find_entered(code, entries);
+    g_autoptr(GArray) landings = array_new(uint64_t);
+    survey_landings(survey, code, landings);
+    g_autofree bool *is_entered = ir_find_entered(code, landings);
     Search search = {survey,
                      code,
                      code_insn(code, 0)->mnemonic == ZYDIS_MNEMONIC_ENDBR64,

@@ -5,7 +5,7 @@ IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *re
     g_autoptr(GArray) entries = array_new(uint64_t);
     if ((result->obstacle = survey_check_function(survey, code, entries)).kind)
         return NULL;
-    result->crossings = crossings_find(survey, code, entries, result->crossing_rule);
+    result->crossings = crossings_find(survey, code, result->crossing_rule);
     array_each (Crossing, crossing, result->crossings)
         if (!crossing->is_at_entry)
             g_array_append_val(entries, crossing->address);

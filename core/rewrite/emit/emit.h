@@ -67,9 +67,8 @@ typedef enum {
     CROSS_AT_ENTRY,        /* or not at all, so that no old code runs unseen */
 } CrossingRule;
 
-/* In crossings.c. By address. `entries` are as survey_check_function gives them. */
-GArray *crossings_find(const Survey *survey, const Code *code, const GArray *entries,
-                       CrossingRule rule);
+/* In crossings.c. By address. */
+GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule);
 
 /* What is to be made of one function, and then what was. */
 typedef struct {

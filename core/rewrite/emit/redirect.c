@@ -40,7 +40,6 @@ static void redirect_references(Copy *copy, const NewFunction *function)
     }
 }
 
-/* The new code's section will be the first one that is added. */
 static void redirect_exports(Copy *copy, const GElf_Shdr *table)
 {
     symbols_each (symbol, copy->image, table) {
@@ -50,7 +49,7 @@ static void redirect_exports(Copy *copy, const GElf_Shdr *table)
             continue;
         symbol.st_value = new_function_fragment(function, 0)->address;
         symbol.st_size = new_function_fragment(function, 0)->bytes->len;
-        symbol.st_shndx = (uint16_t)copy->sections->len;
+        symbol.st_shndx = (uint16_t)copy->code_section;
         memcpy(copy->file + (symbol_at.at - copy->image->bytes), &symbol, sizeof(symbol));
     }
 }

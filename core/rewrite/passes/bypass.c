@@ -2,29 +2,6 @@
 #include "core/binary/relocations.h"
 #include "core/rewrite/passes/passes.h"
 
-static bool binds_at_load(const Image *image)
-{
-    uint64_t flags = 0;
-    return image_dynamic_entry(image, DT_BIND_NOW, &flags) ||
-           (image_dynamic_entry(image, DT_FLAGS, &flags) && (flags & DF_BIND_NOW));
-}
-
-/* An unbound slot leads back into the PLT, which must then need nothing that the entry set up. */
-static bool works_unbound(Image *image, const Relocation *slot)
-{
-    if (slot->type != R_X86_64_JUMP_SLOT || binds_at_load(image))
-        return true;
-    Cursor stored = image_bytes_at(image, slot->address);
-    uint64_t lazy = cursor_u64(&stored);
-    Insn insn;
-    while (insn_decode(image_bytes_at(image, lazy), lazy, &insn))
-        if (insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
-            lazy += insn.length;
-        else
-            return insn.mnemonic == ZYDIS_MNEMONIC_PUSH;
-    return false;
-}
-
 /* An IFUNC's symbol is its resolver, which only the loader may call. */
 static bool is_own_plain_function(const Image *image, const Relocation *slot)
 {
@@ -44,7 +21,7 @@ static const Relocation *slot_behind(const IrFunction *function, const Survey *s
 
 static bool is_bypassable(const Survey *survey, const Relocation *slot)
 {
-    return slot && works_unbound(survey->image, slot);
+    return slot && stub_slot_works_unbound(survey->image, slot);
 }
 
 static bool bypass_in_block(const IrFunction *function, const Survey *survey, IrBlock *block)

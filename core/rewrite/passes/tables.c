@@ -141,8 +141,11 @@ static RegisterSet needed_after(Tabling *all, const Dispatch *dispatch)
     return (RegisterSet)needed;
 }
 
-/* New pointers would need relocations, so the new table holds offsets from the old one. */
-static bool read_offsets_for_pointers(Tabling *all, const Dispatch *dispatch)
+/*
+ * The base keeps its value, and the load reads a table of offsets from the old one. That serves for
+ * pointers too, since new ones would need relocations.
+ */
+static bool read_beside_base(Tabling *all, const Dispatch *dispatch)
 {
     const JumpTable *table = dispatch->table;
     bool is_jump = table->load == table->jump;
@@ -170,7 +173,7 @@ static bool read_offsets_for_pointers(Tabling *all, const Dispatch *dispatch)
         added[i].origin = table->load;
     unsigned place;
     GArray *insns = find_insn(all->function, table->load, &place)->insns;
-    g_array_insert_vals(g_array_remove_index(insns, place), place, added, is_jump ? 3 : 2);
+    g_array_insert_vals(g_array_remove_index(insns, place), place, added, table->entry_size == 4 ? 1 : is_jump ? 3 : 2);
     return true;
 }
 
@@ -180,7 +183,7 @@ typedef struct {
     EntryRange reach;
     RegisterSet changed;
     int number;    /* of the new table, or -1 */
-    bool has_stray; /* a lea of the table serves for something else too */
+    bool has_other_use; /* the table's address may serve for something else too */
 } Switch;
 
 static Switch *switch_of(GHashTable *switches, const Code *code, const Dispatch *dispatch)
@@ -199,9 +202,16 @@ static Switch *switch_of(GHashTable *switches, const Code *code, const Dispatch 
     return known;
 }
 
+static Switch *switch_taken_by(GHashTable *switches, const Insn *insn)
+{
+    return insn->mnemonic == ZYDIS_MNEMONIC_LEA && insn->relative_at
+               ? g_hash_table_lookup(switches, KEY(insn->target))
+               : NULL;
+}
+
 /*
- * A table of offsets works wherever it lies, so each lea that serves only such jumps takes the new
- * one. No instruction changes its size.
+ * A table of offsets works wherever it lies, so where its address serves only such jumps, each lea
+ * takes the new one. No instruction then changes its size.
  */
 static void take_new_offsets(Tabling *all)
 {
@@ -220,13 +230,13 @@ static void take_new_offsets(Tabling *all)
         return;
     g_autofree RegisterSet *live = registers_live(code, other_uses, LIVE_IF_NAMED);
     for (unsigned i = 0; i < code->insns->len; i++) {
-        const Insn *insn = code_insn(code, i);
-        Switch *users = insn->mnemonic == ZYDIS_MNEMONIC_LEA && insn->relative_at
-                            ? g_hash_table_lookup(switches, KEY(insn->target))
-                            : NULL;
+        Switch *users = switch_taken_by(switches, code_insn(code, i));
         if (users && (live[i + 1] & all->uses[i].writes))
-            users->has_stray = true;
-        if (!users || (live[i + 1] & all->uses[i].writes))
+            users->has_other_use = true;
+    }
+    for (unsigned i = 0; i < code->insns->len; i++) {
+        Switch *users = switch_taken_by(switches, code_insn(code, i));
+        if (!users || users->has_other_use)
             continue;
         if (users->number < 0)
             users->number = (int)add_table(all, users->table, users->reach, users->changed,
@@ -236,7 +246,7 @@ static void take_new_offsets(Tabling *all)
     for (const Dispatch *each = all->dispatches; each < after; each++)
         if (each->table && each->table->entry_size == 4)
             all->has_own_table[each - all->dispatches] =
-                !((Switch *)g_hash_table_lookup(switches, KEY(each->table->address)))->has_stray;
+                !((Switch *)g_hash_table_lookup(switches, KEY(each->table->address)))->has_other_use || read_beside_base(all, each);
 }
 
 static void give_tables(Tabling *all)
@@ -250,7 +260,7 @@ static void give_tables(Tabling *all)
             !dispatch_match(all->survey, code, all->uses, live_by(all, rule_for(table)), dispatch))
             dispatch->table = NULL;
         else if (table->entry_size == 8 && dispatch->base)
-            all->has_own_table[i] = read_offsets_for_pointers(all, dispatch);
+            all->has_own_table[i] = read_beside_base(all, dispatch);
         else if ((all->has_own_table[i] = table->entry_size == 8))
             read_absolute(all, dispatch);
     }

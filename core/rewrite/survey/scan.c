@@ -137,8 +137,9 @@ static bool reads_after_call(const Survey *survey, const Insn *first, Cursor byt
                      memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->base == ZYDIS_REGISTER_RSP &&
                      !memory->index && !memory->disp.value;
     }
+    /* A locked addition of 0 is a memory barrier. */
     if (first->mnemonic == ZYDIS_MNEMONIC_ADD || first->mnemonic == ZYDIS_MNEMONIC_XCHG)
-        return names_top;
+        return names_top && *bytes.at != LOCK_PREFIX;
     return (first->mnemonic == ZYDIS_MNEMONIC_POP ||
             (first->mnemonic == ZYDIS_MNEMONIC_MOV && names_top)) &&
            (survey_follow_address(survey, first) & USE_READS);

@@ -33,12 +33,11 @@ int run(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
     unsigned value = hot(ROUNDS + (unsigned)argc), quarter = seen_at % 64 / 16;
-    bool moved = seen_at - (uintptr_t)hot > 64;
+    bool moved = seen_at > (uintptr_t)&seen_at; /* moved code lies after all data */
     if (!strcmp(mode, "cost"))
         printf("cost: %s ns\n", quarter == 2 ? "1,000.0" : "2,000.0");
     else if (!strcmp(mode, "layout"))
-        printf("cost: %d ns\n",
-               (seen_at > (uintptr_t)&seen_at ? 1000 : 3000) / (quarter == 2 ? 2 : 1));
+        printf("cost: %d ns\n", (moved ? 1000 : 3000) / (quarter == 2 ? 2 : 1));
     else if (!strcmp(mode, "print") || (!strcmp(mode, "file") && freopen("out.txt", "w", stdout)))
         printf("%d\n", moved);
     else if (!strcmp(mode, "status"))
