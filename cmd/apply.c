@@ -48,7 +48,8 @@ static void summarise(const Profile *profile, const Applied *applied, const char
             ? g_strdup_printf(", which saves %.1f%% of the recording's taken branches",
                               100 * fewer_taken / (double)profile->taken_branches)
             : g_strdup("");
-    command_note("wrote %s, with %u function%s laid out afresh%s; it passed verify, and has not been run or timed",
+    command_note("wrote %s, with %u function%s laid out afresh%s; it passed verify, and has not "
+                 "been run or timed",
                  output, functions, plural(functions), branches);
 }
 
@@ -56,11 +57,13 @@ static void tell_of_function(const Profile *profile, Module *binary, const Staye
 {
     g_autofree char *reason = obstacle_phrase(stayed->obstacle),
                     *share = stayed->time > 0
-                                 ? g_strdup_printf(" (%.1f%%)", 100 * profile_share(profile, stayed->time))
+                                 ? g_strdup_printf(" (%.1f%%)",
+                                                   100 * profile_share(profile, stayed->time))
                                  : g_strdup("");
     command_note("  %s%s: %s",
-                 stayed->address == NO_ADDRESS ? "other code"
-                                               : symbolize((Location){binary, stayed->address})->name,
+                 stayed->address == NO_ADDRESS
+                     ? "other code"
+                     : symbolize((Location){binary, stayed->address})->name,
                  share, reason);
 }
 
@@ -79,7 +82,8 @@ static void tell_what_stayed(const Profile *profile, Module *binary, const GArra
                                    100 * profile_share(profile, time))
                  : g_strdup(profile->total.samples ? ", with none of the recording's samples" : "");
     if (functions)
-        command_note("%u function%s that ran stayed in place%s:", functions, plural(functions), share);
+        command_note("%u function%s that ran stayed in place%s:", functions, plural(functions),
+                     share);
     else
         command_note("some code stayed in place%s:", share);
     for (unsigned i = 0; i < MIN(stayed->len, MOST_NAMED); i++)

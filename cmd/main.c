@@ -4,13 +4,14 @@
 #include <locale.h>
 
 extern const Command run_command, record_command, report_command, annotate_command, lint_command,
-    try_command, apply_command, verify_command, fix_command, compare_command, diff_command, scale_command,
-    export_command, calibrate_command, doctor_command;
+    try_command, apply_command, verify_command, fix_command, compare_command, diff_command,
+    scale_command, export_command, calibrate_command, doctor_command;
 
 static const Command *const commands[] = {
-    &run_command,   &record_command, &report_command,    &annotate_command, &lint_command,
-    &try_command,   &apply_command, &verify_command,  &fix_command,       &compare_command,  &diff_command,
-    &scale_command, &export_command, &calibrate_command, &doctor_command,   NULL,
+    &run_command,    &record_command,    &report_command, &annotate_command,
+    &lint_command,   &try_command,       &apply_command,  &verify_command,
+    &fix_command,    &compare_command,   &diff_command,   &scale_command,
+    &export_command, &calibrate_command, &doctor_command, NULL,
 };
 
 static void print_usage(FILE *out)

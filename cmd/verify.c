@@ -6,8 +6,9 @@
 static void print_summary(const Image *original, const Image *copy, const Verified *verified)
 {
     const char *maker = image_maker(copy);
-    g_autofree char *headline = g_strdup_printf("%s is a faithful copy of %s, made by %s.",
-                                                copy->path, original->path, maker ? maker : "uopscope"),
+    g_autofree char *headline =
+                        g_strdup_printf("%s is a faithful copy of %s, made by %s.", copy->path,
+                                        original->path, maker ? maker : "uopscope"),
                     *printable = text_printable(headline);
     const struct {
         const char *what;
@@ -26,7 +27,8 @@ static void print_summary(const Image *original, const Image *copy, const Verifi
 
 static int verify_main(const Command *command, char **argv, GError **error)
 {
-    g_auto(GStrv) words = command_parse(command, argv, (const GOptionEntry *[]){NULL}, false, error);
+    g_auto(GStrv) words =
+        command_parse(command, argv, (const GOptionEntry *[]){NULL}, false, error);
     if (words && g_strv_length(words) != 2)
         (void)fail(error, "name the original and its copy; see 'uopscope verify --help'");
     g_autoptr(Image) original = *error ? NULL : image_open(words[0], error),

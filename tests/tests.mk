@@ -28,14 +28,14 @@ unit-test: $(filter-out $(SKIP_UNIT_TESTS:%=run/$(BUILD)/tests/unit/test_%),$(UN
 run/%: %
 	$(Q)HARDWARE=$(abspath $(HARDWARE)) $<
 
-cli-test: $(BUILD)/uopscope $(BUILD)/tests/tools/move $(BUILD)/tests/tools/winners | unit-test
+cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners) | unit-test
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider -n auto $(CLI_TESTS:%=tests/cli/test_%.py) $(PYTEST_FLAGS)
 
 browser-test: $(BUILD)/uopscope
 	$(Q)UOPSCOPE=$(abspath $<) $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli/browser_pages.py
 
-bench: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument place winners)
+bench: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move place winners)
 	$(Q)set -e; for script in tests/bench/*.py; do UOPSCOPE=$(abspath $<) $(PYTHON) -B $$script; echo; done
 
 format:

@@ -1,7 +1,8 @@
 #include "core/binary/registers.h"
 
 enum {
-    LOOK_AHEAD = 64
+    LOOK_AHEAD = 64,
+    MOST_CALLEE_STEPS = 1024
 };
 
 RegisterSet register_bit(ZydisRegister name)
@@ -65,21 +66,28 @@ RegisterUse *registers_used_in(const Code *code)
     return uses;
 }
 
-/* A compiler keeps a value in rax across a call only if it sees that the callee leaves rax alone. */
-static bool call_ends_rax(Image *image, const Insn *call)
+static bool callee_writes(Image *image, const Insn *call, RegisterSet holder, unsigned *steps)
 {
-    const Symbol *callee = call->kind == INSN_CALL ? image_function_at(image, call->target) : NULL;
+    const Symbol *callee = insn_is_direct(call) ? image_function_at(image, call->target) : NULL;
     InsnDetail detail;
     Insn insn;
     for (uint64_t address = call->target;
          callee && address < callee->end &&
          insn_decode(image_bytes_at(image, address), address, &insn) &&
          insn_decode_detail(image_bytes_at(image, address), &detail);
-         address += insn.length)
-        if (insn_is_indirect(&insn) || insn.kind == INSN_CALL ||
-            (registers_used(&detail).writes & RAX_REGISTER))
+         address += insn.length) {
+        bool leaves = insn_is_indirect(&insn) ||
+                      (insn_is_direct(&insn) && image_function_at(image, insn.target) != callee);
+        if ((registers_used(&detail).writes & holder) || ++*steps > MOST_CALLEE_STEPS ||
+            (leaves && callee_writes(image, &insn, holder, steps)))
             return true;
+    }
     return !callee;
+}
+
+bool call_ends_value(Image *image, const Insn *call, RegisterSet holder)
+{
+    return callee_writes(image, call, holder, &(unsigned){0});
 }
 
 /* With what the callee or the caller does. Landing pads read the registers that a call keeps. */
@@ -90,7 +98,7 @@ static RegisterUse effect_of(Image *image, const Insn *insn, RegisterUse use, Li
         use.kills = use.writes;
     if (insn_is_call(insn) && is_strict) {
         use.reads |= ALL_REGISTERS & ~RAX_REGISTER;
-        use.kills |= call_ends_rax(image, insn) ? RAX_REGISTER : 0;
+        use.kills |= call_ends_value(image, insn, RAX_REGISTER) ? RAX_REGISTER : 0;
     } else if (insn_is_call(insn)) {
         use.reads |= rule == LIVE_IF_PASSED ? ARGUMENT_REGISTERS : 0;
         use.kills |= CALLER_SAVED_REGISTERS;
@@ -153,8 +161,8 @@ RegisterSet *registers_live(const Code *code, const RegisterUse *uses, LivenessR
             RegisterSet after = number + 1 == anywhere ? live[count] : 0;
             for (unsigned i = 0; i < block->edge_count; i++) {
                 unsigned successor = code_successor(code, block, i);
-                after |=
-                    successor == anywhere ? live_anywhere : live[code_block(code, successor)->first];
+                after |= successor == anywhere ? live_anywhere
+                                               : live[code_block(code, successor)->first];
             }
             if (number == anywhere) {
                 live_anywhere = after;

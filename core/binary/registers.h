@@ -9,6 +9,7 @@ typedef uint16_t RegisterSet;
 enum {
     ALL_REGISTERS = 0xffff,
     RAX_REGISTER = 1,
+    RDX_REGISTER = 4,
     ARGUMENT_REGISTERS = 0x03c6,
     CALLER_SAVED_REGISTERS = 0x0fc7
 };
@@ -25,6 +26,9 @@ RegisterUse registers_used(const InsnDetail *detail);
 
 /* By instruction. The caller frees it. */
 RegisterUse *registers_used_in(const Code *code);
+
+/* A compiler may keep a value in any register across a call, if it sees the callee leave it. */
+bool call_ends_value(Image *image, const Insn *call, RegisterSet holder);
 
 typedef enum {
     /* Only an instruction of the function that names it reads it; a write to a part ends it. */

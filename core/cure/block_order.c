@@ -13,8 +13,8 @@ static const double NEAR_SCORE = 0.1, FORWARD_REACH = 1024, BACKWARD_REACH = 640
 static const double SOLE_EDGE_BONUS = 1.05;
 
 enum {
-    LONGEST_CUT_CHAIN = 512, /* jumps; trying a cut takes time in proportion */
-    LONGEST_CHAIN = 4096,    /* blocks; so does a join */
+    LONGEST_CUT_CHAIN = 512,  /* jumps; trying a cut takes time in proportion */
+    LONGEST_CHAIN = 4096,     /* blocks; so does a join */
     MOST_WEIGHED_LINKS = 1024 /* of one chain, such as a large switch's */
 };
 
@@ -243,7 +243,8 @@ static void add_jump(Node *nodes, const FlowEdge *jump, GPtrArray *links)
         return;
     Link *link = link_between(from, to);
     if (!link) {
-        link = g_memdup2(&(Link){{from, to}, g_ptr_array_new(), .number = links->len}, sizeof(*link));
+        link =
+            g_memdup2(&(Link){{from, to}, g_ptr_array_new(), .number = links->len}, sizeof(*link));
         g_ptr_array_add(links, link);
         g_ptr_array_add(from->links, link);
         g_ptr_array_add(to->links, link);

@@ -36,7 +36,7 @@ typedef enum {
 typedef struct {
     int exit_status, signal; /* -1 and 0 where they do not apply */
     bool timed_out, lacks_file;
-    bool has_output; /* on standard output or error */
+    bool has_output;       /* on standard output or error */
     bool lost_server;      /* it failed; `last_words` say how */
     bool may_miss_workers; /* the CPU time of those that their server did not wait for */
     double seconds, cpu_seconds;

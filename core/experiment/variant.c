@@ -222,8 +222,7 @@ static char *check_moved_share(Variant *variant, const Profile *profile, const G
                 continue;
             }
             /* The way from the old entry is a cost of moving, which every copy pays. */
-            uint64_t from =
-                is_copy && function->crossing ? function->crossing + 1 : entry->address;
+            uint64_t from = is_copy && function->crossing ? function->crossing + 1 : entry->address;
             uint64_t end = module_code_at(entry->module, entry->address)->end;
             outside += module_tally(module, from, end).samples;
             inside += is_copy ? module_tally(module, function->start, function->end).samples : 0;

@@ -153,7 +153,7 @@ IrFunction *ir_lift(const Code *code, const GArray *entries)
                              .tables = array_new(IrTable),
                              .counters = array_new(Probe),
                              .notes = array_new(Probe),
-.ways_in = array_new(Label)};
+                             .ways_in = array_new(Label)};
     g_array_set_clear_func(function->parts, part_clear);
     g_array_set_clear_func(function->tables, table_clear);
     GArray *order = ir_add_part(function)->blocks;

@@ -33,7 +33,7 @@ Copy copy_begin(const Survey *survey, const char *purpose)
     const GElf_Ehdr *header = &image->header;
     Copy copy = {.survey = survey,
                  .image = image,
-.purpose = purpose,
+                 .purpose = purpose,
                  .functions = array_new(NewFunction),
                  .order = g_ptr_array_new(),
                  .file = g_memdup2(image->bytes, image->size),

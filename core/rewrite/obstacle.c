@@ -20,17 +20,20 @@ static const char *const phrases[] = {
         "none of its PLT calls can go through the GOT before it is bound; link with -z now",
     [OBSTACLE_ADDRESS_ARITHMETIC] = "the instruction at @ computes with its address",
     [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds are used at @",
-    [OBSTACLE_BOUNDED_SECTION] = "the program may check addresses against the bounds of its section at @",
+    [OBSTACLE_BOUNDED_SECTION] =
+        "the program may check addresses against the bounds of its section at @",
     [OBSTACLE_LABEL_TAKEN] =
         "an address inside it is taken at @, which may be compared with a program counter",
     [OBSTACLE_INLINE_ARGUMENTS] = "the function that it calls at @ reads the bytes after the call",
     [OBSTACLE_PATCHABLE] = "it starts with nops, which the program may patch as it runs",
-    [OBSTACLE_COMPUTED_JUMP] = "its computed jump at @ would lead back to the old code; one straight through a constant table, as in an optimised switch, would not",
+    [OBSTACLE_COMPUTED_JUMP] =
+        "its computed jump at @ would lead back to the old code; one straight through a constant "
+        "table, as in an optimised switch, would not",
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
-    [OBSTACLE_OLD_CODE_RAN] =
-        "a pointer or a jump that cannot be redirected leads to its old code",
+    [OBSTACLE_OLD_CODE_RAN] = "a pointer or a jump that cannot be redirected leads to its old code",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",
-    [OBSTACLE_NO_FUNCTION] = "no symbol or unwind entry says where it starts and ends; use a build that is not stripped",
+    [OBSTACLE_NO_FUNCTION] =
+        "no symbol or unwind entry says where it starts and ends; use a build that is not stripped",
 };
 
 char *obstacle_phrase(Obstacle obstacle)

@@ -31,9 +31,9 @@ typedef struct {
     /* Filled by rewrite_cures. */
     bool refused; /* this cure is why it failed */
     uint64_t start, end;
-    uint64_t crossing; /* the first jump from its function's old code to the new, or 0 */
-    unsigned functions;  /* that it moved */
-    double fewer_taken;  /* branches, in those */
+    uint64_t crossing;  /* the first jump from its function's old code to the new, or 0 */
+    unsigned functions; /* that it moved */
+    double fewer_taken; /* branches, in those */
 } WrittenCure;
 
 /*
@@ -41,8 +41,8 @@ typedef struct {
  * cannot be shown to be safe; a layout leaves such functions where they are. Appends them
  * to `left`, as LeftAlone.
  */
-bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *left, const char *path,
-                   GError **error);
+bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *left,
+                   const char *path, GError **error);
 
 /* Gives a layout cure its order, with the planner's offsets and pads for its hot loops. */
 void rewrite_plan_layout(const Survey *survey, Cure *cure, const GPtrArray *cpus,
@@ -59,7 +59,7 @@ typedef struct {
     /* Filled by rewrite_instrumented. */
     GArray *counters, *notes; /* Probe; the second by site */
     GArray *left;             /* LeftAlone, by entry */
-    GArray *labels; /* uint64_t, sorted: the old labels that a computed jump finds anew */
+    GArray *labels;           /* uint64_t, sorted: the old labels that a computed jump finds anew */
     GArray *trampolines;      /* uint64_t, sorted: the old entries that lead to new code */
     uint64_t runtime;         /* its address, from which the shared file's addresses are counted */
     uint64_t shared_size, table_offset;

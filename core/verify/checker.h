@@ -82,7 +82,8 @@ typedef struct {
     GHashTable *checked; /* a set of new tables */
 } TableCursor;
 
-/* For an instruction that differs from its origin. Returns where what stands for that ends, or 0. */
+/* For an instruction that differs from its origin. Returns where what stands for that ends, or 0.
+ */
 uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *new, const Insn *old);
 void table_cursor_clear(TableCursor *cursor);
 

@@ -13,7 +13,7 @@ static bool is_same_header(const GElf_Phdr *new, const GElf_Phdr *old)
     bool may_grow = old->p_type == PT_LOAD && !old->p_offset && new->p_filesz == new->p_memsz;
     return new->p_vaddr == old->p_vaddr &&
            (may_grow ? new->p_filesz >= old->p_filesz
-                     : new->p_filesz == old->p_filesz && new->p_memsz == old->p_memsz);
+                     : new->p_filesz == old->p_filesz &&new->p_memsz == old->p_memsz);
 }
 
 static bool has_same_content(const Checker *checker, const GElf_Phdr *new, const GElf_Phdr *old)
@@ -21,9 +21,10 @@ static bool has_same_content(const Checker *checker, const GElf_Phdr *new, const
     Cursor now = image_bytes_at(checker->copy, new->p_vaddr),
            before = image_bytes_at(checker->original, old->p_vaddr);
     return (old->p_type != PT_INTERP && old->p_type != PT_GNU_PROPERTY) ||
-           (now.at == checker->copy->bytes + new->p_offset &&
-            MIN(cursor_left(&now), cursor_left(&before)) >= old->p_filesz &&
-            memcmp(now.at, before.at, old->p_filesz) == 0);
+           (now.at ==
+            checker->copy->bytes + new->p_offset &&MIN(cursor_left(&now), cursor_left(&before)) >=
+                old->p_filesz &&memcmp(now.at, before.at, old->p_filesz) ==
+            0);
 }
 
 void check_headers(Checker *checker)
@@ -47,8 +48,8 @@ void check_headers(Checker *checker)
             checker_fault(checker, segment->address, "the file holds too little of a segment");
     }
     Cursor now = image_appended_data(copy), before = image_appended_data(original);
-    if (cursor_left(&before) &&
-        (cursor_left(&now) != cursor_left(&before) || memcmp(now.at, before.at, cursor_left(&now)) != 0))
+    if (cursor_left(&before) && (cursor_left(&now) != cursor_left(&before) ||
+                                 memcmp(now.at, before.at, cursor_left(&now)) != 0))
         checker_fault(checker, copy->size, "the file does not end in the data that was appended");
 }
 
@@ -69,8 +70,8 @@ static void check_symbols(Checker *checker, uint64_t address, Cursor now, Cursor
     for (Elf64_Sym new, old; cursor_left(&before) >= sizeof(old); address += sizeof(old)) {
         memcpy(&new, cursor_take(&now, 1, sizeof(new)), sizeof(new));
         memcpy(&old, cursor_take(&before, 1, sizeof(old)), sizeof(old));
-        if (new.st_name != old.st_name || new.st_info != old.st_info || new.st_other != old.st_other ||
-            symbol_has_address(&new) != symbol_has_address(&old) ||
+        if (new.st_name != old.st_name || new.st_info != old.st_info ||
+            new.st_other != old.st_other || symbol_has_address(&new) != symbol_has_address(&old) ||
             (new.st_value == old.st_value ? new.st_size != old.st_size : !symbol_has_address(&old)))
             checker_fault(checker, address, "a dynamic symbol has changed");
         else if (symbol_has_address(&old))
@@ -107,7 +108,8 @@ static bool holds_pointer(const Checker *checker, const GElf_Shdr *section, Curs
     if (section->sh_type == SHT_RELA)
         return offset % sizeof(Elf64_Rela) >= offsetof(Elf64_Rela, r_addend) &&
                is_own_pointer(image_relocation_at(
-                   checker->original, load_u64(before.at + round_down(offset, sizeof(Elf64_Rela)), 0)));
+                   checker->original,
+                   load_u64(before.at + round_down(offset, sizeof(Elf64_Rela)), 0)));
     const Relocation *packed =
         array_floor(image_relocations(checker->original), section->sh_addr + offset);
     return packed && !packed->file_offset && section->sh_addr + offset - packed->address < 8;

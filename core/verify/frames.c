@@ -38,18 +38,19 @@ static bool is_same_text(Cursor a, Cursor b)
 static uint64_t personality_of(const Image *image, const FrameEntry *frame)
 {
     Cursor field = image_bytes_at(image, frame->personality_field);
-    return frame->personality_field ? unwind_read_pointer(image, &field, frame->personality_encoding)
-                                    : 0;
+    return frame->personality_field
+               ? unwind_read_pointer(image, &field, frame->personality_encoding)
+               : 0;
 }
 
 static bool has_same_common(const Checker *checker, const FrameEntry *new, const FrameEntry *old)
 {
-    return new->code_alignment == old->code_alignment &&
-           new->data_alignment == old->data_alignment &&
-           new->return_register == old->return_register &&
-           new->is_signal_frame == old->is_signal_frame &&
-           new->personality_encoding == old->personality_encoding &&
-           personality_of(checker->copy, new) == personality_of(checker->original, old) &&
+    return new->code_alignment == old->code_alignment &&new->data_alignment ==
+               old->data_alignment &&new->return_register ==
+               old->return_register &&new->is_signal_frame ==
+               old->is_signal_frame &&new->personality_encoding ==
+               old->personality_encoding &&personality_of(checker->copy, new) ==
+               personality_of(checker->original, old) &&
            is_same_text(new->common_instructions, old->common_instructions);
 }
 
@@ -57,9 +58,10 @@ static bool has_same_common(const Checker *checker, const FrameEntry *new, const
 static bool has_same_handlers(const Checker *checker, const ExceptionTable *new,
                               const ExceptionTable *old)
 {
-    if (new->has_landing_base || new->type_encoding != old->type_encoding ||
-        new->action_bytes > old->action_bytes || new->type_count > old->type_count ||
-        new->specification_bytes > old->specification_bytes ||
+    if (new->has_landing_base ||
+        (new->site_encoding != old->site_encoding &&new->site_encoding != DW_EH_PE_uleb128) ||
+        new->type_encoding != old->type_encoding || new->action_bytes > old->action_bytes ||
+        new->type_count > old->type_count || new->specification_bytes > old->specification_bytes ||
         memcmp(new->actions.at, old->actions.at, new->action_bytes) != 0 ||
         memcmp(new->types_end.at, old->types_end.at, new->specification_bytes) != 0)
         return false;
@@ -83,7 +85,7 @@ static bool is_same_row(const Checker *checker, const FrameRow *new, const Frame
     bool is_same = is_same_rule(checker, new->cfa_expression, old->cfa_expression) &&
                    new->args_size == old->args_size &&
                    (old->cfa_expression.size ||
-                    (new->cfa_register == old->cfa_register && new->cfa_offset == old->cfa_offset));
+                    (new->cfa_register == old->cfa_register &&new->cfa_offset == old->cfa_offset));
     for (unsigned i = 0; is_same && i < FRAME_REGISTERS; i++)
         is_same = is_same_rule(checker, new->registers[i], old->registers[i]);
     return is_same;
@@ -104,7 +106,7 @@ bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, 
     if (insn->mnemonic == ZYDIS_MNEMONIC_INT3)
         return true;
     bool is_fresh = move_to(new, checker->copy, checker->new_frames, address);
-    if (is_fresh && new->frame && new->frame->start == address)
+    if (is_fresh && new->frame &&new->frame->start == address)
         CHECKER_COUNT(checker, frames, 1);
     /* The jumps that pass exceptions on to an earlier pad lie outside any entry. */
     if (!new->frame && insn_only_leads_on(insn))
@@ -115,24 +117,27 @@ bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, 
     if (!new->rows || !old->rows ||
         (is_fresh && (!has_same_common(checker, new->frame, old->frame) ||
                       !new->frame->lsda != !old->frame->lsda)))
-        return checker_fault(checker, address, "the unwind entry is not that of 0x%" PRIx64, origin);
+        return checker_fault(checker, address, "the unwind entry is not that of 0x%" PRIx64,
+                             origin);
     if (is_fresh && old->frame->lsda && !has_same_handlers(checker, &new->table, &old->table))
         return checker_fault(checker, address, "the exception table is not that of 0x%" PRIx64,
                              origin);
-    const FrameRow *row = array_floor(new->rows, address), *old_row = array_floor(old->rows, origin);
+    const FrameRow *row = array_floor(new->rows, address),
+                   *old_row = array_floor(old->rows, origin);
     if ((row != new->row || old_row != old->row) &&
         !is_same_row(checker, new->row = row, old->row = old_row))
-        return checker_fault(checker, address, "the unwind rules are not those of 0x%" PRIx64, origin);
+        return checker_fault(checker, address, "the unwind rules are not those of 0x%" PRIx64,
+                             origin);
     Insn source;
     if (!old->frame->lsda || insn_only_leads_on(insn) ||
         !decode_at(checker->original, origin, &source))
         return true;
     const CallSite *site = call_site_before(new->table.sites, insn_end(insn)),
                    *old_site = call_site_before(old->table.sites, insn_end(&source));
-    return (site == new->site && old_site == old->site) ||
+    return (site == new->site &&old_site == old->site) ||
            is_same_site(checker, new->site = site, old->site = old_site) ||
-           checker_fault(checker, address, "an exception does not go where one at 0x%" PRIx64 " did",
-                         origin);
+           checker_fault(checker, address,
+                         "an exception does not go where one at 0x%" PRIx64 " did", origin);
 }
 
 static bool has_old_frame(const Checker *checker, const FrameEntry *old)
@@ -141,7 +146,7 @@ static bool has_old_frame(const Checker *checker, const FrameEntry *old)
         const FrameEntry *new = array_at(checker->new_frames, FrameEntry, i);
         if (new->start != old->start)
             break;
-        if (new->end == old->end && new->lsda == old->lsda && has_same_common(checker, new, old) &&
+        if (new->end == old->end &&new->lsda == old->lsda && has_same_common(checker, new, old) &&
             is_same_text(new->instructions, old->instructions))
             return true;
     }

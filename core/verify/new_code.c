@@ -30,7 +30,8 @@ static void each_insn(Checker *checker, const Chunk *chunk, InsnVisitor *visit, 
 {
     for (const Origin *run = chunk->first; run < chunk->after; run++) {
         uint64_t start = start_of(checker, run), end = start_of(checker, run + 1);
-        Cursor rest = image_bytes_at(checker->copy, start), bytes = cursor_split(&rest, end - start);
+        Cursor rest = image_bytes_at(checker->copy, start),
+               bytes = cursor_split(&rest, end - start);
         Insn insn;
         for (uint64_t address = start; address < end;
              address += insn.length, bytes.at += insn.length) {
@@ -118,13 +119,13 @@ static bool has_same_bytes(const Checker *checker, const Insn *new, const Insn *
     const uint8_t *a = image_bytes_at(checker->copy, new->address).at,
                   *b = image_bytes_at(checker->original, old->address).at;
     size_t after = new->relative_at ? MIN(new->relative_at + 4U, new->length) : 0;
-    return new->length == old->length && memcmp(a, b, new->relative_at) == 0 &&
+    return new->length == old->length &&memcmp(a, b, new->relative_at) == 0 &&
            memcmp(a + after, b + after, new->length - after) == 0;
 }
 
 static bool is_call_through_slot(const Checker *checker, const Insn *new, const Insn *old)
 {
-    return new->kind == INSN_INDIRECT_CALL && old->kind == INSN_CALL && new->length == 6 &&
+    return new->kind == INSN_INDIRECT_CALL && old->kind == INSN_CALL &&new->length == 6 &&
            memcmp(image_bytes_at(checker->copy, new->address).at, "\xff\x15", 2) == 0 &&
            is_slot_behind(checker, new->target, old->target);
 }
@@ -137,10 +138,10 @@ static uint64_t match(Checker *checker, Checking *checking, const Insn *new, con
     bool is_same = has_same_bytes(checker, new, old);
     if (is_same && insn_is_direct(new))
         check_edge(checker, new, new->target, old->target);
-    else if (is_same && new->relative_at && new->mnemonic == ZYDIS_MNEMONIC_LEA &&
+    else if (is_same && new->relative_at &&new->mnemonic == ZYDIS_MNEMONIC_LEA &&
              (new->target == old->target || is_new_code(checker, new->target)))
         check_pointer(checker, new->address, new->target, old->target);
-    else if (!is_same || (new->relative_at && new->target != old->target))
+    else if (!is_same || (new->relative_at &&new->target != old->target))
         return check_table_use(checker, &checking->tables, new, old);
     return insn_end(new);
 }
@@ -155,7 +156,8 @@ static void check_insn(Checker *checker, const Insn *new, uint64_t origin, void 
     checking->instructions++;
     Insn old;
     bool is_decoded = mark && decode_at(checker->original, origin, &old);
-    if (is_decoded && new->condition != CONDITION_NONE && (new->condition | 1) == (old.condition | 1)) {
+    if (is_decoded && new->condition != CONDITION_NONE &&
+        (new->condition | 1) == (old.condition | 1)) {
         bool is_inverted = new->condition != old.condition;
         if (check_edge(checker, new, new->target, is_inverted ? insn_end(&old) : old.target))
             check_edge(checker, new, insn_end(new), is_inverted ? old.target : insn_end(&old));
@@ -163,7 +165,8 @@ static void check_insn(Checker *checker, const Insn *new, uint64_t origin, void 
     }
     uint64_t end = checking->checked_end = is_decoded ? match(checker, checking, new, &old) : 0;
     if (!end) {
-        g_autofree char *text = insn_text(image_bytes_at(checker->copy, new->address), new->address);
+        g_autofree char *text =
+            insn_text(image_bytes_at(checker->copy, new->address), new->address);
         checker_fault(checker, new->address, "'%s' is not the original's instruction at 0x%" PRIx64,
                       text, origin);
     } else if (insn_falls_through(&old)) {

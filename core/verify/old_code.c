@@ -66,7 +66,8 @@ static void note_crossing(const Pair *pair, uint64_t address)
         return;
     if (opcode == SHORT_JUMP && decode_at(checker->copy, jump.target, &hop) &&
         hop.kind == INSN_JUMP && is_new_code(checker, hop.target) &&
-!image_function_at(checker->original, hop.address) && !image_function_at(checker->original, insn_end(&hop) - 1)) {
+        !image_function_at(checker->original, hop.address) &&
+        !image_function_at(checker->original, insn_end(&hop) - 1)) {
         cover(checker, hop.address, hop.length, true);
     } else if (opcode == SHORT_JUMP || !is_new_code(checker, jump.target)) {
         return;
@@ -150,7 +151,8 @@ static bool check_offset(const Pair *pair, const Insn *old, bool may_run)
     Insn new = *old;
     if (memcmp(before, now, old->length) != 0 &&
         (!old->relative_at || !(is_lea || insn_is_direct(old)) ||
-         memcmp(before, now, old->relative_at) != 0 || !decode_at(checker->copy, old->address, &new)))
+         memcmp(before, now, old->relative_at) != 0 ||
+         !decode_at(checker->copy, old->address, &new)))
         return false;
     if (is_lea && old->relative_at)
         check_pointer(checker, old->address, new.target, old->target);
@@ -172,9 +174,9 @@ static uint64_t check_function(const Pair *pair)
     const Covered *covered = array_floor(checker->covered, stretch->end - 1);
     bool has_crossings = covered && covered->end > stretch->start;
     uint64_t address = stretch->start;
-    for (Insn old; insn_decode(cursor_over(pair->old + (address - stretch->start),
-                                           stretch->end - address),
-                               address, &old);
+    for (Insn old;
+         insn_decode(cursor_over(pair->old + (address - stretch->start), stretch->end - address),
+                     address, &old);
          address += old.length) {
         covered = has_crossings ? covering(checker, address) : NULL;
         if (covered && covered->start == address)
@@ -196,10 +198,12 @@ static void check_gap(const Pair *pair, uint64_t from)
         const Covered *covered = covering(checker, address);
         Insn old;
         bool is_explained = covered;
-        if (covered && covered->start == address && !covered->is_hop && decode_at(checker->original, address, &old))
+        if (covered && covered->start == address && !covered->is_hop &&
+            decode_at(checker->original, address, &old))
             check_crossing(checker, covered, &old);
         for (uint64_t start = address - 1;
-             !is_explained && start >= from && start + LONGEST_BEFORE_OFFSET + 3 >= address; start--)
+             !is_explained && start >= from && start + LONGEST_BEFORE_OFFSET + 3 >= address;
+             start--)
             if (decode_at(checker->original, start, &old) && old.relative_at && !old.is_short &&
                 insn_end(&old) > address && insn_end(&old) <= stretch->end &&
                 (is_explained = check_offset(pair, &old, true)))

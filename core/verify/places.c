@@ -109,8 +109,10 @@ static bool check_first_pointer(Checker *checker, uint64_t at, uint64_t new, uin
         return !is_covered(checker, old) ||
                checker_fault(checker, at, "a pointer leads under the jump near 0x%" PRIx64, old);
     if (checker->original->header.e_type != ET_DYN || (function && function->start != old))
-        return checker_fault(checker, at, "the address 0x%" PRIx64 " has changed, which only that "
-                             "of a position-independent function may", old);
+        return checker_fault(checker, at,
+                             "the address 0x%" PRIx64 " has changed, which only that "
+                             "of a position-independent function may",
+                             old);
     if (!is_new_code(checker, new) || !is_same_landing(checker, new, old))
         return checker_fault(checker, at, "a pointer to 0x%" PRIx64 " leads elsewhere", old);
     CHECKER_COUNT(checker, pointers, 1);
@@ -123,7 +125,8 @@ bool check_pointer(Checker *checker, uint64_t at, uint64_t new, uint64_t old)
     const Segment *segment = image_segment_at(checker->original, old);
     if (!segment || !segment->executable)
         return new == old ||
-               checker_fault(checker, at, "a pointer to the data at 0x%" PRIx64 " has changed", old);
+               checker_fault(checker, at, "a pointer to the data at 0x%" PRIx64 " has changed",
+                             old);
     void *known;
     g_mutex_lock(&checker->lock);
     bool is_known = g_hash_table_lookup_extended(checker->pointers, KEY(old), NULL, &known);

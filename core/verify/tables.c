@@ -21,7 +21,7 @@ static void check_entries(Checker *checker, TableCursor *cursor, const JumpTable
     CHECKER_COUNT(checker, tables, 1);
     EntryRange reach = jump_table_reach(cursor->code, old);
     for (int64_t i = reach.first; i < MAX(reach.end, (int)old->entry_count); i++) {
-        uint64_t field = new.address + (uint64_t)i * new.size,
+        uint64_t field = new.address + (uint64_t)i *new.size,
                  expected = jump_table_target(checker->original, old, i);
         const Segment *segment = image_segment_at(checker->copy, field);
         Cursor bytes = image_bytes_at(checker->copy, field);
@@ -49,9 +49,11 @@ static uint64_t check_lea(Checker *checker, TableCursor *cursor, const Insn *new
             check_entries(checker, cursor, table, (NewTable){new->target, new->target, 4});
             is_table = true;
         }
-    return is_table && new->length == old->length && new->relative_at &&
-                   memcmp(image_bytes_at(checker->copy, new->address).at,
-                          image_bytes_at(checker->original, old->address).at, new->relative_at) == 0
+    return is_table && new->length ==
+                           old->length &&new->relative_at &&memcmp(
+                               image_bytes_at(checker->copy, new->address).at,
+                               image_bytes_at(checker->original, old->address).at,
+                               new->relative_at) == 0
                ? insn_end(new)
                : 0;
 }
@@ -98,9 +100,9 @@ static uint64_t check_offset_load(Checker *checker, TableCursor *cursor, const J
     if (!is_right || (is_jump && !(take(checker, &address, ZYDIS_MNEMONIC_JMP, &jump) &&
                                    is_register(jump.operands, result))))
         return 0;
-    check_entries(checker, cursor, table,
-                  (NewTable){table->address + (uint64_t)load.operands[1].mem.disp.value,
-                             table->address, 4});
+    check_entries(
+        checker, cursor, table,
+        (NewTable){table->address + (uint64_t)load.operands[1].mem.disp.value, table->address, 4});
     return address;
 }
 
@@ -118,7 +120,8 @@ static uint64_t check_load(Checker *checker, TableCursor *cursor, const Insn *ne
     if (old.operands[index != jump].mem.base)
         return check_offset_load(checker, cursor, table, new->address, &old);
     if (table->entry_size != 8 || new->length != old.head.length ||
-        memcmp(image_bytes_at(checker->copy, new->address).at, bytes.at, old.head.raw.disp.offset) != 0)
+        memcmp(image_bytes_at(checker->copy, new->address).at, bytes.at,
+               old.head.raw.disp.offset) != 0)
         return 0;
     check_entries(checker, cursor, table, (NewTable){new->target, 0, 8});
     return insn_end(new);
@@ -129,11 +132,12 @@ uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *new,
     const Symbol *function = image_function_at(checker->original, old->address);
     if (function && (!cursor->code || cursor->code->start != function->start)) {
         table_cursor_clear(cursor);
-        *cursor = (TableCursor){code_decode(checker->original, function),
-                                g_hash_table_new(NULL, NULL)};
+        *cursor =
+            (TableCursor){code_decode(checker->original, function), g_hash_table_new(NULL, NULL)};
     }
     int index = function && cursor->code ? code_index_at(cursor->code, old->address) : -1;
-    return index < 0                             ? 0
-           : old->mnemonic == ZYDIS_MNEMONIC_LEA ? check_lea(checker, cursor, new, old)
-                                                 : check_load(checker, cursor, new, (unsigned)index);
+    return index < 0 ? 0
+           : old->mnemonic == ZYDIS_MNEMONIC_LEA
+               ? check_lea(checker, cursor, new, old)
+               : check_load(checker, cursor, new, (unsigned)index);
 }

@@ -68,8 +68,8 @@ bool verify_copy(Image *original, Image *copy, Verified *verified, GError **erro
     image_relocations(original);
     image_relocations(copy);
     /* Each step counts on those before it. */
-    void (*const steps[])(Checker *) = {check_origins,  check_headers,  mark_new_code,
-                                        find_crossings, check_new_code, check_old_code,
+    void (*const steps[])(Checker *) = {check_origins,  check_headers,   mark_new_code,
+                                        find_crossings, check_new_code,  check_old_code,
                                         check_data,     check_old_frames};
     for (size_t i = 0; i < G_N_ELEMENTS(steps) && !checker.fault; i++)
         steps[i](&checker);

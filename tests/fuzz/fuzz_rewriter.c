@@ -14,7 +14,8 @@ static void write_copy(Survey *survey, Cure *taken)
     g_autoptr(Cure) cure = taken;
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) left = array_new(LeftAlone);
-    bool written = rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, left, copy_path(), &error);
+    bool written =
+        rewrite_cures(survey, &(WrittenCure){.cure = cure}, 1, left, copy_path(), &error);
     /* Of a damaged file it may be refused, but the check itself must be sound. */
     g_autoptr(Image) copy = written ? image_open(copy_path(), NULL) : NULL;
     if (copy)

@@ -51,7 +51,8 @@ static uint64_t entry_of(Image *image, const char *name, bool follows_jump)
         uint64_t address = function->start;
         if (g_strcmp0(function->name, name) != 0)
             continue;
-        for (Insn insn; follows_jump && insn_decode(image_bytes_at(image, address), address, &insn) &&
+        for (Insn insn; follows_jump &&
+                        insn_decode(image_bytes_at(image, address), address, &insn) &&
                         insn.kind == INSN_JUMP;)
             address = insn.target;
         return address;

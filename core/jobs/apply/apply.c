@@ -49,7 +49,8 @@ static void weigh_stayed(const Survey *survey, Module *binary, const ModuleOrder
         if (!function)
             unknown.time += site->tally.time;
         else if (g_hash_table_add(seen, KEY(function->start)))
-            array_push(stayed, Stayed, function->start, why_not_planned(survey, binary, function), 0);
+            array_push(stayed, Stayed, function->start, why_not_planned(survey, binary, function),
+                       0);
     }
     array_each (Stayed, each, stayed) {
         const Symbol *function = module_function_at(binary, each->address);

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     unsigned functions; /* that moved */
     double fewer_taken; /* branches */
-    GArray *stayed; /* Stayed, which the caller makes; by falling time */
+    GArray *stayed;     /* Stayed, which the caller makes; by falling time */
 } Applied;
 
 /* Both create `path`, which must not exist, and add to `applied`; or fail with the reason. */

@@ -243,15 +243,19 @@ static char *find_objection(Reference *reference, const Outcome *counted)
 /* False if the counts are refused. */
 static bool check_outcome(const CountJob *job, const Outcome *outcome)
 {
-    g_autofree char *objection = job->counted_profile ? find_objection(job->reference, outcome) : NULL,
-                    *ending = job->counted_profile ? outcome_ending(outcome) : g_strdup("was interrupted");
+    g_autofree char *objection =
+                        job->counted_profile ? find_objection(job->reference, outcome) : NULL,
+                    *ending = job->counted_profile ? outcome_ending(outcome)
+                                                   : g_strdup("was interrupted");
     if (objection) {
         warn(job->warnings, "counted-run-differs",
-             "The counts were refused: %s, though the original does the same each time.", objection);
+             "The counts were refused: %s, though the original does the same each time.",
+             objection);
     } else if (!job->counted_profile || !ends_alike(outcome, &job->reference->outcome)) {
         job->counts->is_exact = false;
         warn(job->warnings, "counted-run-differs",
-             "The counted run %s, unlike the first, so its counts may be of only a part of the work.",
+             "The counted run %s, unlike the first, so its counts may be of only a part of the "
+             "work.",
              ending);
     }
     return !objection;

@@ -76,16 +76,29 @@ static unsigned find_section(const Copy *copy, uint32_t type)
     return 0;
 }
 
+static GHashTable *find_resolvers(const Image *image)
+{
+    GHashTable *resolvers = g_hash_table_new(NULL, NULL);
+    sections_each (section, image)
+        symbols_each (symbol, image, &section)
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+                g_hash_table_add(resolvers, KEY(symbol.st_value));
+    return resolvers;
+}
+
 /* They are global, since locals must come first and relocations know symbols by their numbers. */
 static void put_symbols(const Copy *copy, unsigned code_section, GByteArray *symbols,
                         GByteArray *names)
 {
+    /* An IFUNC's resolver has the name of what it resolves, and valgrind would take it for that. */
+    g_autoptr(GHashTable) resolvers = find_resolvers(copy->image);
     pointers_each (NewFunction, function, copy->order)
         for (unsigned part = 0; part < function->fragments->len && function->symbol->name; part++) {
             g_autofree char *linked = symbol_linkage_name(function->symbol->name),
                             *name = g_strconcat(linked, part ? ".cold" : "", NULL);
+            bool is_resolver = !part && g_hash_table_contains(resolvers, KEY(function->entry));
             Elf64_Sym symbol = {add_name(names, name),
-                                ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+                                ELF64_ST_INFO(STB_GLOBAL, is_resolver ? STT_GNU_IFUNC : STT_FUNC),
                                 STV_DEFAULT,
                                 (uint16_t)code_section,
                                 new_function_fragment(function, part)->address,
@@ -150,13 +163,14 @@ static void add_origins(const Tail *tail)
 
 static void add_maker(const Tail *tail)
 {
-    g_autofree char *text = g_strconcat("uopscope " UOPSCOPE_VERSION ": ", tail->copy->purpose, NULL);
+    g_autofree char *text =
+        g_strconcat("uopscope " UOPSCOPE_VERSION ": ", tail->copy->purpose, NULL);
     g_autoptr(GByteArray) content = g_byte_array_new();
     add_name(content, text);
-    set_content(tail,
-                add_section(tail, MAKER_SECTION,
-                            (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_addralign = 1}),
-                content);
+    set_content(
+        tail,
+        add_section(tail, MAKER_SECTION, (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_addralign = 1}),
+        content);
 }
 
 /* The added sections that are loaded, from `first` up to `after`, go to Copy.code_section. */
@@ -177,7 +191,8 @@ static void renumber_symbols(const Tail *tail, Renumbering how, const Elf64_Shdr
     uint8_t *file = is_added ? tail->bytes->data : tail->copy->file;
     uint64_t size = is_added ? tail->bytes->len : tail->copy->image->size,
              start = table->sh_offset - (is_added ? tail->offset : 0);
-    for (uint64_t at = 0; start < size && at + sizeof(Elf64_Sym) <= MIN(table->sh_size, size - start);
+    for (uint64_t at = 0;
+         start < size && at + sizeof(Elf64_Sym) <= MIN(table->sh_size, size - start);
          at += sizeof(Elf64_Sym)) {
         Elf64_Sym symbol;
         memcpy(&symbol, file + start + at, sizeof(symbol));
@@ -270,6 +285,6 @@ bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error)
             file_write_at(fd, copy->segment->data, copy->segment->len,
                           copy_file_offset(copy, copy->base)) &&
             file_write_at(fd, bytes->data, bytes->len, tail.offset) &&
- file_write_at(fd, appended.at, cursor_left(&appended), end)) ||
+            file_write_at(fd, appended.at, cursor_left(&appended), end)) ||
            fail(error, "cannot write %s: %s", path, g_strerror(errno));
 }

@@ -108,7 +108,8 @@ static bool make_room(Copy *copy, unsigned count)
                        first->address + (notes.end > notes.start ? notes.end : end)))
         return false;
     array_each (Elf64_Phdr, header, copy->headers)
-        if (header->p_type == PT_LOAD && header->p_vaddr == first->address && needed > header->p_filesz)
+        if (header->p_type == PT_LOAD && header->p_vaddr == first->address &&
+            needed > header->p_filesz)
             header->p_filesz = header->p_memsz = needed;
     for (; covered < next; covered++)
         evict(copy, *covered);
@@ -179,9 +180,8 @@ bool copy_add_headers(Copy *copy, GError **error)
     bool has_room = make_room(copy, count);
     for (unsigned owed = has_room || copy->shared_size ? 0 : count; owed; owed--)
         if (!give_up_header(headers))
-            return fail(
-                error,
-                "it has no program header to spare for the moved code; link it with -Wl,--build-id,--eh-frame-hdr");
+            return fail(error, "it has no program header to spare for the moved code; link it with "
+                               "-Wl,--build-id,--eh-frame-hdr");
 
     insert_load(headers, header_for(copy, PT_LOAD, PF_R | PF_X,
                                     (Extent){copy->base, copy_here(copy)}, SMALL_PAGE_BYTES));

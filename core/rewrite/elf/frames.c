@@ -124,7 +124,9 @@ bool copy_add_frames(Copy *copy, GError **error)
                 uint64_t start = part->address + span->start;
                 if (span->end > span->start)
                     array_push(added, NewFrame, span, start,
-                               span->call_sites ? copy_add_exception_table(copy, function, start, span) : 0);
+                               span->call_sites
+                                   ? copy_add_exception_table(copy, function, start, span)
+                                   : 0);
             }
     bytes_pad(copy->segment, 8);
     copy->frames.start = copy->exception_tables.end = copy_here(copy);

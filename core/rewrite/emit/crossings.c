@@ -13,9 +13,9 @@ enum {
 typedef struct {
     const Survey *survey;
     const Code *code;
-    unsigned entry;       /* the first instruction, or the one after an endbr64 */
+    unsigned entry;        /* the first instruction, or the one after an endbr64 */
     bool keeps_boundaries; /* a breakpoint may be put on any instruction */
-    bool *is_entered;     /* by the function's own jumps and exceptions */
+    bool *is_entered;      /* by the function's own jumps and exceptions */
     GArray *crossings;
 } Search;
 
@@ -27,7 +27,8 @@ static bool has_one_way_in(const Survey *survey, const Symbol *function)
            !is_referred_to(survey, function->start + 1, function->end);
 }
 
-/* A short jump from another function, as mempcpy's into glibc's memcpy, dies if that one crosses. */
+/* A short jump from another function, as mempcpy's into glibc's memcpy, dies if that one crosses.
+ */
 static bool can_arrive(const Search *search, const Reference *use, Crossing *crossing)
 {
     const Symbol *source = image_function_at(search->survey->image, use->field);
@@ -139,7 +140,8 @@ static bool cross_on_paths(const Search *search)
         if (is_seen[index])
             continue;
         is_seen[index] = true;
-        bool leaves = insn->kind == INSN_RETURN || (insn->kind == INSN_JUMP && insn->target_index < 0);
+        bool leaves =
+            insn->kind == INSN_RETURN || (insn->kind == INSN_JUMP && insn->target_index < 0);
         if (leaves || cross_at(search, index))
             continue;
         is_brief &= code_loop_of(code, index) < 0 && !code_is_computed_jump(code, index);

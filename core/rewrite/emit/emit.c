@@ -100,8 +100,9 @@ static void place_landings(const Survey *survey, NewFunction *result, int part)
         for (unsigned i = 0; span->call_sites && i < span->call_sites->len; i++) {
             NewCallSite *site = array_at(span->call_sites, NewCallSite, i);
             const Label *label = array_floor(result->labels, site->old_landing);
-            site->landing = label && label->origin == site->old_landing ? result->places[label->block]
-                                                                        : (BlockPlace){-1, 0};
+            site->landing = label && label->origin == site->old_landing
+                                ? result->places[label->block]
+                                : (BlockPlace){-1, 0};
             if (!site->old_landing || site->landing.part > part ||
                 (site->landing.part == part && site->landing.offset > span->start))
                 continue;
@@ -139,8 +140,7 @@ void emit_function(const Survey *survey, NewFunction *result)
 {
     g_autoptr(Code) code = code_decode(survey->image, result->symbol);
     result->obstacle = OBSTACLE(UNDECODED, result->entry);
-    g_autoptr(IrFunction) function =
-        code ? emit_prepare(survey, code, result) : NULL;
+    g_autoptr(IrFunction) function = code ? emit_prepare(survey, code, result) : NULL;
     if (function)
         emit_parts(survey, function, result);
 }
@@ -148,8 +148,9 @@ void emit_function(const Survey *survey, NewFunction *result)
 void new_function_clear(void *data)
 {
     NewFunction *function = data;
-    GArray **arrays[] = {&function->fragments, &function->crossings, &function->labels, &function->ways_in, &function->tables,
-                         &function->counters, &function->notes};
+    GArray **arrays[] = {&function->fragments, &function->crossings, &function->labels,
+                         &function->ways_in,   &function->tables,    &function->counters,
+                         &function->notes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(arrays[i], g_array_unref);
     g_free(function->places);

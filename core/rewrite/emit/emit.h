@@ -90,7 +90,7 @@ typedef struct {
     /* Filled as the copy is put together. */
     unsigned first_counter;
     uint64_t *table_addresses;
-    bool moves_pointers;                   /* pointers to it get the new address */
+    bool moves_pointers; /* pointers to it get the new address */
 } NewFunction;
 
 static inline Fragment *new_function_fragment(const NewFunction *function, unsigned part)

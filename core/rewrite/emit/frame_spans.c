@@ -82,7 +82,8 @@ static void cover(GArray *sites, const CallSite *old, uint32_t start, uint32_t e
     NewCallSite *last = sites->len ? array_at(sites, NewCallSite, sites->len - 1) : NULL;
     if (!old)
         return;
-    if (last && last->end == start && last->old_landing == old->landing && last->action == old->action)
+    if (last && last->end == start && last->old_landing == old->landing &&
+        last->action == old->action)
         last->end = end;
     else
         array_push(sites, NewCallSite, start, end, old->action, .old_landing = old->landing);

@@ -45,7 +45,8 @@ static bool can_move_pointers(const Survey *survey, const NewFunction *function)
 {
     const FunctionFacts *facts = facts_of(survey, function->symbol);
     return function->may_move_pointers && !facts->keeps_address &&
-           new_function_fragment(function, 0)->address % MAX(facts->alignment, ENTRY_ALIGNMENT) == 0;
+           new_function_fragment(function, 0)->address % MAX(facts->alignment, ENTRY_ALIGNMENT) ==
+               0;
 }
 
 bool copy_place_code(Copy *copy, GError **error)
@@ -62,7 +63,8 @@ bool copy_place_code(Copy *copy, GError **error)
         return copy->order->len || fail(error, "it has no functions to move");
     const NewFunction *first = array_at(copy->functions, NewFunction, 0);
     g_autofree char *reason = obstacle_phrase(first->obstacle);
-    return fail(error, "none of its functions can safely be moved; as for the one at 0x%" PRIx64 ", %s",
+    return fail(error,
+                "none of its functions can safely be moved; as for the one at 0x%" PRIx64 ", %s",
                 first->entry, reason);
 }
 

@@ -57,13 +57,15 @@ static void redirect_exports(Copy *copy, const GElf_Shdr *table)
 static void put_jump(Copy *copy, uint64_t address, uint64_t target, bool is_long)
 {
     const IrInsn *form = ir_jump_form(CONDITION_ALWAYS, is_long);
-    copy_patch(copy, address, *form->bytes | (target - (address + form->length)) << 8, form->length);
+    copy_patch(copy, address, *form->bytes | (target - (address + form->length)) << 8,
+               form->length);
 }
 
 static void put_crossings(Copy *copy, NewFunction *function)
 {
     array_each (Crossing, crossing, function->crossings) {
-        const NewFunction *needed = crossing->needs ? copy_function_at(copy, crossing->needs) : NULL;
+        const NewFunction *needed =
+            crossing->needs ? copy_function_at(copy, crossing->needs) : NULL;
         if (crossing->needs && !(needed && new_function_crosses_at_entry(needed))) {
             g_array_set_size(function->crossings, 0);
             return;
@@ -71,7 +73,8 @@ static void put_crossings(Copy *copy, NewFunction *function)
         if (crossing->hop)
             put_jump(copy, crossing->address, crossing->hop, false);
         put_jump(copy, crossing->hop ? crossing->hop : crossing->address,
-                 copy_label(copy, crossing->is_at_entry ? function->entry : crossing->address), true);
+                 copy_label(copy, crossing->is_at_entry ? function->entry : crossing->address),
+                 true);
     }
 }
 

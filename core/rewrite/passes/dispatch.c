@@ -29,7 +29,8 @@ unsigned dispatch_count_pointers(const Survey *survey, const JumpTable *table)
 /* An entry that the loader looks up by name is not known yet. */
 static bool has_known_entries(const Survey *survey, const Code *code, const JumpTable *table)
 {
-    for (uint64_t i = table->entry_size == 8 ? dispatch_count_pointers(survey, table) : 0; i-- > 0;) {
+    for (uint64_t i = table->entry_size == 8 ? dispatch_count_pointers(survey, table) : 0;
+         i-- > 0;) {
         const Relocation *relocation = image_relocation_at(code->image, table->address + 8 * i);
         if (relocation && relocation->type != R_X86_64_RELATIVE)
             return false;
@@ -107,7 +108,7 @@ bool dispatch_match(const Survey *survey, const Code *code, const RegisterUse *u
 typedef struct {
     const Code *code;
     bool *is_doubted;
-    GArray *waiting; /* unsigned */
+    GArray *waiting;    /* unsigned */
     GHashTable *spread; /* a set: the tables' targets, and NULL for all labels */
 } Doubts;
 
@@ -151,8 +152,8 @@ static void doubt_entries(const Survey *survey, const Doubts *doubts)
     array_each (uint64_t, entry, entries)
         doubt(doubts, code_index_over(code, *entry));
     const Block *anywhere = code_block(code, code_block_count(code));
-    for (unsigned i = 0; facts_at(survey, code->start)->has_hidden_labels && i < anywhere->edge_count;
-         i++)
+    for (unsigned i = 0;
+         facts_at(survey, code->start)->has_hidden_labels && i < anywhere->edge_count; i++)
         doubt(doubts, (int)code_block(code, code_successor(code, anywhere, i))->first);
 }
 
@@ -166,8 +167,9 @@ bool *dispatch_doubt_base(const Survey *survey, const Code *code, const Register
     doubt_entries(survey, &doubts);
     for (unsigned i = 0; i < code->insns->len; i++) {
         const Insn *insn = code_insn(code, i);
-        if ((uses[i].writes & base) && (insn->mnemonic != ZYDIS_MNEMONIC_LEA || !insn->relative_at ||
-                                        insn->target != dispatch->table->address))
+        if ((uses[i].writes & base) &&
+            (insn->mnemonic != ZYDIS_MNEMONIC_LEA || !insn->relative_at ||
+             insn->target != dispatch->table->address))
             doubt_successors(survey, &doubts, i);
     }
     for (unsigned next = 0; next < waiting->len; next++) {

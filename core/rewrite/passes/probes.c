@@ -93,6 +93,7 @@ bool probe_push_target(const ProbePoint *point)
 bool probe_may_lack_stack(const ProbePoint *point)
 {
     const Code *code = point->function->code;
-    return point->starts_run && point->index && code_insn(code, point->index - 1)->mnemonic == ZYDIS_MNEMONIC_SYSCALL &&
+    return point->starts_run && point->index &&
+           code_insn(code, point->index - 1)->mnemonic == ZYDIS_MNEMONIC_SYSCALL &&
            code_insn(code, point->run_last)->mnemonic == ZYDIS_MNEMONIC_SYSCALL;
 }

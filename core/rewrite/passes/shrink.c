@@ -21,8 +21,7 @@ static void drop_nops(const IrFunction *function, const Survey *survey, IrBlock 
     unsigned kept = 0;
     array_each (IrInsn, insn, block->insns) {
         const Insn *origin = code_insn(function->code, insn->origin);
-        if (insn->is_added || origin->kind != INSN_NOP ||
-            is_tracepoint(survey, origin->address))
+        if (insn->is_added || origin->kind != INSN_NOP || is_tracepoint(survey, origin->address))
             *array_at(block->insns, IrInsn, kept++) = *insn;
     }
     g_array_set_size(block->insns, kept);

@@ -14,9 +14,9 @@ typedef struct {
     RegisterSet *live[LIVE_UNLESS_OVERWRITTEN + 1]; /* by rule, once needed */
     Dispatch *dispatches;                           /* by table; of no table if it did not match */
     bool *has_own_table;                            /* likewise */
-    GHashTable *made;    /* from a first user and changed registers to a new table, plus 1 */
-    GHashTable *doubts;  /* from a first user and a base to what dispatch_doubt_base gave */
-    GHashTable *needed;  /* from a first user to the registers that its labels may read */
+    GHashTable *made;   /* from a first user and changed registers to a new table, plus 1 */
+    GHashTable *doubts; /* from a first user and a base to what dispatch_doubt_base gave */
+    GHashTable *needed; /* from a first user to the registers that its labels may read */
 } Tabling;
 
 static const RegisterSet *live_by(Tabling *all, LivenessRule rule)
@@ -36,10 +36,9 @@ static RegisterSet live_at(Tabling *all, uint64_t address, LivenessRule rule)
 {
     const Code *code = all->function->code;
     int index = code_index_at(code, address);
-    return index >= 0 ? live_by(all, rule)[index]
-           : image_function_at(code->image, address)
-               ? registers_live_at(code->image, address, rule)
-               : 0;
+    return index >= 0                                ? live_by(all, rule)[index]
+           : image_function_at(code->image, address) ? registers_live_at(code->image, address, rule)
+                                                     : 0;
 }
 
 static bool is_same_table(const IrTable *a, const IrTable *b)
@@ -65,8 +64,9 @@ static unsigned add_table(Tabling *all, const JumpTable *old, EntryRange reach, 
     for (int i = reach.first; i < reach.end; i++) {
         uint64_t target = jump_table_target(all->survey->image, old, i);
         array_push(table.entries, IrTarget, target,
-                   .kind = changed && (live_at(all, target, rule_for(old)) & changed) ? TARGET_POINTER
-                                                                              : TARGET_CODE);
+                   .kind = changed && (live_at(all, target, rule_for(old)) & changed)
+                               ? TARGET_POINTER
+                               : TARGET_CODE);
     }
     for (unsigned i = 0; i < tables->len; i++)
         if (is_same_table(array_at(tables, IrTable, i), &table)) {
@@ -154,18 +154,18 @@ static bool read_beside_base(Tabling *all, const Dispatch *dispatch)
     if (!base_is_proved(all, dispatch))
         return false;
     if (is_jump || result == dispatch->base) {
-        RegisterSet spare = (RegisterSet) ~(needed_after(all, dispatch) | register_bit(dispatch->base));
+        RegisterSet spare =
+            (RegisterSet) ~(needed_after(all, dispatch) | register_bit(dispatch->base));
         if (!spare)
             return false;
         offset = ZYDIS_REGISTER_RAX + (unsigned)__builtin_ctz(spare);
     }
-    IrInsn added[] = {
-        IR_INSN(MOVSXD, operand_register(offset),
-                operand_indexed(dispatch->base, dispatch->index, 4, TO_TARGET, 4)),
-        IR_INSN(LEA, operand_register(is_jump ? offset : result),
-                operand_indexed(dispatch->base, offset, 1, 0, 8)),
-        IR_PREFIXED(dispatch->load.head.attributes & ZYDIS_ATTRIB_HAS_NOTRACK, JMP,
-                    operand_register(offset))};
+    IrInsn added[] = {IR_INSN(MOVSXD, operand_register(offset),
+                              operand_indexed(dispatch->base, dispatch->index, 4, TO_TARGET, 4)),
+                      IR_INSN(LEA, operand_register(is_jump ? offset : result),
+                              operand_indexed(dispatch->base, offset, 1, 0, 8)),
+                      IR_PREFIXED(dispatch->load.head.attributes & ZYDIS_ATTRIB_HAS_NOTRACK, JMP,
+                                  operand_register(offset))};
     added->target = table_for(all, dispatch, (IrTable){.entry_size = 4, .base = table->address});
     added->has_base = true;
     added->base = table->address;
@@ -173,7 +173,10 @@ static bool read_beside_base(Tabling *all, const Dispatch *dispatch)
         added[i].origin = table->load;
     unsigned place;
     GArray *insns = find_insn(all->function, table->load, &place)->insns;
-    g_array_insert_vals(g_array_remove_index(insns, place), place, added, table->entry_size == 4 ? 1 : is_jump ? 3 : 2);
+    g_array_insert_vals(g_array_remove_index(insns, place), place, added,
+                        table->entry_size == 4 ? 1
+                        : is_jump              ? 3
+                                               : 2);
     return true;
 }
 
@@ -182,7 +185,7 @@ typedef struct {
     const JumpTable *table;
     EntryRange reach;
     RegisterSet changed;
-    int number;    /* of the new table, or -1 */
+    int number;         /* of the new table, or -1 */
     bool has_other_use; /* the table's address may serve for something else too */
 } Switch;
 
@@ -217,7 +220,8 @@ static void take_new_offsets(Tabling *all)
 {
     const Code *code = all->function->code;
     g_autoptr(GHashTable) switches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autofree RegisterUse *other_uses = g_memdup2(all->uses, code->insns->len * sizeof(RegisterUse));
+    g_autofree RegisterUse *other_uses =
+        g_memdup2(all->uses, code->insns->len * sizeof(RegisterUse));
     const Dispatch *after = all->dispatches + code->tables->len;
     for (const Dispatch *each = all->dispatches; each < after; each++) {
         if (!each->table || each->table->entry_size != 4)
@@ -241,12 +245,15 @@ static void take_new_offsets(Tabling *all)
         if (users->number < 0)
             users->number = (int)add_table(all, users->table, users->reach, users->changed,
                                            (IrTable){.entry_size = 4, .is_from_itself = true});
-        insn_at(all->function, i)->target = (IrTarget){(uint64_t)users->number, TARGET_TABLE, false};
+        insn_at(all->function, i)->target =
+            (IrTarget){(uint64_t)users->number, TARGET_TABLE, false};
     }
     for (const Dispatch *each = all->dispatches; each < after; each++)
         if (each->table && each->table->entry_size == 4)
             all->has_own_table[each - all->dispatches] =
-                !((Switch *)g_hash_table_lookup(switches, KEY(each->table->address)))->has_other_use || read_beside_base(all, each);
+                !((Switch *)g_hash_table_lookup(switches, KEY(each->table->address)))
+                     ->has_other_use ||
+                read_beside_base(all, each);
 }
 
 static void give_tables(Tabling *all)
@@ -295,7 +302,8 @@ Obstacle pass_tables_required(IrFunction *function, const Survey *survey,
         g_autoptr(GHashTable) made = g_hash_table_new(NULL, NULL),
                               doubts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                               needed = g_hash_table_new(NULL, NULL);
-        Tabling all = {function, survey, uses, {0}, dispatches, has_own_table, made, doubts, needed};
+        Tabling all = {function,      survey, uses,   {0},   dispatches,
+                       has_own_table, made,   doubts, needed};
         give_tables(&all);
         for (size_t i = 0; i < G_N_ELEMENTS(all.live); i++)
             g_free(all.live[i]);

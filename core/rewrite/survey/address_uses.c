@@ -81,6 +81,18 @@ static void step(Walk *walk, Route *path, const InsnDetail *detail, const Insn *
         path->holders |= use.writes;
 }
 
+/* Of what a callee overwrites, code reads only its results afterwards. */
+static RegisterSet held_after_call(const Survey *survey, const Insn *call, RegisterSet holders)
+{
+    if (call->kind != INSN_CALL || stubs_in_plt(survey->stubs, call->target))
+        return holders & (RegisterSet)~CALLER_SAVED_REGISTERS;
+    for (const RegisterSet *result = (RegisterSet[]){RAX_REGISTER, RDX_REGISTER, 0}; *result;
+         result++)
+        if ((holders & *result) && call_ends_value(survey->image, call, *result))
+            holders &= (RegisterSet) ~*result;
+    return holders;
+}
+
 static void follow(Walk *walk, Route path, unsigned *steps)
 {
     const Survey *survey = walk->survey;
@@ -95,12 +107,13 @@ static void follow(Walk *walk, Route path, unsigned *steps)
             return;
         step(walk, &path, &detail, &insn);
         if (insn.kind == INSN_JUMP || insn.kind == INSN_CONDITIONAL)
-            branch_off(walk, (Route){insn.target, path.holders, path.was_compared, path.is_in_callee});
+            branch_off(walk,
+                       (Route){insn.target, path.holders, path.was_compared, path.is_in_callee});
         if (insn.kind == INSN_CALL && !path.is_in_callee)
             branch_off(walk, (Route){insn.target, path.holders & ARGUMENT_REGISTERS, false, true});
         if (insn_is_call(&insn))
-            path = (Route){path.address, path.holders & (RegisterSet)~CALLER_SAVED_REGISTERS, false,
-                          path.is_in_callee};
+            path = (Route){path.address, held_after_call(survey, &insn, path.holders), false,
+                           path.is_in_callee};
         if (!insn_falls_through(&insn))
             return;
     }
@@ -119,7 +132,7 @@ AddressUse survey_follow_address(const Survey *survey, const Insn *insn)
                                 : insn->mnemonic == ZYDIS_MNEMONIC_ADD ? USE_COMPUTES
                                                                        : 0};
     branch_off(&walk, (Route){insn_end(insn), takes ? register_bit(first->reg.value) : 0,
-                             insn->mnemonic == ZYDIS_MNEMONIC_CMP, false});
+                              insn->mnemonic == ZYDIS_MNEMONIC_CMP, false});
     for (unsigned i = 0, steps = 0; i < walk.path_count; i++)
         follow(&walk, walk.paths[i], &steps);
     return walk.use;

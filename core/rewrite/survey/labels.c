@@ -174,7 +174,10 @@ void survey_absolute_labels(const Survey *survey, GArray *references)
         for (Cursor words = image_bytes_at(image, field);
              field + 8 <= section.sh_addr + section.sh_size && cursor_left(&words); field += 8) {
             uint64_t word = cursor_u64(&words);
-            const Symbol *function = word < survey->text_end ? image_function_at(image, word) : NULL;
+            if (word == survey->text_end)
+                array_push(references, Reference, word, field, .kind = REFERENCE_CONSTANT);
+            const Symbol *function =
+                word < survey->text_end ? image_function_at(image, word) : NULL;
             if (function && word > function->start && facts_of(survey, function)->has_computed_jump)
                 array_push(references, Reference, word, field, .kind = REFERENCE_DATA);
         }
@@ -204,7 +207,8 @@ void survey_foreign_landings(const Survey *survey, GArray *references)
 Obstacle survey_landings(const Survey *survey, const Code *code, GArray *landings)
 {
     GArray *frames = survey->frames;
-    unsigned first = array_count_up_to(frames, code->start) - !!unwind_entry_at(frames, code->start);
+    unsigned first =
+        array_count_up_to(frames, code->start) - !!unwind_entry_at(frames, code->start);
     for (unsigned i = first; i < array_count_up_to(frames, code->end - 1); i++) {
         const FrameEntry *frame = array_at(frames, FrameEntry, i);
         if (!frame->lsda)

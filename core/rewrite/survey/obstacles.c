@@ -86,7 +86,8 @@ static Obstacle check_uses(const Survey *survey, const Symbol *function, bool li
     const FunctionFacts *facts = facts_of(survey, function);
     bool is_pointed_to = lists_entries;
     references_each (use, survey, function->start, function->end) {
-        if (use->kind == REFERENCE_CALL && use->target == function->start && facts->reads_after_call)
+        if (use->kind == REFERENCE_CALL && use->target == function->start &&
+            facts->reads_after_call)
             fix(survey, use->field, OBSTACLE(INLINE_ARGUMENTS, use->field - 1));
         if (use->kind == REFERENCE_LOAD)
             return OBSTACLE(READ_AS_DATA, use->field);

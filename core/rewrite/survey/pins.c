@@ -35,11 +35,11 @@ static void weigh_uses(const Survey *survey, const Symbol *function, uint64_t se
         if (is_entry)
             facts->alignment = (unsigned)MIN(section_alignment, function->start & -function->start);
         /* A label may be counted from the entry, and a symbol with an addend cannot follow it. */
-        facts->keeps_address |= is_entry ? use->kind == REFERENCE_UNREAD ||
-                                               (use->kind == REFERENCE_ADDRESS && !use->size)
-                                         : use->kind == REFERENCE_ADDRESS ||
-                                               use->kind == REFERENCE_RELOCATION ||
-                                               use->kind == REFERENCE_SYMBOL;
+        facts->keeps_address |=
+            is_entry
+                ? use->kind == REFERENCE_UNREAD || (use->kind == REFERENCE_ADDRESS && !use->size)
+                : use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION ||
+                      use->kind == REFERENCE_SYMBOL;
     }
 }
 

@@ -124,7 +124,8 @@ bool survey_check_code(const Survey *survey, GError **error)
         return true;
     references_each (use, survey, survey->text_end, survey->text_end + 1)
         if ((use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION ||
-            use->kind == REFERENCE_CONSTANT) && !only_starts_profiling(survey, use))
+             use->kind == REFERENCE_CONSTANT) &&
+            !only_starts_profiling(survey, use))
             return fail(error,
                         "at 0x%" PRIx64 " it takes the end of its code (etext), and moved code "
                         "would lie beyond that; build it without that use, which -pg adds",

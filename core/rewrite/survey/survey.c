@@ -84,7 +84,8 @@ static void freeze_fixed_code(Survey *survey)
 {
     array_each (Reference, use, survey->references) {
         const FunctionFacts *target = facts_at(survey, use->target),
-                            *source = target && use->size == 4 ? facts_at(survey, use->field) : NULL;
+                            *source =
+                                target && use->size == 4 ? facts_at(survey, use->field) : NULL;
         if (source && source->fixed.kind)
             use->size = 0;
         survey->passes_flags_by_pointer |=
@@ -97,15 +98,15 @@ static void freeze_fixed_code(Survey *survey)
 static Survey *survey_begin(Image *image, Stubs *stubs)
 {
     Survey *survey = g_new(Survey, 1);
-    *survey = (Survey){
-        .image = image,
-        .stubs = stubs,
-        .lowest = UINT64_MAX,
-        .has_lines = image_may_have_lines(image),
-        .references = array_new(Reference),
-        .frames = unwind_entries(image),
-        .facts = g_array_set_size(array_new(FunctionFacts), image_functions(image)->len),
-        .tracepoints = tracepoints_find(image)};
+    *survey =
+        (Survey){.image = image,
+                 .stubs = stubs,
+                 .lowest = UINT64_MAX,
+                 .has_lines = image_may_have_lines(image),
+                 .references = array_new(Reference),
+                 .frames = unwind_entries(image),
+                 .facts = g_array_set_size(array_new(FunctionFacts), image_functions(image)->len),
+                 .tracepoints = tracepoints_find(image)};
     array_each (Segment, segment, image->segments)
         survey->lowest = MIN(survey->lowest, segment->address);
     sections_each (section, image)

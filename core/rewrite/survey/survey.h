@@ -59,13 +59,13 @@ struct Survey {
     Image *image;
     Stubs *stubs;
     uint64_t lowest;
-    uint64_t text_end;          /* what the linker calls etext */
-    bool has_lines;             /* a debugger may put a breakpoint on any instruction */
+    uint64_t text_end;            /* what the linker calls etext */
+    bool has_lines;               /* a debugger may put a breakpoint on any instruction */
     bool passes_flags_by_pointer; /* a function that takes flags may be called indirectly */
-    GArray *references;         /* by target */
-    GArray *frames;             /* FrameEntry */
-    GArray *facts;              /* FunctionFacts */
-    GArray *tracepoints;        /* by address */
+    GArray *references;           /* by target */
+    GArray *frames;               /* FrameEntry */
+    GArray *facts;                /* FunctionFacts */
+    GArray *tracepoints;          /* by address */
 };
 
 /* The first reference whose target is at least `address`. */
