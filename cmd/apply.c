@@ -70,22 +70,18 @@ static void tell_of_function(const Profile *profile, Module *binary, const Staye
 static void tell_what_stayed(const Profile *profile, Module *binary, const GArray *stayed)
 {
     double time = 0;
-    unsigned functions = 0;
-    array_each (Stayed, each, stayed) {
+    array_each (Stayed, each, stayed)
         time += each->time;
-        functions += each->address != NO_ADDRESS;
-    }
     if (!stayed->len)
         return;
-    g_autofree char *share =
-        time > 0 ? g_strdup_printf(", with %.1f%% of the recording's time",
-                                   100 * profile_share(profile, time))
-                 : g_strdup(profile->total.samples ? ", with none of the recording's samples" : "");
-    if (functions)
-        command_note("%u function%s that ran stayed in place%s:", functions, plural(functions),
-                     share);
+    if (profile->total.samples)
+        command_note(
+            "some code that ran stayed in place; it holds %.1f%% of the recording's time, by "
+            "%" PRIu64 " sample%s in all:",
+            100 * profile_share(profile, time), profile->total.samples,
+            plural(profile->total.samples));
     else
-        command_note("some code stayed in place%s:", share);
+        command_note("some code that ran stayed in place:");
     for (unsigned i = 0; i < MIN(stayed->len, MOST_NAMED); i++)
         tell_of_function(profile, binary, array_at(stayed, Stayed, i));
     if (stayed->len > MOST_NAMED)

@@ -20,7 +20,7 @@ static void print_summary(const Image *original, const Image *copy, const Verifi
                 {"new unwind entries", verified->frames}};
     puts(printable);
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
-        printf("%10" PRIu64 "  %s\n", rows[i].count, rows[i].what);
+        printf("  %-30s %" PRIu64 "\n", rows[i].what, rows[i].count);
     if (verified->binds_own_calls)
         puts("It calls its own functions directly, so another module cannot interpose them.");
 }
@@ -35,6 +35,14 @@ static int verify_main(const Command *command, char **argv, GError **error)
                      copy = original ? image_open(words[1], error) : NULL;
     if (!copy)
         return STATUS_FAILED;
+    if (!cursor_left(&copy->origins)) {
+        (void)fail(error, "%s cannot be checked: %s", words[1],
+                   cursor_left(&original->origins)
+                       ? "it is not the copy; name the original first"
+                       : "it has no section " ORIGINS_SECTION
+                         ", so uopscope did not make it, or llvm-strip has removed that");
+        return STATUS_CHECK_FAILED;
+    }
     Verified verified;
     if (!verify_copy(original, copy, &verified, error)) {
         g_prefix_error(error, "%s is not a faithful copy of %s: ", words[1], words[0]);

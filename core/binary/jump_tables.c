@@ -164,6 +164,7 @@ static bool read_entries(const Finder *finder, JumpTable *table)
         next < finder->named->len ? g_array_index(finder->named, uint64_t, next) : UINT64_MAX;
     g_autoptr(GArray) targets = array_new(unsigned);
     /* Entries may also lead to the function's cold part, or be unused. */
+    uint64_t before = 0;
     for (unsigned i = 0, strays = 0;
          i < MIN(table->most_entries, (limit - table->address) / table->entry_size) &&
          strays < MOST_STRAYS;
@@ -178,10 +179,11 @@ static bool read_entries(const Finder *finder, JumpTable *table)
         } else if (!target ||
                    (segment && segment->executable && code_index_over(code, target) < 0) ||
                    target == code->end) {
-            strays++;
+            strays += target && target != before;
         } else {
             break;
         }
+        before = target;
     }
     table->targets = targets->len ? g_steal_pointer(&targets) : NULL;
     return table->targets != NULL;
@@ -291,20 +293,22 @@ GArray *jump_tables_find(const Code *code)
 }
 
 /*
- * How many entries from `from` on could be used, going by `step`. They end once `patience` in a row
- * have led to none of the function's instructions; those next to the last that lead to other code,
- * such as its cold part, are taken along.
+ * How many entries from `from` on could be used, going by `step`. They end once `patience` have
+ * passed since one led to an instruction of the function's; empty and repeated ones do not count.
+ * Those next to the last that lead to other code, such as its cold part, are taken along.
  */
 static int count_usable(const Code *code, const JumpTable *table, int from, int step, int patience)
 {
     int count = 0;
-    for (int i = 0, own = 0; i - own < patience && i < MOST_TABLE_ENTRIES; i++) {
+    uint64_t before = 0;
+    for (int i = 0, strays = 0; strays < patience && i < MOST_TABLE_ENTRIES; i++) {
         uint64_t target = jump_table_target(code->image, table, from + i * step);
         const Segment *segment = image_segment_at(code->image, target);
-        if (code_index_at(code, target) >= 0)
-            count = own = i + 1;
-        else if (count == i && segment && segment->executable)
-            count++;
+        bool is_own = code_index_at(code, target) >= 0;
+        strays = is_own ? 0 : strays + (target && target != before);
+        before = target;
+        if (is_own || (count == i && segment && segment->executable))
+            count = i + 1;
     }
     return count;
 }
@@ -314,9 +318,9 @@ EntryRange jump_table_reach(const Code *code, const JumpTable *table)
     /* The check before the jump may have been of something else, so it only sets the least. */
     if (table->most_entries < MOST_TABLE_ENTRIES) {
         int end = (int)table->most_entries;
-        while (end < MOST_TABLE_ENTRIES && count_usable(code, table, end, 1, 1))
-            if (code_index_at(code, jump_table_target(code->image, table, end++)) < 0)
-                break;
+        while (end < MOST_TABLE_ENTRIES &&
+               code_index_at(code, jump_table_target(code->image, table, end)) >= 0)
+            end++;
         return (EntryRange){0, end};
     }
     int before = count_usable(code, table, -1, -1, REACH_MARGIN),

@@ -164,6 +164,10 @@ RegisterSet *registers_live(const Code *code, const RegisterUse *uses, LivenessR
                 after |= successor == anywhere ? live_anywhere
                                                : live[code_block(code, successor)->first];
             }
+            /* A table may have more entries than were found. */
+            if (rule != LIVE_IF_NAMED && number < anywhere &&
+                code_insn(code, block->last)->kind == INSN_INDIRECT_JUMP)
+                after |= live_anywhere;
             if (number == anywhere) {
                 live_anywhere = after;
                 continue;

@@ -6,12 +6,13 @@ static const char *const phrases[] = {
     [OBSTACLE_UNDECODED] = "the bytes at @ do not decode",
     [OBSTACLE_READS_OWN_ADDRESS] = "the call at @ reads its own address",
     [OBSTACLE_INSIDE_INSTRUCTION] = "the instruction at @ leads into the middle of another",
-    [OBSTACLE_READ_AS_DATA] = "the code at @ reads its bytes as data",
+    [OBSTACLE_READ_AS_DATA] = "the code near @ may read its bytes as data",
     [OBSTACLE_NARROW_BRANCH] = "the branch at @ has a 16-bit offset",
     [OBSTACLE_SIGNAL_RETURN] =
         "signal handlers return through it, and unwinders know it by its bytes",
     [OBSTACLE_V8_BUILTIN] = "V8 looks its builtins up by address",
-    [OBSTACLE_CFI_TABLE] = "it is in a CFI jump table, against which pointers are checked",
+    [OBSTACLE_CFI_TABLE] =
+        "it looks like a slot of a CFI jump table, against which pointers are checked",
     [OBSTACLE_RESTARTABLE] = "the kernel restarts a sequence in it, which it knows by address",
     [OBSTACLE_EXCEPTION_TABLE] = "its exception table at @ has a form that cannot be rewritten",
     [OBSTACLE_UNWIND_ENTRY] =
@@ -22,13 +23,14 @@ static const char *const phrases[] = {
     [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds are used at @",
     [OBSTACLE_BOUNDED_SECTION] =
         "the program may check addresses against the bounds of its section at @",
+    [OBSTACLE_SIGNAL_CONTEXT] =
+        "a signal handler takes its address at @, and reads the program counter",
     [OBSTACLE_LABEL_TAKEN] =
-        "an address inside it is taken at @, which may be compared with a program counter",
+        "an address inside it is taken near @, and may serve for more than a jump",
     [OBSTACLE_INLINE_ARGUMENTS] = "the function that it calls at @ reads the bytes after the call",
     [OBSTACLE_PATCHABLE] = "it starts with nops, which the program may patch as it runs",
     [OBSTACLE_COMPUTED_JUMP] =
-        "its computed jump at @ would lead back to the old code; one straight through a constant "
-        "table, as in an optimised switch, would not",
+        "its computed jump at @ cannot be proved safe to point at moved code",
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "a pointer or a jump that cannot be redirected leads to its old code",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",

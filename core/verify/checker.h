@@ -57,16 +57,16 @@ bool insn_only_leads_on(const Insn *insn);
 bool is_covered(const Checker *checker, uint64_t address);
 
 /* Whether going to the one in the copy does what going to the other did in the original. */
-bool is_same_place(Checker *checker, uint64_t new, uint64_t old);
+bool is_same_place(Checker *checker, uint64_t twin, uint64_t old);
 
 /* The same for an indirect branch, which must find an endbr64 where it did. */
-bool is_same_landing(Checker *checker, uint64_t new, uint64_t old);
+bool is_same_landing(Checker *checker, uint64_t twin, uint64_t old);
 
 /* Whether a call through this GOT slot is one to that address of the original. */
 bool is_slot_behind(const Checker *checker, uint64_t slot, uint64_t old);
 
 /* For the pointer at `at`: all pointers to one place must hold one value. */
-bool check_pointer(Checker *checker, uint64_t at, uint64_t new, uint64_t old);
+bool check_pointer(Checker *checker, uint64_t at, uint64_t twin, uint64_t old);
 
 /* In new_code.c. The first fills the marks, which all other checks of code need. */
 void mark_new_code(Checker *checker);
@@ -84,7 +84,7 @@ typedef struct {
 
 /* For an instruction that differs from its origin. Returns where what stands for that ends, or 0.
  */
-uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *new, const Insn *old);
+uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *twin, const Insn *old);
 void table_cursor_clear(TableCursor *cursor);
 
 /* In frames.c. One file's unwind entry, as a thread walks through it. */
@@ -96,10 +96,10 @@ typedef struct {
 } FrameCursor;
 
 typedef struct {
-    FrameCursor new, old;
+    FrameCursor twin, old;
 } FrameCursors;
 
-bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *new, uint64_t origin);
+bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *twin, uint64_t origin);
 void frame_cursors_clear(FrameCursors *cursors);
 void check_old_frames(Checker *checker);
 

@@ -1,30 +1,46 @@
 /* All that is loaded and is not code must keep its bytes, but for pointers to moved functions. */
 #include "core/verify/checker.h"
 
-static bool is_same_header(const GElf_Phdr *new, const GElf_Phdr *old)
+static bool is_same_header(const GElf_Phdr *twin, const GElf_Phdr *old)
 {
-    if (new->p_type != old->p_type || new->p_flags != old->p_flags)
+    if (twin->p_type != old->p_type || twin->p_flags != old->p_flags)
         return false;
     /* These describe what may have moved to make room, and the first segment may have grown. */
     if (old->p_type == PT_PHDR || old->p_type == PT_GNU_EH_FRAME)
         return true;
     if (old->p_type == PT_INTERP || old->p_type == PT_GNU_PROPERTY)
-        return new->p_filesz == old->p_filesz;
-    bool may_grow = old->p_type == PT_LOAD && !old->p_offset && new->p_filesz == new->p_memsz;
-    return new->p_vaddr == old->p_vaddr &&
-           (may_grow ? new->p_filesz >= old->p_filesz
-                     : new->p_filesz == old->p_filesz &&new->p_memsz == old->p_memsz);
+        return twin->p_filesz == old->p_filesz;
+    bool may_grow = old->p_type == PT_LOAD && !old->p_offset && twin->p_filesz == twin->p_memsz;
+    return twin->p_vaddr == old->p_vaddr &&
+           (may_grow ? twin->p_filesz >= old->p_filesz
+                     : twin->p_filesz == old->p_filesz && twin->p_memsz == old->p_memsz);
 }
 
-static bool has_same_content(const Checker *checker, const GElf_Phdr *new, const GElf_Phdr *old)
+static bool has_same_content(const Checker *checker, const GElf_Phdr *twin, const GElf_Phdr *old)
 {
-    Cursor now = image_bytes_at(checker->copy, new->p_vaddr),
+    Cursor now = image_bytes_at(checker->copy, twin->p_vaddr),
            before = image_bytes_at(checker->original, old->p_vaddr);
     return (old->p_type != PT_INTERP && old->p_type != PT_GNU_PROPERTY) ||
-           (now.at ==
-            checker->copy->bytes + new->p_offset &&MIN(cursor_left(&now), cursor_left(&before)) >=
-                old->p_filesz &&memcmp(now.at, before.at, old->p_filesz) ==
-            0);
+           (now.at == checker->copy->bytes + twin->p_offset &&
+            MIN(cursor_left(&now), cursor_left(&before)) >= old->p_filesz &&
+            memcmp(now.at, before.at, old->p_filesz) == 0);
+}
+
+/* The one added segment must lie past all others, and the table's own header must describe it. */
+static void check_added_headers(Checker *checker)
+{
+    const Image *copy = checker->copy;
+    GArray *before = checker->original->segments;
+    const Segment *last = array_at(before, Segment, before->len - 1);
+    const Segment *added = array_at(copy->segments, Segment, copy->segments->len - 1);
+    if (copy->segments->len != before->len + 1 ||
+        added->address < last->address + last->memory_size)
+        checker_fault(checker, added->address,
+                      "the copy does not have one more segment, at the end");
+    GElf_Phdr table;
+    if (image_program_header(copy, PT_PHDR, &table) &&
+        image_bytes_at(copy, table.p_vaddr).at != copy->bytes + copy->header.e_phoff)
+        checker_fault(checker, table.p_vaddr, "the program headers are not where they say");
 }
 
 void check_headers(Checker *checker)
@@ -33,11 +49,12 @@ void check_headers(Checker *checker)
     if (copy->header.e_entry != original->header.e_entry ||
         copy->header.e_type != original->header.e_type)
         checker_fault(checker, copy->header.e_entry, "the program does not start where it did");
-    GElf_Phdr old, new;
+    check_added_headers(checker);
+    GElf_Phdr old, twin;
     for (int i = 0; gelf_getphdr(original->elf, i, &old); i++) {
         bool is_kept = old.p_type == PT_NOTE || old.p_type == PT_NULL;
-        for (int k = 0; !is_kept && gelf_getphdr(copy->elf, k, &new); k++)
-            is_kept = is_same_header(&new, &old) && has_same_content(checker, &new, &old);
+        for (int k = 0; !is_kept && gelf_getphdr(copy->elf, k, &twin); k++)
+            is_kept = is_same_header(&twin, &old) && has_same_content(checker, &twin, &old);
         if (!is_kept)
             checker_fault(checker, old.p_vaddr, "program header %d is lost or changed", i);
     }
@@ -57,25 +74,27 @@ void check_headers(Checker *checker)
 static uint64_t new_address_of(const Checker *checker, const GElf_Shdr *old)
 {
     const char *name = image_section_name(checker->original, old);
-    GElf_Shdr new;
+    GElf_Shdr twin;
     bool may_move = old->sh_type == SHT_NOTE || old->sh_type == SHT_HASH ||
                     old->sh_type == SHT_DYNSYM || old->sh_type == SHT_STRTAB ||
                     (old->sh_type >= SHT_GNU_HASH && old->sh_type <= SHT_GNU_versym) ||
                     g_str_equal(name, ".interp");
-    return may_move && image_section(checker->copy, name, &new) ? new.sh_addr : old->sh_addr;
+    return may_move && image_section(checker->copy, name, &twin) ? twin.sh_addr : old->sh_addr;
 }
 
 static void check_symbols(Checker *checker, uint64_t address, Cursor now, Cursor before)
 {
-    for (Elf64_Sym new, old; cursor_left(&before) >= sizeof(old); address += sizeof(old)) {
-        memcpy(&new, cursor_take(&now, 1, sizeof(new)), sizeof(new));
+    for (Elf64_Sym twin, old; cursor_left(&before) >= sizeof(old); address += sizeof(old)) {
+        memcpy(&twin, cursor_take(&now, 1, sizeof(twin)), sizeof(twin));
         memcpy(&old, cursor_take(&before, 1, sizeof(old)), sizeof(old));
-        if (new.st_name != old.st_name || new.st_info != old.st_info ||
-            new.st_other != old.st_other || symbol_has_address(&new) != symbol_has_address(&old) ||
-            (new.st_value == old.st_value ? new.st_size != old.st_size : !symbol_has_address(&old)))
+        if (twin.st_name != old.st_name || twin.st_info != old.st_info ||
+            twin.st_other != old.st_other ||
+            symbol_has_address(&twin) != symbol_has_address(&old) ||
+            (twin.st_value == old.st_value ? twin.st_size != old.st_size
+                                           : !symbol_has_address(&old)))
             checker_fault(checker, address, "a dynamic symbol has changed");
         else if (symbol_has_address(&old))
-            check_pointer(checker, address, new.st_value, old.st_value);
+            check_pointer(checker, address, twin.st_value, old.st_value);
     }
 }
 
@@ -147,11 +166,24 @@ static void check_relocations(Checker *checker)
     GArray *now = image_relocations(checker->copy), *before = image_relocations(checker->original);
     for (unsigned i = 0; i < before->len; i++) {
         const Relocation *old = array_at(before, Relocation, i),
-                         *new = i < now->len ? array_at(now, Relocation, i) : NULL;
-        if (!new || new->address != old->address)
+                         *twin = i < now->len ? array_at(now, Relocation, i) : NULL;
+        if (!twin || twin->address != old->address)
             checker_fault(checker, old->address, "a relocation is lost");
         else if (is_own_pointer(old))
-            check_pointer(checker, old->address, new->value, old->value);
+            check_pointer(checker, old->address, twin->value, old->value);
+    }
+}
+
+/* Without relocations, any word may be a pointer. */
+static void check_possible_pointers(Checker *checker, const GElf_Shdr *section)
+{
+    uint64_t field = round_up(section->sh_addr, 8);
+    for (Cursor words = image_bytes_at(checker->original, field);
+         field + 8 <= section->sh_addr + section->sh_size && cursor_left(&words); field += 8) {
+        uint64_t word = cursor_u64(&words);
+        if (is_covered(checker, word) && image_function_at(checker->original, word))
+            checker_fault(checker, field, "a pointer may lead under the jump near 0x%" PRIx64,
+                          word);
     }
 }
 
@@ -159,8 +191,11 @@ void check_data(Checker *checker)
 {
     sections_each (section, checker->original)
         if ((section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
-            section.sh_type != SHT_NOBITS)
+            section.sh_type != SHT_NOBITS) {
             check_section(checker, &section);
+            if (checker->original->header.e_type == ET_EXEC && section.sh_type == SHT_PROGBITS)
+                check_possible_pointers(checker, &section);
+        }
     if (!checker->fault)
         check_relocations(checker);
 }

@@ -13,7 +13,7 @@ static void cursor_clear(FrameCursor *cursor)
 
 void frame_cursors_clear(FrameCursors *cursors)
 {
-    cursor_clear(&cursors->new);
+    cursor_clear(&cursors->twin);
     cursor_clear(&cursors->old);
 }
 
@@ -43,99 +43,100 @@ static uint64_t personality_of(const Image *image, const FrameEntry *frame)
                : 0;
 }
 
-static bool has_same_common(const Checker *checker, const FrameEntry *new, const FrameEntry *old)
+static bool has_same_common(const Checker *checker, const FrameEntry *twin, const FrameEntry *old)
 {
-    return new->code_alignment == old->code_alignment &&new->data_alignment ==
-               old->data_alignment &&new->return_register ==
-               old->return_register &&new->is_signal_frame ==
-               old->is_signal_frame &&new->personality_encoding ==
-               old->personality_encoding &&personality_of(checker->copy, new) ==
-               personality_of(checker->original, old) &&
-           is_same_text(new->common_instructions, old->common_instructions);
+    return twin->code_alignment == old->code_alignment &&
+           twin->data_alignment == old->data_alignment &&
+           twin->return_register == old->return_register &&
+           twin->is_signal_frame == old->is_signal_frame &&
+           twin->personality_encoding == old->personality_encoding &&
+           personality_of(checker->copy, twin) == personality_of(checker->original, old) &&
+           is_same_text(twin->common_instructions, old->common_instructions);
 }
 
 /* The new table may need fewer of the actions and types. */
-static bool has_same_handlers(const Checker *checker, const ExceptionTable *new,
+static bool has_same_handlers(const Checker *checker, const ExceptionTable *twin,
                               const ExceptionTable *old)
 {
-    if (new->has_landing_base ||
-        (new->site_encoding != old->site_encoding &&new->site_encoding != DW_EH_PE_uleb128) ||
-        new->type_encoding != old->type_encoding || new->action_bytes > old->action_bytes ||
-        new->type_count > old->type_count || new->specification_bytes > old->specification_bytes ||
-        memcmp(new->actions.at, old->actions.at, new->action_bytes) != 0 ||
-        memcmp(new->types_end.at, old->types_end.at, new->specification_bytes) != 0)
+    if (twin->has_landing_base ||
+        (twin->site_encoding != old->site_encoding && twin->site_encoding != DW_EH_PE_uleb128) ||
+        twin->type_encoding != old->type_encoding || twin->action_bytes > old->action_bytes ||
+        twin->type_count > old->type_count ||
+        twin->specification_bytes > old->specification_bytes ||
+        memcmp(twin->actions.at, old->actions.at, twin->action_bytes) != 0 ||
+        memcmp(twin->types_end.at, old->types_end.at, twin->specification_bytes) != 0)
         return false;
-    Cursor types = exception_table_types(new), old_types = exception_table_types(old);
+    Cursor types = exception_table_types(twin), old_types = exception_table_types(old);
     old_types.at = old_types.end - cursor_left(&types);
     while (cursor_left(&types))
-        if (unwind_read_pointer(checker->copy, &types, new->type_encoding) !=
+        if (unwind_read_pointer(checker->copy, &types, twin->type_encoding) !=
             unwind_read_pointer(checker->original, &old_types, old->type_encoding))
             return false;
     return true;
 }
 
-static bool is_same_rule(const Checker *checker, FrameRule new, FrameRule old)
+static bool is_same_rule(const Checker *checker, FrameRule twin, FrameRule old)
 {
-    return is_same_text(cursor_over(checker->copy->bytes + new.offset, new.size),
+    return is_same_text(cursor_over(checker->copy->bytes + twin.offset, twin.size),
                         cursor_over(checker->original->bytes + old.offset, old.size));
 }
 
-static bool is_same_row(const Checker *checker, const FrameRow *new, const FrameRow *old)
+static bool is_same_row(const Checker *checker, const FrameRow *twin, const FrameRow *old)
 {
-    bool is_same = is_same_rule(checker, new->cfa_expression, old->cfa_expression) &&
-                   new->args_size == old->args_size &&
-                   (old->cfa_expression.size ||
-                    (new->cfa_register == old->cfa_register &&new->cfa_offset == old->cfa_offset));
+    bool is_same = is_same_rule(checker, twin->cfa_expression, old->cfa_expression) &&
+                   twin->args_size == old->args_size &&
+                   (old->cfa_expression.size || (twin->cfa_register == old->cfa_register &&
+                                                 twin->cfa_offset == old->cfa_offset));
     for (unsigned i = 0; is_same && i < FRAME_REGISTERS; i++)
-        is_same = is_same_rule(checker, new->registers[i], old->registers[i]);
+        is_same = is_same_rule(checker, twin->registers[i], old->registers[i]);
     return is_same;
 }
 
-static bool is_same_site(Checker *checker, const CallSite *new, const CallSite *old)
+static bool is_same_site(Checker *checker, const CallSite *twin, const CallSite *old)
 {
-    if (!new || !old)
-        return new == old;
-    return new->action == old->action && !new->landing == !old->landing &&
-           (!old->landing || is_same_landing(checker, new->landing, old->landing));
+    if (!twin || !old)
+        return twin == old;
+    return twin->action == old->action && !twin->landing == !old->landing &&
+           (!old->landing || is_same_landing(checker, twin->landing, old->landing));
 }
 
 bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, uint64_t origin)
 {
-    FrameCursor *new = &cursors->new, *old = &cursors->old;
+    FrameCursor *twin = &cursors->twin, *old = &cursors->old;
     uint64_t address = insn->address;
     if (insn->mnemonic == ZYDIS_MNEMONIC_INT3)
         return true;
-    bool is_fresh = move_to(new, checker->copy, checker->new_frames, address);
-    if (is_fresh && new->frame &&new->frame->start == address)
+    bool is_fresh = move_to(twin, checker->copy, checker->new_frames, address);
+    if (is_fresh && twin->frame && twin->frame->start == address)
         CHECKER_COUNT(checker, frames, 1);
     /* The jumps that pass exceptions on to an earlier pad lie outside any entry. */
-    if (!new->frame && insn_only_leads_on(insn))
+    if (!twin->frame && insn_only_leads_on(insn))
         return true;
     is_fresh |= move_to(old, checker->original, checker->old_frames, origin);
-    if (!new->frame && !old->frame)
+    if (!twin->frame && !old->frame)
         return true;
-    if (!new->rows || !old->rows ||
-        (is_fresh && (!has_same_common(checker, new->frame, old->frame) ||
-                      !new->frame->lsda != !old->frame->lsda)))
+    if (!twin->rows || !old->rows ||
+        (is_fresh && (!has_same_common(checker, twin->frame, old->frame) ||
+                      !twin->frame->lsda != !old->frame->lsda)))
         return checker_fault(checker, address, "the unwind entry is not that of 0x%" PRIx64,
                              origin);
-    if (is_fresh && old->frame->lsda && !has_same_handlers(checker, &new->table, &old->table))
+    if (is_fresh && old->frame->lsda && !has_same_handlers(checker, &twin->table, &old->table))
         return checker_fault(checker, address, "the exception table is not that of 0x%" PRIx64,
                              origin);
-    const FrameRow *row = array_floor(new->rows, address),
+    const FrameRow *row = array_floor(twin->rows, address),
                    *old_row = array_floor(old->rows, origin);
-    if ((row != new->row || old_row != old->row) &&
-        !is_same_row(checker, new->row = row, old->row = old_row))
+    if ((row != twin->row || old_row != old->row) &&
+        !is_same_row(checker, twin->row = row, old->row = old_row))
         return checker_fault(checker, address, "the unwind rules are not those of 0x%" PRIx64,
                              origin);
     Insn source;
     if (!old->frame->lsda || insn_only_leads_on(insn) ||
         !decode_at(checker->original, origin, &source))
         return true;
-    const CallSite *site = call_site_before(new->table.sites, insn_end(insn)),
+    const CallSite *site = call_site_before(twin->table.sites, insn_end(insn)),
                    *old_site = call_site_before(old->table.sites, insn_end(&source));
-    return (site == new->site &&old_site == old->site) ||
-           is_same_site(checker, new->site = site, old->site = old_site) ||
+    return (site == twin->site && old_site == old->site) ||
+           is_same_site(checker, twin->site = site, old->site = old_site) ||
            checker_fault(checker, address,
                          "an exception does not go where one at 0x%" PRIx64 " did", origin);
 }
@@ -143,11 +144,12 @@ bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, 
 static bool has_old_frame(const Checker *checker, const FrameEntry *old)
 {
     for (unsigned i = array_count_up_to(checker->new_frames, old->start); i-- > 0;) {
-        const FrameEntry *new = array_at(checker->new_frames, FrameEntry, i);
-        if (new->start != old->start)
+        const FrameEntry *twin = array_at(checker->new_frames, FrameEntry, i);
+        if (twin->start != old->start)
             break;
-        if (new->end == old->end &&new->lsda == old->lsda && has_same_common(checker, new, old) &&
-            is_same_text(new->instructions, old->instructions))
+        if (twin->end == old->end && twin->lsda == old->lsda &&
+            has_same_common(checker, twin, old) &&
+            is_same_text(twin->instructions, old->instructions))
             return true;
     }
     return false;

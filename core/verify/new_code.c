@@ -1,7 +1,6 @@
 /*
  * Each moved instruction must be its origin, and each way out of it must lead to the place that the
- * origin's did. By induction the copy then does what the original does, so wrong origins cannot
- * make a wrong copy pass.
+ * origin's did. The origins only say what to compare, so wrong ones make the check fail.
  */
 #include "core/base/parallel.h"
 #include "core/verify/checker.h"
@@ -101,76 +100,76 @@ typedef struct {
     uint64_t checked_end;
 } Checking;
 
-static bool check_edge(Checker *checker, const Insn *new, uint64_t to, uint64_t old)
+static bool check_edge(Checker *checker, const Insn *twin, uint64_t to, uint64_t old)
 {
     /* Nearly always the next instruction of the same run. */
     if (is_new_code(checker, to) && checker->marks[to - checker->header.start] == MARK_WORK &&
         image_origin_of(checker->copy, to) == old)
         return true;
     return is_same_place(checker, to, old) ||
-           checker_fault(checker, new->address,
+           checker_fault(checker, twin->address,
                          "%s leads to 0x%" PRIx64 ", which is not what 0x%" PRIx64 " was",
-                         insn_mnemonic(new), to, old);
+                         insn_mnemonic(twin), to, old);
 }
 
 /* But for the offset that each holds. */
-static bool has_same_bytes(const Checker *checker, const Insn *new, const Insn *old)
+static bool has_same_bytes(const Checker *checker, const Insn *twin, const Insn *old)
 {
-    const uint8_t *a = image_bytes_at(checker->copy, new->address).at,
+    const uint8_t *a = image_bytes_at(checker->copy, twin->address).at,
                   *b = image_bytes_at(checker->original, old->address).at;
-    size_t after = new->relative_at ? MIN(new->relative_at + 4U, new->length) : 0;
-    return new->length == old->length &&memcmp(a, b, new->relative_at) == 0 &&
-           memcmp(a + after, b + after, new->length - after) == 0;
+    size_t after = twin->relative_at ? MIN(twin->relative_at + 4U, twin->length) : 0;
+    return twin->length == old->length && memcmp(a, b, twin->relative_at) == 0 &&
+           memcmp(a + after, b + after, twin->length - after) == 0;
 }
 
-static bool is_call_through_slot(const Checker *checker, const Insn *new, const Insn *old)
+static bool is_call_through_slot(const Checker *checker, const Insn *twin, const Insn *old)
 {
-    return new->kind == INSN_INDIRECT_CALL && old->kind == INSN_CALL &&new->length == 6 &&
-           memcmp(image_bytes_at(checker->copy, new->address).at, "\xff\x15", 2) == 0 &&
-           is_slot_behind(checker, new->target, old->target);
+    return twin->kind == INSN_INDIRECT_CALL && old->kind == INSN_CALL && twin->length == 6 &&
+           memcmp(image_bytes_at(checker->copy, twin->address).at, "\xff\x15", 2) == 0 &&
+           is_slot_behind(checker, twin->target, old->target);
 }
 
 /* Returns where what stands for the old instruction ends; 0 if it does not stand for it. */
-static uint64_t match(Checker *checker, Checking *checking, const Insn *new, const Insn *old)
+static uint64_t match(Checker *checker, Checking *checking, const Insn *twin, const Insn *old)
 {
-    if (is_call_through_slot(checker, new, old))
-        return insn_end(new);
-    bool is_same = has_same_bytes(checker, new, old);
-    if (is_same && insn_is_direct(new))
-        check_edge(checker, new, new->target, old->target);
-    else if (is_same && new->relative_at &&new->mnemonic == ZYDIS_MNEMONIC_LEA &&
-             (new->target == old->target || is_new_code(checker, new->target)))
-        check_pointer(checker, new->address, new->target, old->target);
-    else if (!is_same || (new->relative_at &&new->target != old->target))
-        return check_table_use(checker, &checking->tables, new, old);
-    return insn_end(new);
+    if (is_call_through_slot(checker, twin, old))
+        return insn_end(twin);
+    bool is_same = has_same_bytes(checker, twin, old);
+    if (is_same && insn_is_direct(twin))
+        check_edge(checker, twin, twin->target, old->target);
+    else if (is_same && twin->relative_at && twin->mnemonic == ZYDIS_MNEMONIC_LEA &&
+             (twin->target == old->target || is_new_code(checker, twin->target)))
+        check_pointer(checker, twin->address, twin->target, old->target);
+    else if (!is_same || (twin->relative_at && twin->target != old->target))
+        return check_table_use(checker, &checking->tables, twin, old);
+    return insn_end(twin);
 }
 
-static void check_insn(Checker *checker, const Insn *new, uint64_t origin, void *context)
+static void check_insn(Checker *checker, const Insn *twin, uint64_t origin, void *context)
 {
     Checking *checking = context;
-    Mark mark = checker->marks[new->address - checker->header.start];
-    if (new->address < checking->checked_end ||
-        !check_unwinding(checker, &checking->frames, new, origin) || mark == MARK_PASSAGE)
+    Mark mark = checker->marks[twin->address - checker->header.start];
+    if (twin->address < checking->checked_end ||
+        !check_unwinding(checker, &checking->frames, twin, origin) || mark == MARK_PASSAGE)
         return;
     checking->instructions++;
     Insn old;
     bool is_decoded = mark && decode_at(checker->original, origin, &old);
-    if (is_decoded && new->condition != CONDITION_NONE &&
-        (new->condition | 1) == (old.condition | 1)) {
-        bool is_inverted = new->condition != old.condition;
-        if (check_edge(checker, new, new->target, is_inverted ? insn_end(&old) : old.target))
-            check_edge(checker, new, insn_end(new), is_inverted ? old.target : insn_end(&old));
+    if (is_decoded && twin->condition != CONDITION_NONE &&
+        (twin->condition | 1) == (old.condition | 1)) {
+        bool is_inverted = twin->condition != old.condition;
+        if (check_edge(checker, twin, twin->target, is_inverted ? insn_end(&old) : old.target))
+            check_edge(checker, twin, insn_end(twin), is_inverted ? old.target : insn_end(&old));
         return;
     }
-    uint64_t end = checking->checked_end = is_decoded ? match(checker, checking, new, &old) : 0;
+    uint64_t end = checking->checked_end = is_decoded ? match(checker, checking, twin, &old) : 0;
     if (!end) {
         g_autofree char *text =
-            insn_text(image_bytes_at(checker->copy, new->address), new->address);
-        checker_fault(checker, new->address, "'%s' is not the original's instruction at 0x%" PRIx64,
-                      text, origin);
+            insn_text(image_bytes_at(checker->copy, twin->address), twin->address);
+        checker_fault(checker, twin->address,
+                      "'%s' is not the original's instruction at 0x%" PRIx64, text, origin);
     } else if (insn_falls_through(&old)) {
-        check_edge(checker, new, end, insn_end(&old));
+        check_edge(checker, twin, end, insn_end(&old));
     }
 }
 

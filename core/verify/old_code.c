@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     Checker *checker;
     const Stretch *stretch;
-    const uint8_t *old, *new; /* at its start */
+    const uint8_t *old, *twin; /* at its start */
 } Pair;
 
 static GArray *stretches_of(Image *image)
@@ -59,7 +59,7 @@ static void note_crossing(const Pair *pair, uint64_t address)
 {
     Checker *checker = pair->checker;
     uint64_t offset = address - pair->stretch->start;
-    uint8_t opcode = pair->new[offset];
+    uint8_t opcode = pair->twin[offset];
     Insn jump, hop;
     if ((opcode != JUMP && opcode != SHORT_JUMP) || opcode == pair->old[offset] ||
         !decode_at(checker->copy, address, &jump))
@@ -82,7 +82,7 @@ static void find_in_stretch(void *item, void *checker)
     uint64_t size = stretch->end - stretch->start, last = 0;
     /* A byte that has become a jump's opcode is rare, so most functions need no decoding. */
     for (uint64_t at = 0; at < size; at++)
-        if (pair.new[at] != pair.old[at] && (pair.new[at] | 2) == SHORT_JUMP)
+        if (pair.twin[at] != pair.old[at] && (pair.twin[at] | 2) == SHORT_JUMP)
             last = at + 1;
     Insn insn = {.length = 1};
     for (uint64_t at = 0; at < last; at += insn.length) {
@@ -146,21 +146,21 @@ static bool check_offset(const Pair *pair, const Insn *old, bool may_run)
 {
     Checker *checker = pair->checker;
     const uint8_t *before = pair->old + (old->address - pair->stretch->start),
-                  *now = pair->new + (old->address - pair->stretch->start);
+                  *now = pair->twin + (old->address - pair->stretch->start);
     bool is_lea = old->mnemonic == ZYDIS_MNEMONIC_LEA;
-    Insn new = *old;
+    Insn twin = *old;
     if (memcmp(before, now, old->length) != 0 &&
         (!old->relative_at || !(is_lea || insn_is_direct(old)) ||
          memcmp(before, now, old->relative_at) != 0 ||
-         !decode_at(checker->copy, old->address, &new)))
+         !decode_at(checker->copy, old->address, &twin)))
         return false;
     if (is_lea && old->relative_at)
-        check_pointer(checker, old->address, new.target, old->target);
-    else if (insn_is_direct(old) && (may_run || new.target != old->target) &&
-             !is_same_place(checker, new.target, old->target))
+        check_pointer(checker, old->address, twin.target, old->target);
+    else if (insn_is_direct(old) && (may_run || twin.target != old->target) &&
+             !is_same_place(checker, twin.target, old->target))
         checker_fault(checker, old->address,
                       "%s leads to 0x%" PRIx64 ", which is not what 0x%" PRIx64 " was",
-                      insn_mnemonic(old), new.target, old->target);
+                      insn_mnemonic(old), twin.target, old->target);
     return true;
 }
 
@@ -193,7 +193,7 @@ static void check_gap(const Pair *pair, uint64_t from)
     Checker *checker = pair->checker;
     const Stretch *stretch = pair->stretch;
     for (uint64_t address = from; address < stretch->end; address++) {
-        if (pair->new[address - stretch->start] == pair->old[address - stretch->start])
+        if (pair->twin[address - stretch->start] == pair->old[address - stretch->start])
             continue;
         const Covered *covered = covering(checker, address);
         Insn old;

@@ -58,12 +58,12 @@ static uint64_t place_of(const Checker *checker, const Image *image, uint64_t ad
     return ENDLESS;
 }
 
-bool is_same_place(Checker *checker, uint64_t new, uint64_t old)
+bool is_same_place(Checker *checker, uint64_t twin, uint64_t old)
 {
     /* The old code is checked on its own. */
-    if (new == old)
-        return !is_covered(checker, new);
-    uint64_t place = place_of(checker, checker->copy, new),
+    if (twin == old)
+        return !is_covered(checker, twin);
+    uint64_t place = place_of(checker, checker->copy, twin),
              expected = place_of(checker, checker->original, old);
     for (unsigned i = 0; place != expected && expected & THROUGH_SLOT && i < MOST_BINDINGS; i++) {
         const Relocation *slot = image_relocation_at(checker->original, expected & ~THROUGH_SLOT);
@@ -81,10 +81,10 @@ static bool starts_with_endbr(const Image *image, uint64_t address)
     return decode_at(image, address, &insn) && insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 }
 
-bool is_same_landing(Checker *checker, uint64_t new, uint64_t old)
+bool is_same_landing(Checker *checker, uint64_t twin, uint64_t old)
 {
-    return is_same_place(checker, new, old) &&
-           (!starts_with_endbr(checker->original, old) || starts_with_endbr(checker->copy, new));
+    return is_same_place(checker, twin, old) &&
+           (!starts_with_endbr(checker->original, old) || starts_with_endbr(checker->copy, twin));
 }
 
 bool is_slot_behind(const Checker *checker, uint64_t slot, uint64_t old)
@@ -102,10 +102,10 @@ static uint64_t alignment_at(const Image *image, uint64_t address)
     return 1;
 }
 
-static bool check_first_pointer(Checker *checker, uint64_t at, uint64_t new, uint64_t old)
+static bool check_first_pointer(Checker *checker, uint64_t at, uint64_t twin, uint64_t old)
 {
     const Symbol *function = image_function_at(checker->original, old);
-    if (new == old)
+    if (twin == old)
         return !is_covered(checker, old) ||
                checker_fault(checker, at, "a pointer leads under the jump near 0x%" PRIx64, old);
     if (checker->original->header.e_type != ET_DYN || (function && function->start != old))
@@ -113,29 +113,29 @@ static bool check_first_pointer(Checker *checker, uint64_t at, uint64_t new, uin
                              "the address 0x%" PRIx64 " has changed, which only that "
                              "of a position-independent function may",
                              old);
-    if (!is_new_code(checker, new) || !is_same_landing(checker, new, old))
+    if (!is_new_code(checker, twin) || !is_same_landing(checker, twin, old))
         return checker_fault(checker, at, "a pointer to 0x%" PRIx64 " leads elsewhere", old);
     CHECKER_COUNT(checker, pointers, 1);
-    return new % alignment_at(checker->original, old) == 0 ||
+    return twin % alignment_at(checker->original, old) == 0 ||
            checker_fault(checker, at, "a pointer to 0x%" PRIx64 " has lost its alignment", old);
 }
 
-bool check_pointer(Checker *checker, uint64_t at, uint64_t new, uint64_t old)
+bool check_pointer(Checker *checker, uint64_t at, uint64_t twin, uint64_t old)
 {
     const Segment *segment = image_segment_at(checker->original, old);
     if (!segment || !segment->executable)
-        return new == old ||
+        return twin == old ||
                checker_fault(checker, at, "a pointer to the data at 0x%" PRIx64 " has changed",
                              old);
     void *known;
     g_mutex_lock(&checker->lock);
     bool is_known = g_hash_table_lookup_extended(checker->pointers, KEY(old), NULL, &known);
     if (!is_known)
-        g_hash_table_insert(checker->pointers, KEY(old), KEY(new));
+        g_hash_table_insert(checker->pointers, KEY(old), KEY(twin));
     g_mutex_unlock(&checker->lock);
-    if (is_known && known == KEY(new))
+    if (is_known && known == KEY(twin))
         return true;
-    return check_first_pointer(checker, at, new, old) &&
+    return check_first_pointer(checker, at, twin, old) &&
            (!is_known ||
             checker_fault(checker, at, "a pointer to 0x%" PRIx64 " differs from another", old));
 }

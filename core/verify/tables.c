@@ -14,22 +14,23 @@ void table_cursor_clear(TableCursor *cursor)
     g_clear_pointer(&cursor->checked, g_hash_table_unref);
 }
 
-static void check_entries(Checker *checker, TableCursor *cursor, const JumpTable *old, NewTable new)
+static void check_entries(Checker *checker, TableCursor *cursor, const JumpTable *old,
+                          NewTable twin)
 {
-    if (!g_hash_table_add(cursor->checked, KEY(new.address ^ (uint64_t)old->first_user << 40)))
+    if (!g_hash_table_add(cursor->checked, KEY(twin.address ^ (uint64_t)old->first_user << 40)))
         return;
     CHECKER_COUNT(checker, tables, 1);
     EntryRange reach = jump_table_reach(cursor->code, old);
     for (int64_t i = reach.first; i < MAX(reach.end, (int)old->entry_count); i++) {
-        uint64_t field = new.address + (uint64_t)i *new.size,
+        uint64_t field = twin.address + (uint64_t)i * twin.size,
                  expected = jump_table_target(checker->original, old, i);
         const Segment *segment = image_segment_at(checker->copy, field);
         Cursor bytes = image_bytes_at(checker->copy, field);
         uint64_t target =
-            new.size == 8 ? cursor_u64(&bytes) : new.base + (uint64_t)(int32_t)cursor_u32(&bytes);
+            twin.size == 8 ? cursor_u64(&bytes) : twin.base + (uint64_t)(int32_t)cursor_u32(&bytes);
         /* What lies past the table's true end may lead anywhere, as long as it still does. */
         bool is_unused = i < 0 || i >= old->entry_count;
-        bool is_kept = new.size == 8 ? target == expected : (uint32_t)target == (uint32_t)expected;
+        bool is_kept = twin.size == 8 ? target == expected : (uint32_t)target == (uint32_t)expected;
         if (bytes.failed || !segment || segment->writable ||
             !((is_unused && is_kept) || is_same_landing(checker, target, expected))) {
             checker_fault(checker, field,
@@ -41,20 +42,19 @@ static void check_entries(Checker *checker, TableCursor *cursor, const JumpTable
     }
 }
 
-static uint64_t check_lea(Checker *checker, TableCursor *cursor, const Insn *new, const Insn *old)
+static uint64_t check_lea(Checker *checker, TableCursor *cursor, const Insn *twin, const Insn *old)
 {
     bool is_table = false;
     array_each (JumpTable, table, cursor->code->tables)
         if (table->address == old->target && table->entry_size == 4) {
-            check_entries(checker, cursor, table, (NewTable){new->target, new->target, 4});
+            check_entries(checker, cursor, table, (NewTable){twin->target, twin->target, 4});
             is_table = true;
         }
-    return is_table && new->length ==
-                           old->length &&new->relative_at &&memcmp(
-                               image_bytes_at(checker->copy, new->address).at,
-                               image_bytes_at(checker->original, old->address).at,
-                               new->relative_at) == 0
-               ? insn_end(new)
+    return is_table && twin->length == old->length && twin->relative_at &&
+                   memcmp(image_bytes_at(checker->copy, twin->address).at,
+                          image_bytes_at(checker->original, old->address).at,
+                          twin->relative_at) == 0
+               ? insn_end(twin)
                : 0;
 }
 
@@ -106,7 +106,7 @@ static uint64_t check_offset_load(Checker *checker, TableCursor *cursor, const J
     return address;
 }
 
-static uint64_t check_load(Checker *checker, TableCursor *cursor, const Insn *new, unsigned index)
+static uint64_t check_load(Checker *checker, TableCursor *cursor, const Insn *twin, unsigned index)
 {
     const Code *code = cursor->code;
     unsigned jump = index;
@@ -118,16 +118,16 @@ static uint64_t check_load(Checker *checker, TableCursor *cursor, const Insn *ne
     if (!table || table->load != index || !insn_decode_detail(bytes, &old))
         return 0;
     if (old.operands[index != jump].mem.base)
-        return check_offset_load(checker, cursor, table, new->address, &old);
-    if (table->entry_size != 8 || new->length != old.head.length ||
-        memcmp(image_bytes_at(checker->copy, new->address).at, bytes.at,
+        return check_offset_load(checker, cursor, table, twin->address, &old);
+    if (table->entry_size != 8 || twin->length != old.head.length ||
+        memcmp(image_bytes_at(checker->copy, twin->address).at, bytes.at,
                old.head.raw.disp.offset) != 0)
         return 0;
-    check_entries(checker, cursor, table, (NewTable){new->target, 0, 8});
-    return insn_end(new);
+    check_entries(checker, cursor, table, (NewTable){twin->target, 0, 8});
+    return insn_end(twin);
 }
 
-uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *new, const Insn *old)
+uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *twin, const Insn *old)
 {
     const Symbol *function = image_function_at(checker->original, old->address);
     if (function && (!cursor->code || cursor->code->start != function->start)) {
@@ -138,6 +138,6 @@ uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *new,
     int index = function && cursor->code ? code_index_at(cursor->code, old->address) : -1;
     return index < 0 ? 0
            : old->mnemonic == ZYDIS_MNEMONIC_LEA
-               ? check_lea(checker, cursor, new, old)
-               : check_load(checker, cursor, new, (unsigned)index);
+               ? check_lea(checker, cursor, twin, old)
+               : check_load(checker, cursor, twin, (unsigned)index);
 }

@@ -48,9 +48,6 @@ static void check_origins(Checker *checker)
 
 bool verify_copy(Image *original, Image *copy, Verified *verified, GError **error)
 {
-    if (!cursor_left(&copy->origins))
-        return fail(error, "it has no section " ORIGINS_SECTION
-                           ", so uopscope did not make it, or llvm-strip has removed that");
     BuildId source = image_original_build_id(copy);
     if (source.size != original->build_id.size ||
         memcmp(source.bytes, original->build_id.bytes, source.size) != 0)

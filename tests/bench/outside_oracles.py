@@ -52,7 +52,7 @@ def rewrite(binary, copy, way, seed=1):
 
 
 def torture_one(source, compiler, flags):
-    """None if the test does not pass as it is built; or else a list of what differed."""
+    """None if the test fails or varies as it is built; or else a list of what differed."""
     with tempfile.TemporaryDirectory() as folder:
         binary, copy = f"{folder}/original", f"{folder}/copy"
         asked = re.search(r'dg-(?:additional-)?options "([^"]*)" *}', source.read_text("latin-1"))
@@ -60,7 +60,7 @@ def torture_one(source, compiler, flags):
                "-o", binary)[0]:
             return None
         expected = run(binary, timeout=20, cwd=folder)
-        if expected[0] != 0:
+        if expected[0] != 0 or run(binary, timeout=20, cwd=folder) != expected:
             return None
         faults = []
         for way in WAYS:

@@ -53,7 +53,7 @@ def test_switches_leave_the_programs_data_alone(build, link):
 @pytest.mark.parametrize("way", [
     "TAGS", "RETURN_ADDRESS", "RANGE", "SECTION", "CHECKSUM", "DATA_FROM_CODE", "DATA_FROM_TABLE",
     "INLINE_ARGUMENT", "FALLS_THROUGH", "SECOND_ENTRY", "FROM_UNDECODED", "FLAGS",
-    "HARDENED_LOADS"])
+    "HARDENED_LOADS", "COPIED", "THUNK", "OFFSETS", "FAULT_TABLE", "ENTRY_IN_DATA"])
 def test_addresses_keep_their_meaning(build, way, link):
     compiler = "clang" if way == "HARDENED_LOADS" else "gcc"
     check_all_copies(without_lines(build("contract/addresses.c", "-O2", f"-D{way}", "-rdynamic",
@@ -153,7 +153,7 @@ def test_apply_says_what_stayed_and_its_share():
     copies.count("./spin")
     said = support.uopscope("apply", "-i", "counted.data", "-o", "copy", "spin").stderr
     share = re.search(r"  spin \(([\d.]+)%\): .* bounds of its section", said)
-    assert share and float(share[1]) > 80 and "1 function that ran stayed in place" in said
+    assert share and float(share[1]) > 80 and f"holds {share[1]}% of" in said
 
 
 @pytest.mark.parametrize("expression, is_refused", [

@@ -69,7 +69,7 @@ def test_a_right_copy_passes_and_says_what_made_it(specimen):
     working = [each for each in specimen.code
                if not re.search(r"nop|int3|xchg +%ax|jmp +[^* ]|jmp +\*.*rip|endbr",
                                 f"{each.mnemonic} {each.operands}")]
-    assert int(re.search(r"(\d+)  moved instructions", said)[1]) == pytest.approx(len(working),
+    assert int(re.search(r"moved instructions +(\d+)", said)[1]) == pytest.approx(len(working),
                                                                                    rel=0.03)
     support.tool("strip", "-o", "stripped", "copy")
     support.uopscope("verify", specimen.original, "stripped")
@@ -175,5 +175,6 @@ def test_other_files_are_told_apart(build):
     other = copies.at_random(build("contract/cleanups.c", "-O2"), "layout")
     assert "another build-id" in support.uopscope("verify", binary, other, status=1).stderr
     assert "did not make it" in support.uopscope("verify", binary, binary, status=1).stderr
+    assert "original first" in support.uopscope("verify", other, binary, status=1).stderr
     assert "missing" in support.uopscope("verify", binary, "missing", status=2).stderr
     assert "name the original" in support.uopscope("verify", binary, status=2).stderr

@@ -11,7 +11,7 @@ enum {
 };
 
 /* Below this share of the time, a function that was left alone is not worth a warning. */
-static const double NOTABLE_SHARE = 0.002;
+static const double NOTABLE_SHARE = 0.002, NOTABLE_UNKNOWN_SHARE = 0.02;
 
 typedef struct {
     Reference *reference;
@@ -171,6 +171,19 @@ static void note_left(const CountJob *job, Module *module, GHashTable *left, GAr
     }
 }
 
+static void note_unknown_code(const CountJob *job, Module *module)
+{
+    double time = 0;
+    array_each (Site, site, module->sites)
+        if (!module_function_at(module, site->address) &&
+            !stubs_in_plt(module->stubs, site->address))
+            time += site->tally.time;
+    g_autofree char *reason = obstacle_phrase(OBSTACLE(NO_FUNCTION, 0));
+    if (profile_share(job->profile, time) >= NOTABLE_UNKNOWN_SHARE)
+        warn(job->warnings, "not-counted", "Code of %s (%.1f%% of the time) was not counted: %s.",
+             text_basename(module->path), 100 * profile_share(job->profile, time), reason);
+}
+
 static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
 {
     Module *module = copy->module;
@@ -195,6 +208,7 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     drop_left(counts->runs, module, left);
     drop_left(counts->targets, module, left);
     note_left(job, module, left, counts->left);
+    note_unknown_code(job, module);
     if (readout_dropped_targets(copy->shared.bytes)) {
         job->counts->is_exact = false;
         warn(job->warnings, "targets-dropped",

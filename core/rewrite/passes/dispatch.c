@@ -15,9 +15,12 @@ static bool is_constant(const Image *image, uint64_t address)
             address - section.sh_addr < section.sh_size);
 }
 
-unsigned dispatch_count_pointers(const Survey *survey, const JumpTable *table)
+unsigned dispatch_count_pointers(const Survey *survey, const Code *code, const JumpTable *table)
 {
     unsigned count = table->entry_count;
+    for (int i = jump_table_reach(code, table).end; i > (int)count; i--)
+        if (code_index_at(code, jump_table_target(code->image, table, i - 1)) >= 0)
+            count = (unsigned)i;
     for (uint64_t field = table->address + 8 * (uint64_t)count;
          count < table->most_entries && image_relocation_at(survey->image, field) &&
          !is_referred_to(survey, field, field + 1);
@@ -29,7 +32,7 @@ unsigned dispatch_count_pointers(const Survey *survey, const JumpTable *table)
 /* An entry that the loader looks up by name is not known yet. */
 static bool has_known_entries(const Survey *survey, const Code *code, const JumpTable *table)
 {
-    for (uint64_t i = table->entry_size == 8 ? dispatch_count_pointers(survey, table) : 0;
+    for (uint64_t i = table->entry_size == 8 ? dispatch_count_pointers(survey, code, table) : 0;
          i-- > 0;) {
         const Relocation *relocation = image_relocation_at(code->image, table->address + 8 * i);
         if (relocation && relocation->type != R_X86_64_RELATIVE)

@@ -18,7 +18,7 @@ bool dispatch_match(const Survey *survey, const Code *code, const RegisterUse *u
                     const RegisterSet *live, Dispatch *dispatch);
 
 /* The entries of a table of pointers, with those at its end that lead out of the function. */
-unsigned dispatch_count_pointers(const Survey *survey, const JumpTable *table);
+unsigned dispatch_count_pointers(const Survey *survey, const Code *code, const JumpTable *table);
 
 /* By instruction: whether the base may hold anything but the table. The caller frees it. */
 bool *dispatch_doubt_base(const Survey *survey, const Code *code, const RegisterUse *uses,

@@ -131,7 +131,8 @@ static RegisterSet needed_after(Tabling *all, const Dispatch *dispatch)
     size_t needed = GPOINTER_TO_SIZE(g_hash_table_lookup(all->needed, KEY(table->first_user)));
     if (!needed) {
         needed = register_bit(ZYDIS_REGISTER_RSP);
-        for (unsigned i = dispatch_count_pointers(all->survey, table); i-- > 0;)
+        for (unsigned i = dispatch_count_pointers(all->survey, all->function->code, table);
+             i-- > 0;)
             needed |= live_at(all, jump_table_target(all->survey->image, table, i),
                               LIVE_UNLESS_OVERWRITTEN);
         g_hash_table_insert(all->needed, KEY(table->first_user), KEY(needed));

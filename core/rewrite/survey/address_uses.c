@@ -2,12 +2,13 @@
  * Follows an address of code through the registers, on every path and into callees, to see whether
  * anything depends on where the code lies. What is stored to memory is lost from sight.
  */
-#include "core/binary/registers.h"
 #include "core/rewrite/survey/survey.h"
 
 enum {
     MOST_STEPS = 1024,
-    MOST_PATHS = 64
+    MOST_PATHS = 64,
+    OPENING_INSNS = 16,
+    CONTEXT_COUNTER_OFFSET = 0xa8 /* of the program counter in a ucontext_t */
 };
 
 typedef struct {
@@ -93,6 +94,42 @@ static RegisterSet held_after_call(const Survey *survey, const Insn *call, Regis
     return holders;
 }
 
+/* What follows a call that never returns is some other path. */
+static bool may_return(const Survey *survey, const Insn *call)
+{
+    static const char *const endings[] = {"abort",
+                                          "exit",
+                                          "_exit",
+                                          "__stack_chk_fail",
+                                          "__assert_fail",
+                                          "_Unwind_Resume",
+                                          "__cxa_throw",
+                                          "__cxa_rethrow",
+                                          NULL};
+    const Relocation *slot = stubs_slot_behind(survey->stubs, call->target);
+    if (slot)
+        return !slot->symbol || !g_strv_contains(endings, slot->symbol);
+    const Symbol *callee = image_function_at(survey->image, call->target);
+    Insn insn = {.address = call->target};
+    for (unsigned i = 0; callee && insn_end(&insn) < callee->end; i++)
+        if (i > MOST_STEPS ||
+            !insn_decode(image_bytes_at(survey->image, insn_end(&insn)), insn_end(&insn), &insn) ||
+            insn.kind == INSN_RETURN || insn.kind == INSN_INDIRECT_JUMP ||
+            (insn.kind == INSN_JUMP && image_function_at(survey->image, insn.target) != callee))
+            return true;
+    return !callee || (insn_falls_through(&insn) && !insn_is_call(&insn) && insn.kind != INSN_NOP);
+}
+
+static bool calls_reader(const Survey *survey, const Insn *call)
+{
+    static const char *const readers[] = {"memcpy", "memmove", "memcmp",   "bcmp", "__memcpy_chk",
+                                          "write",  "fwrite",  "mprotect", NULL};
+    const Relocation *slot = insn_is_direct(call) ? stubs_slot_behind(survey->stubs, call->target)
+                             : call->relative_at  ? image_relocation_at(survey->image, call->target)
+                                                  : NULL;
+    return slot && slot->symbol && g_strv_contains(readers, slot->symbol);
+}
+
 static void follow(Walk *walk, Route path, unsigned *steps)
 {
     const Survey *survey = walk->survey;
@@ -106,6 +143,9 @@ static void follow(Walk *walk, Route path, unsigned *steps)
         if (!insn_decode(bytes, path.address, &insn) || !insn_decode_detail(bytes, &detail))
             return;
         step(walk, &path, &detail, &insn);
+        RegisterSet sources = register_bit(ZYDIS_REGISTER_RDI) | register_bit(ZYDIS_REGISTER_RSI);
+        if (insn_is_branch(&insn) && (path.holders & sources) && calls_reader(survey, &insn))
+            walk->use |= USE_READS;
         if (insn.kind == INSN_JUMP || insn.kind == INSN_CONDITIONAL)
             branch_off(walk,
                        (Route){insn.target, path.holders, path.was_compared, path.is_in_callee});
@@ -114,9 +154,24 @@ static void follow(Walk *walk, Route path, unsigned *steps)
         if (insn_is_call(&insn))
             path = (Route){path.address, held_after_call(survey, &insn, path.holders), false,
                            path.is_in_callee};
-        if (!insn_falls_through(&insn))
+        if (!insn_falls_through(&insn) ||
+            (insn.kind == INSN_CALL && path.holders && !may_return(survey, &insn)))
             return;
     }
+}
+
+static AddressUse follow_all(const Survey *survey, Route first)
+{
+    Walk walk = {.survey = survey};
+    branch_off(&walk, first);
+    for (unsigned i = 0, steps = 0; i < walk.path_count; i++)
+        follow(&walk, walk.paths[i], &steps);
+    return walk.use;
+}
+
+AddressUse survey_follow_registers(const Survey *survey, uint64_t address, RegisterSet holders)
+{
+    return follow_all(survey, (Route){.address = address, .holders = holders});
 }
 
 AddressUse survey_follow_address(const Survey *survey, const Insn *insn)
@@ -128,12 +183,85 @@ AddressUse survey_follow_address(const Survey *survey, const Insn *insn)
     bool takes = (insn->mnemonic == ZYDIS_MNEMONIC_LEA || insn->mnemonic == ZYDIS_MNEMONIC_MOV ||
                   insn->mnemonic == ZYDIS_MNEMONIC_POP) &&
                  first->type == ZYDIS_OPERAND_TYPE_REGISTER;
-    Walk walk = {survey, .use = insn->mnemonic == ZYDIS_MNEMONIC_SUB   ? USE_BOUNDS
-                                : insn->mnemonic == ZYDIS_MNEMONIC_ADD ? USE_COMPUTES
-                                                                       : 0};
-    branch_off(&walk, (Route){insn_end(insn), takes ? register_bit(first->reg.value) : 0,
-                              insn->mnemonic == ZYDIS_MNEMONIC_CMP, false});
-    for (unsigned i = 0, steps = 0; i < walk.path_count; i++)
-        follow(&walk, walk.paths[i], &steps);
-    return walk.use;
+    AddressUse own = insn->mnemonic == ZYDIS_MNEMONIC_SUB   ? USE_BOUNDS
+                     : insn->mnemonic == ZYDIS_MNEMONIC_ADD ? USE_COMPUTES
+                                                            : 0;
+    return own |
+           follow_all(survey, (Route){insn_end(insn), takes ? register_bit(first->reg.value) : 0,
+                                      insn->mnemonic == ZYDIS_MNEMONIC_CMP, false});
+}
+
+static bool names_word(const InsnDetail *detail, ZydisRegister base, int64_t offset)
+{
+    for (unsigned i = 0; i < detail->head.operand_count_visible; i++) {
+        const ZydisDecodedOperandMem *memory = &detail->operands[i].mem;
+        if (detail->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->base == base && !memory->index &&
+            memory->disp.value == offset)
+            return true;
+    }
+    return false;
+}
+
+/* How far the instruction lowers the stack pointer, as a prologue does. */
+static int64_t growth_of_stack(const InsnDetail *detail)
+{
+    const ZydisDecodedOperand *first = detail->operands;
+    if (detail->head.mnemonic == ZYDIS_MNEMONIC_PUSH || detail->head.mnemonic == ZYDIS_MNEMONIC_POP)
+        return detail->head.mnemonic == ZYDIS_MNEMONIC_PUSH ? 8 : -8;
+    return detail->head.mnemonic == ZYDIS_MNEMONIC_SUB &&
+                   first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                   first->reg.value == ZYDIS_REGISTER_RSP &&
+                   first[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+               ? first[1].imm.value.s
+               : 0;
+}
+
+/* Some routines take arguments from after the call, and some tell their caller where it lies. */
+void survey_follow_return_address(const Survey *survey, const Symbol *function)
+{
+    FunctionFacts *facts = facts_of(survey, function);
+    RegisterSet holders = 0;
+    int64_t depth = 0, frame_depth = -1;
+    InsnDetail detail;
+    Insn insn = {.address = function->start};
+    for (unsigned i = 0; i < OPENING_INSNS && !insn_is_branch(&insn); i++) {
+        Cursor bytes = image_bytes_at(survey->image, insn_end(&insn));
+        if (insn_end(&insn) >= function->end || !insn_decode(bytes, insn_end(&insn), &insn) ||
+            !insn_decode_detail(bytes, &detail))
+            return;
+        RegisterUse use = registers_used(&detail);
+        holders &= (RegisterSet)~use.writes;
+        bool names_it = names_word(&detail, ZYDIS_REGISTER_RSP, depth) ||
+                        (frame_depth >= 0 && names_word(&detail, ZYDIS_REGISTER_RBP, frame_depth));
+        if ((names_it && insn.mnemonic == ZYDIS_MNEMONIC_MOV) ||
+            (!depth && insn.mnemonic == ZYDIS_MNEMONIC_POP)) {
+            holders |= use.writes & (RegisterSet)~register_bit(ZYDIS_REGISTER_RSP);
+            facts->reads_after_call |= (survey_follow_address(survey, &insn) & USE_READS) != 0;
+        } else if (names_it && *bytes.at != LOCK_PREFIX) { /* with one, it is a memory barrier */
+            facts->reads_after_call |=
+                insn.mnemonic == ZYDIS_MNEMONIC_ADD || insn.mnemonic == ZYDIS_MNEMONIC_XCHG;
+        }
+        if (use.writes == register_bit(ZYDIS_REGISTER_RBP))
+            frame_depth =
+                insn.is_register_move && use.reads == register_bit(ZYDIS_REGISTER_RSP) ? depth : -1;
+        depth += growth_of_stack(&detail);
+    }
+    facts->returns_caller = insn.kind == INSN_RETURN ? holders : 0;
+}
+
+bool survey_reads_signal_context(const Survey *survey, const Symbol *function)
+{
+    InsnDetail detail;
+    uint64_t address = function->start;
+    for (unsigned i = 0; i < OPENING_INSNS && address < function->end &&
+                         insn_decode_detail(image_bytes_at(survey->image, address), &detail);
+         i++, address += detail.head.length) {
+        if (names_word(&detail, ZYDIS_REGISTER_RDX, CONTEXT_COUNTER_OFFSET))
+            return true;
+        if ((registers_used(&detail).writes & RDX_REGISTER) ||
+            detail.head.mnemonic == ZYDIS_MNEMONIC_CALL)
+            break;
+    }
+    return false;
 }

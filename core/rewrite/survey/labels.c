@@ -159,6 +159,10 @@ void survey_labels(const Survey *survey, const Symbol *function, GArray *referen
                        table->address + (uint64_t)i * table->entry_size, references);
     }
     facts_of(survey, function)->has_hidden_labels = find_orphans(&search);
+    for (unsigned i = 0; i < code->insns->len; i++)
+        if (code_is_computed_jump(code, i) &&
+            (!code_table_of(code, i) || code_table_of(code, i)->entry_size == 8))
+            facts_of(survey, function)->jumps_to_labels = true;
     if (facts_of(survey, function)->has_hidden_labels)
         find_unresolved_tables(&search, known);
 }
@@ -178,7 +182,7 @@ void survey_absolute_labels(const Survey *survey, GArray *references)
                 array_push(references, Reference, word, field, .kind = REFERENCE_CONSTANT);
             const Symbol *function =
                 word < survey->text_end ? image_function_at(image, word) : NULL;
-            if (function && word > function->start && facts_of(survey, function)->has_computed_jump)
+            if (function && word > function->start)
                 array_push(references, Reference, word, field, .kind = REFERENCE_DATA);
         }
     }

@@ -2,6 +2,11 @@
 #include "core/binary/relocations.h"
 #include "core/rewrite/survey/survey.h"
 
+enum {
+    LARGEST_LIST = 1 << 20,
+    NARROW_RANGE = 1 << 16
+};
+
 /* The size of the slot of a CFI jump table that lies here, or 0. */
 static unsigned cfi_slot_at(const Image *image, uint64_t address)
 {
@@ -64,6 +69,33 @@ static void fix_bounded_sections(const Survey *survey)
     }
 }
 
+/*
+ * A section of the program's own may list places in its code, by address or by offset, as tables
+ * of faulting instructions and their fix-ups do.
+ */
+static void fix_listed_labels(const Survey *survey)
+{
+    Image *image = survey->image;
+    sections_each (section, image) {
+        const char *name = image_section_name(image, &section);
+        if (section.sh_type != SHT_PROGBITS || section.sh_size > LARGEST_LIST ||
+            (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC ||
+            (*name == '.' && !strstr(name, "ex_table") && !strstr(name, "extable")))
+            continue;
+        Cursor words = image_section_bytes(image, &section);
+        for (uint64_t field = section.sh_addr; cursor_left(&words) >= 4; field += 4) {
+            uint32_t word = cursor_u32(&words);
+            uint64_t places[] = {field + (uint64_t)(int32_t)word,
+                                 image->header.e_type == ET_EXEC ? word : 0};
+            for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+                const Symbol *function = image_function_at(image, places[i]);
+                if (function && places[i] > function->start)
+                    fix(survey, places[i], OBSTACLE(LABEL_TAKEN, field));
+            }
+        }
+    }
+}
+
 /* The first instruction, or the one after an endbr64. */
 static bool starts_with_nop(const Image *image, uint64_t address)
 {
@@ -86,15 +118,21 @@ static Obstacle check_uses(const Survey *survey, const Symbol *function, bool li
     const FunctionFacts *facts = facts_of(survey, function);
     bool is_pointed_to = lists_entries;
     references_each (use, survey, function->start, function->end) {
-        if (use->kind == REFERENCE_CALL && use->target == function->start &&
-            facts->reads_after_call)
+        bool is_call = use->kind == REFERENCE_CALL && use->target == function->start;
+        if (is_call && facts->reads_after_call)
             fix(survey, use->field, OBSTACLE(INLINE_ARGUMENTS, use->field - 1));
+        if (is_call && facts->returns_caller &&
+            (survey_follow_registers(survey, use->base, facts->returns_caller) &
+             (USE_READS | USE_COMPUTES)))
+            fix(survey, use->field, OBSTACLE(READS_OWN_ADDRESS, use->field - 1));
         if (use->kind == REFERENCE_LOAD)
             return OBSTACLE(READ_AS_DATA, use->field);
         if (!is_pointer(survey, function, use))
             continue;
         /* Only the function's own computed jumps give a label another use. */
-        if (use->target > function->start && !facts->has_computed_jump)
+        if (use->target > function->start &&
+            (!facts->jumps_to_labels || (use->kind == REFERENCE_ADDRESS &&
+                                         image_function_at(survey->image, use->field) != function)))
             return OBSTACLE(LABEL_TAKEN, use->field);
         is_pointed_to = true;
     }
@@ -104,6 +142,24 @@ static Obstacle check_uses(const Survey *survey, const Symbol *function, bool li
                : NO_OBSTACLE;
 }
 
+static bool is_called_or_exported(const Survey *survey, uint64_t address)
+{
+    references_each (use, survey, address, address + 1)
+        if (use->kind <= REFERENCE_JUMP || use->kind == REFERENCE_SYMBOL)
+            return true;
+    return false;
+}
+
+/* A JIT asks how far it is from each of two distant functions, and means no range by that. */
+static bool counts(const Survey *survey, const FixedCode *code)
+{
+    if (code->obstacle.kind == OBSTACLE_ADDRESS_BOUND &&
+        code->extent.end - code->extent.start > NARROW_RANGE)
+        return !is_called_or_exported(survey, code->extent.start) &&
+               !is_called_or_exported(survey, code->extent.end);
+    return !code->is_own_label || !facts_at(survey, code->extent.start)->jumps_to_labels;
+}
+
 void survey_fix_functions(const Survey *survey, const GArray *fixed)
 {
     Image *image = survey->image;
@@ -111,9 +167,11 @@ void survey_fix_functions(const Survey *survey, const GArray *fixed)
     bool lists_entries = image_section(image, "__patchable_function_entries", &list) ||
                          image_section(image, "__mcount_loc", &list);
     array_each (FixedCode, code, fixed)
-        fix_all(survey, code->extent, code->obstacle);
+        if (counts(survey, code))
+            fix_all(survey, code->extent, code->obstacle);
     fix_sequences(survey);
     fix_bounded_sections(survey);
+    fix_listed_labels(survey);
     array_each (Symbol, function, image_functions(image)) {
         const FrameEntry *frame = unwind_entry_at(survey->frames, function->start);
         Obstacle obstacle = check_uses(survey, function, lists_entries);
@@ -138,6 +196,15 @@ static Obstacle check_insn(const Code *code, const Insn *insn)
     return NO_OBSTACLE;
 }
 
+/* Another function's immediate that is the address of an instruction, and no mask or round size. */
+static bool looks_like_label(const Survey *survey, const Symbol *function, const Reference *use)
+{
+    int bits = __builtin_popcountll(use->target);
+    return use->kind == REFERENCE_CONSTANT && use->target % 256 && bits > 3 &&
+           bits < (int)g_bit_storage(use->target) - 3 &&
+           image_function_at(survey->image, use->field) != function;
+}
+
 Obstacle survey_check_function(const Survey *survey, const Code *code, GArray *entries)
 {
     const Symbol *function = image_function_at(survey->image, code->start);
@@ -155,6 +222,8 @@ Obstacle survey_check_function(const Survey *survey, const Code *code, GArray *e
         int index = code_index_at(code, label->target);
         if (index > 0 && insn_is_call(code_insn(code, (unsigned)index - 1)) &&
             label->kind != REFERENCE_RELOCATION && is_pointer(survey, function, label))
+            return OBSTACLE(LABEL_TAKEN, label->field);
+        if (index > 0 && looks_like_label(survey, function, label))
             return OBSTACLE(LABEL_TAKEN, label->field);
         if (label->kind != REFERENCE_UNREAD)
             g_array_append_val(entries, label->target);

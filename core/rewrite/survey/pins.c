@@ -5,12 +5,17 @@
  */
 #include "core/rewrite/survey/survey.h"
 
-static void pin(const Survey *survey, uint64_t address)
+enum {
+    MOST_MISSES = 4 /* other fields may lie between the offsets */
+};
+
+/* False if no function starts there. */
+static bool pin(const Survey *survey, uint64_t address)
 {
     const Symbol *function =
         address < survey->text_end ? image_function_at(survey->image, address) : NULL;
-    if (function && function->start == address)
-        facts_of(survey, function)->keeps_address = true;
+    return function && function->start == address &&
+           (facts_of(survey, function)->keeps_address = true);
 }
 
 /* Relative vtables and Swift's metadata hold offsets from themselves, which have no relocations. */
@@ -22,6 +27,20 @@ static void pin_by_offsets(const Survey *survey, const GElf_Shdr *section)
     uint64_t field = round_up(section->sh_addr, 4);
     for (cursor_take(&words, field - section->sh_addr, 1); cursor_left(&words) >= 4; field += 4)
         pin(survey, field + (uint64_t)(int32_t)cursor_u32(&words));
+}
+
+/* A table may also hold offsets from its own start. */
+static void pin_by_tables(const Survey *survey, const GElf_Shdr *section)
+{
+    uint64_t table = 0;
+    references_each (use, survey, section->sh_addr, section->sh_addr + section->sh_size) {
+        if (use->target == table || use->target % 4)
+            continue;
+        table = use->target;
+        Cursor words = image_bytes_at(survey->image, table);
+        for (int misses = 0; misses < MOST_MISSES && cursor_left(&words) >= 4;)
+            misses = pin(survey, table + (uint64_t)(int32_t)cursor_u32(&words)) ? 0 : misses + 1;
+    }
 }
 
 static void weigh_uses(const Survey *survey, const Symbol *function, uint64_t section_alignment)
@@ -72,7 +91,10 @@ void survey_pin_addresses(const Survey *survey)
     sections_each (section, survey->image) {
         if (section.sh_flags & SHF_EXECINSTR)
             pin_in_section(survey, &section);
-        else if (section.sh_type == SHT_PROGBITS && (section.sh_flags & SHF_ALLOC))
+        if (section.sh_type == SHT_PROGBITS &&
+            (section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC) {
             pin_by_offsets(survey, &section);
+            pin_by_tables(survey, &section);
+        }
     }
 }

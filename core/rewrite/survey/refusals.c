@@ -114,6 +114,9 @@ static bool only_starts_profiling(const Survey *survey, const Reference *use)
 
 bool survey_check_code(const Survey *survey, GError **error)
 {
+    if (!survey->facts->len)
+        return fail(error, "no symbols or unwind entries say where its functions lie; use a build "
+                           "that is not stripped");
     array_each (FunctionFacts, facts, survey->facts)
         if (facts->is_large_model)
             return fail(error, "it has code of the large model (-mcmodel=large), which finds "

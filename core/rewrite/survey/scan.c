@@ -48,6 +48,16 @@ static bool is_in_code(const Survey *survey, uint64_t address)
                                            image_function_at(survey->image, address - 1));
 }
 
+/* The address that a word holds at first; 0 if it may be a mere number. */
+static uint64_t pointer_in(Image *image, uint64_t word)
+{
+    const Relocation *relocation = image_relocation_at(image, word);
+    if (relocation || image->header.e_type != ET_EXEC)
+        return relocation ? relocation->value : 0;
+    const Symbol *function = image_function_at(image, image_pointer_at(image, word));
+    return function && function->start == image_pointer_at(image, word) ? function->start : 0;
+}
+
 static void note_operand(const Scan *scan, const Insn *insn)
 {
     const Symbol *function = scan->function;
@@ -66,10 +76,10 @@ static void note_operand(const Scan *scan, const Insn *insn)
         kind = kind == REFERENCE_LOAD ? kind : REFERENCE_CONSTANT;
     array_push(scan->findings->references, Reference, insn->target,
                insn->address + insn->relative_at, insn_end(insn), is_patchable ? 4 : 0, kind);
-    const Relocation *slot = kind == REFERENCE_LOAD && !insn_is_branch(insn)
-                                 ? image_relocation_at(image, insn->target)
-                                 : NULL;
-    uint64_t taken = kind == REFERENCE_ADDRESS ? insn->target : slot ? slot->value : 0;
+    uint64_t taken = kind == REFERENCE_ADDRESS ? insn->target
+                     : kind == REFERENCE_LOAD && !insn_is_branch(insn)
+                         ? pointer_in(image, insn->target)
+                         : 0;
     if (taken && is_in_code(scan->survey, taken))
         array_push(scan->taken, TakenAddress, taken, *insn, true);
     if (kind == REFERENCE_ADDRESS && is_inside && insn->target <= insn->address)
@@ -93,25 +103,30 @@ static void note_immediate(const Scan *scan, const Insn *insn, Cursor bytes)
     array_push(scan->taken, TakenAddress, value, *insn, !holder || holder->start == value);
 }
 
-static void fix(const Scan *scan, uint64_t start, uint64_t end, Obstacle obstacle)
+static void fix(const Scan *scan, uint64_t start, uint64_t end, Obstacle obstacle,
+                bool is_own_label)
 {
-    array_push(scan->findings->fixed, FixedCode, {start, end}, obstacle);
+    array_push(scan->findings->fixed, FixedCode, {start, end}, obstacle, is_own_label);
 }
 
 /* Two bounds in one function may be those of a range, with which a program counter is compared. */
 static void follow_addresses(const Scan *scan)
 {
     const TakenAddress *lowest = NULL, *highest = NULL;
+    bool has_counter =
+        scan->taken->len && survey_reads_signal_context(scan->survey, scan->function);
     array_each (TakenAddress, taken, scan->taken) {
         AddressUse use = survey_follow_address(scan->survey, &taken->insn);
         uint64_t address = taken->address, at = taken->insn.address;
         /* A label keeps its value in a copy, and the jump to it is seen to. */
-        bool is_own_label = scan->facts->has_computed_jump &&
-                            image_function_at(scan->survey->image, address) == scan->function;
+        bool is_own_label = image_function_at(scan->survey->image, address) == scan->function &&
+                            !(address == scan->function->start && (use & USE_BOUNDS));
         if (taken->is_sure && (use & USE_READS))
-            fix(scan, address, address + 1, OBSTACLE(READ_AS_DATA, at));
-        else if (taken->is_sure && use && !is_own_label)
-            fix(scan, address, address + 1, OBSTACLE(ADDRESS_ARITHMETIC, at));
+            fix(scan, address, address + 1, OBSTACLE(READ_AS_DATA, at), false);
+        else if (has_counter)
+            fix(scan, address, address + 1, OBSTACLE(SIGNAL_CONTEXT, at), false);
+        else if (taken->is_sure && use)
+            fix(scan, address, address + 1, OBSTACLE(ADDRESS_ARITHMETIC, at), is_own_label);
         if (use && is_own_label)
             scan->facts->keeps_address = true;
         if (!(use & USE_BOUNDS) || is_own_label)
@@ -121,28 +136,8 @@ static void follow_addresses(const Scan *scan)
     }
     if (lowest && lowest->address < highest->address &&
         ((lowest->is_sure && highest->is_sure) || highest->address - lowest->address < NEAR_BOUNDS))
-        fix(scan, lowest->address, highest->address, OBSTACLE(ADDRESS_BOUND, lowest->insn.address));
-}
-
-/* As routines with arguments after the call do, and those that tell a caller where it lies. */
-static bool reads_after_call(const Survey *survey, const Insn *first, Cursor bytes)
-{
-    InsnDetail detail;
-    if (!insn_decode_detail(bytes, &detail))
-        return false;
-    bool names_top = false;
-    for (unsigned i = 0; i < detail.head.operand_count_visible; i++) {
-        const ZydisDecodedOperandMem *memory = &detail.operands[i].mem;
-        names_top |= detail.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                     memory->type == ZYDIS_MEMOP_TYPE_MEM && memory->base == ZYDIS_REGISTER_RSP &&
-                     !memory->index && !memory->disp.value;
-    }
-    /* A locked addition of 0 is a memory barrier. */
-    if (first->mnemonic == ZYDIS_MNEMONIC_ADD || first->mnemonic == ZYDIS_MNEMONIC_XCHG)
-        return names_top && *bytes.at != LOCK_PREFIX;
-    return (first->mnemonic == ZYDIS_MNEMONIC_POP ||
-            (first->mnemonic == ZYDIS_MNEMONIC_MOV && names_top)) &&
-           (survey_follow_address(survey, first) & USE_READS);
+        fix(scan, lowest->address, highest->address, OBSTACLE(ADDRESS_BOUND, lowest->insn.address),
+            false);
 }
 
 void survey_scan(const Survey *survey, const Symbol *function, const Findings *findings)
@@ -154,21 +149,17 @@ void survey_scan(const Survey *survey, const Symbol *function, const Findings *f
     Cursor rest = image_bytes_at(image, function->start),
            bytes = cursor_split(&rest, function->end - function->start);
     Insn insn;
-    for (uint64_t address = function->start, first = address; insn_decode(bytes, address, &insn);
+    for (uint64_t address = function->start; insn_decode(bytes, address, &insn);
          address += insn.length, bytes.at += insn.length) {
         if (insn_names_address(&insn, image))
             note_operand(&scan, &insn);
         if (image->header.e_type == ET_EXEC)
             note_immediate(&scan, &insn, bytes);
         facts->has_computed_jump |= insn.kind == INSN_INDIRECT_JUMP && !insn.relative_at;
-        if (insn.kind != INSN_NOP || address == first) {
+        if (insn.kind != INSN_NOP || address == function->start) {
             facts->may_run_on = insn_falls_through(&insn);
             facts->ends_open = facts->may_run_on && !insn_is_call(&insn);
         }
-        if (address == first && insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
-            first += insn.length;
-        else if (address == first)
-            facts->reads_after_call = reads_after_call(survey, &insn, bytes);
     }
     facts->is_decoded = !cursor_left(&bytes);
     if (!facts->is_decoded)
@@ -177,6 +168,7 @@ void survey_scan(const Survey *survey, const Symbol *function, const Findings *f
     facts->takes_flags = fate == FLAGS_READ;
     facts->kills_flags = fate == FLAGS_SET;
     follow_addresses(&scan);
+    survey_follow_return_address(survey, function);
 }
 
 bool survey_is_padding(const Survey *survey, Extent extent)

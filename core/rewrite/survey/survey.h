@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/binary/registers.h"
 #include "core/binary/unwind.h"
 #include "core/rewrite/rewriter.h"
 
@@ -43,9 +44,11 @@ typedef struct {
     bool ends_open;     /* it seems to run on past its end, as when a symbol takes in data */
     bool may_run_on;    /* the same, or it ends in a call, which might return */
     bool has_computed_jump;
-    bool has_hidden_labels;        /* code that only a jump with no known table can reach */
+    bool jumps_to_labels;   /* one of those is neither a tail call nor a switch through offsets */
+    bool has_hidden_labels; /* code that only a jump with no known table can reach */
     bool takes_flags, kills_flags; /* it reads its caller's, as only assembly does; it sets them */
     bool reads_after_call;         /* it takes its return address for that of data */
+    RegisterSet returns_caller;    /* these hold its return address when it returns */
     bool is_large_model;           /* it finds the GOT by its distance from its own code */
     bool keeps_address;            /* not all pointers to it are known, so none may change */
 } FunctionFacts;
@@ -125,6 +128,7 @@ typedef struct {
 typedef struct {
     Extent extent;
     Obstacle obstacle;
+    bool is_own_label; /* then it does not count if the function jumps to labels */
 } FixedCode;
 
 /* In scan.c. Reads the function once, and fills its facts. Thread-safe. */
@@ -145,6 +149,15 @@ typedef enum {
 
 /* In address_uses.c. Follows the value that an instruction makes or compares. Thread-safe. */
 AddressUse survey_follow_address(const Survey *survey, const Insn *insn);
+
+/* The same for what these registers hold before the instruction at an address. */
+AddressUse survey_follow_registers(const Survey *survey, uint64_t address, RegisterSet holders);
+
+/* Fills what the function does with its return address. Thread-safe. */
+void survey_follow_return_address(const Survey *survey, const Symbol *function);
+
+/* Whether it reads the program counter from a signal's context. Thread-safe. */
+bool survey_reads_signal_context(const Survey *survey, const Symbol *function);
 
 /* In labels.c. Appends the labels that data may hold, once the references of code are known. */
 void survey_labels(const Survey *survey, const Symbol *function, GArray *references);

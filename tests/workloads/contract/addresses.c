@@ -118,6 +118,49 @@ __asm__(".text;" BEGIN(takes) "setz %al; movzbl %al, %eax; ret;" END(takes)
                             "mov %edi, %edi; call *%r9; ret;" END(work));
 #define RESULT (work(3) * 10 + work(4))
 
+#elif defined(COPIED)
+OPAQUE long work(long x)
+{
+    return x * 1234567;
+}
+static long first_bytes(void)
+{
+    static volatile size_t size = sizeof(long);
+    long bytes;
+    memcpy(&bytes, (void *)work, size);
+    return bytes;
+}
+#define RESULT (first_bytes() + work(1))
+
+#elif defined(THUNK)
+__asm__(".section .rodata; number: .long 77; .text;" BEGIN(other) "mov (%rsp), %rax; ret;" END(
+    other) BEGIN(work) "call other; 1: mov number - 1b(%rax), %eax; ret;" END(work));
+#define RESULT work(0)
+
+#elif defined(OFFSETS)
+/* Functions by their distances from a table. */
+__asm__(".text;" BEGIN(work) "lea 1(%rdi), %rax; nop; ret;" END(work)
+            BEGIN(other) "lea 2(%rdi), %rax; nop; ret;" END(
+                other) ".section .rodata; .p2align 2; .globl offsets; offsets: .long work - "
+                       "offsets, other - offsets; .text");
+extern const int offsets[];
+long (*volatile pointer)(long) = other;
+volatile int which = 1;
+#define RESULT ((const char *)offsets + offsets[which] == (const char *)pointer)
+
+#elif defined(FAULT_TABLE)
+/* A list of return addresses, as a kernel lists the instructions that may fault. */
+__asm__(".text;" BEGIN(work) "push %rax; call note_caller; 1: pop %rax; ret;" END(
+    work) ".section places, \"a\"; .p2align 2; .globl place; place: .long 1b - .; .text");
+extern const int place[];
+#define RESULT (work(0), caller == (uintptr_t)place + (uintptr_t)place[0])
+
+#elif defined(ENTRY_IN_DATA)
+__asm__(".text;" BEGIN(work) "neg %edi; 1: lea 9(%rdi), %eax; ret;" END(
+    work) ".data; .p2align 3; .globl entries; entries: .quad work, 1b; .text");
+extern long (*entries[])(long);
+#define RESULT (entries[0](1) * 100 + entries[1](1))
+
 #elif defined(END_OF_TEXT)
 extern char etext[];
 char *volatile bound = etext;

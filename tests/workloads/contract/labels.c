@@ -88,6 +88,21 @@ stop:
     return value;
 }
 
+/* Most of the table is empty, and nothing shows how far its index goes. */
+__attribute__((noinline)) static long sparse(const volatile unsigned *op, long value)
+{
+    static void *const table[2048] = {[0] = &&add, [600] = &&scale, [2000] = &&stop};
+    goto *table[*op++];
+add:
+    value += 5;
+    goto *table[*op++];
+scale:
+    value *= 9;
+    goto *table[*op++];
+stop:
+    return value;
+}
+
 char room[1 << 17]; /* so that moved code is out of reach of 16 bits */
 
 int main(int argc, char **argv)
@@ -95,6 +110,7 @@ int main(int argc, char **argv)
     const unsigned char *volatile op = program;
     printf("%ld %ld %ld %ld", remembers(op, argc), lists(op, argc, -argc), narrows(op, argc),
            rewires(op, argc));
+    printf(" %ld", sparse((unsigned[]){0, 600, 0, 2000}, argc));
     for (volatile int i = 0; i < 4; i++)
         printf(" %ld", lists(op, 0, i));
     return 0;
