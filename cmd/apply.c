@@ -18,7 +18,8 @@ static bool check_usage(char **words, const Reporting *reporting, const char *tr
     if (g_strv_length(words) != 1)
         return fail(error, "name one executable or shared library; see 'uopscope apply --help'");
     if (!trial == !reporting->inputs)
-        return fail(error, "give either --trial FILE, from try, or -i FILE, from 'record --count'");
+        return fail(error, "give either --trial FILE, from try, or -i FILE, from 'record --count' "
+                           "or 'record --sweep'");
     if (trial && (binds || reporting->cpu_names))
         return fail(error,
                     "--trial writes just what was timed; give --cpu and --bind-own-calls to try");
@@ -32,11 +33,10 @@ static bool check_usage(char **words, const Reporting *reporting, const char *tr
 static bool check_counted_run(const Profile *profile, GError **error)
 {
     const Warning *warning = warnings_find(profile->warnings, "counted-run-differs");
-    return !warning ||
-           fail(error,
-                "a copy did not end as the original did when this was recorded, so another "
-                "may not work. %s",
-                warning->message);
+    return !warning || fail(error,
+                            "a copy did not do what the original did when this was recorded, so "
+                            "its counts cannot be used. %s",
+                            warning->message);
 }
 
 static void summarise(const Profile *profile, const Applied *applied, const char *output)
@@ -123,9 +123,9 @@ static int apply_main(const Command *command, char **argv, GError **error)
     Module *binary = reporting.scope.binary;
     g_autoptr(GArray) stayed = array_new(Stayed);
     Applied applied = {.stayed = stayed};
-    bool is_made =
-        trial ? apply_trial(trial, binary, draft, &applied, error)
-              : apply_profile(binary, file, reporting.scope.cpus, binds, draft, &applied, error);
+    bool is_made = trial ? apply_trial(trial, binary, draft, &applied, error)
+                         : apply_profile(reporting.profile, &reporting.scope, file, binds, draft,
+                                         &applied, error);
     g_autoptr(Image) copy = is_made ? image_open(draft, error) : NULL;
     bool written = copy && destination_write_copy(destination_at(output), copy, *words, error);
     module_free(file);

@@ -3,7 +3,6 @@
 #include "cmd/command.h"
 #include "core/jobs/count/count.h"
 #include "core/recording/amend.h"
-#include "probes/run/runner.h"
 
 /* Counting a large library that hardly runs would take longer than the run. */
 static const double LEAST_SHARE = 0.002;
@@ -31,29 +30,18 @@ static void note_lost_input(Counts *counts, GPtrArray *warnings)
         }
 }
 
-bool counting_add(const RecorderOptions *options, off_t input_offset, bool summarise,
-                  GError **error)
+bool counting_add(const char *path, Reference *reference, bool summarise, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
-    if (!profile_read(profile, options->path, &(BinarySearch){0}, error))
+    if (!profile_read(profile, path, &(BinarySearch){0}, error))
         return false;
     profile_add_mapped(profile, &(BinarySearch){0});
     profile_finish(profile);
     Recording *recording = profile->recordings->pdata[0];
     RecordingHeader *header = recording->header;
-
-    off_t consumed = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    lseek(STDIN_FILENO, input_offset, SEEK_SET);
-    RunnerOptions settings = {.pairing = PAIRING_ALTERNATE};
-    g_autoptr(Bench) bench = runner_new(&settings, error);
-    lseek(STDIN_FILENO, consumed, SEEK_SET);
-    if (!bench)
-        return false;
-    g_auto(Reference) reference;
-    reference_init(&reference, bench, (Program){.words = options->command});
-    reference.outcome = (Outcome){.exit_status = header->exit_status, .signal = header->signal};
+    Bench *bench = reference->bench;
     header->counts =
-        count_run(&reference, profile, &(CountRequest){true, LEAST_SHARE}, bench->warnings, error);
+        count_run(reference, profile, &(CountRequest){true, LEAST_SHARE}, bench->warnings, error);
     if (!header->counts)
         return false;
     note_lost_input(header->counts, bench->warnings);

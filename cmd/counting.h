@@ -1,9 +1,7 @@
-/* The part of `record --count` that follows the sampled run. */
+/* `--count`: the runs that follow a recording, and what they add to its file. */
 #pragma once
 
-#include "probes/record/recorder.h"
+#include "core/experiment/reference.h"
 
-/* Runs the command again, reading its input from `input_offset` on, and adds counts to its
- * recording. */
-bool counting_add(const RecorderOptions *options, off_t input_offset, bool summarise,
-                  GError **error);
+/* `summarise` prints the warnings and a line, for when no report follows. */
+bool counting_add(const char *path, Reference *reference, bool summarise, GError **error);

@@ -3,11 +3,11 @@
 static int record_main(const Command *command, char **argv, GError **error)
 {
     g_autoptr(Target) target = target_new();
-    const GOptionEntry *const tables[] = {target->entries, NULL};
+    const GOptionEntry *const tables[] = {target->entries, target->hook_entries, NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, true, error);
     int status;
     if (!words || !target_check(target, words, error) ||
-        !target_record(target, true, &status, error))
+        !target_record(target, command, true, &status, error))
         return target_failure_status(target, argv, *error);
     return status;
 }

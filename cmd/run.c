@@ -19,12 +19,13 @@ static int run_main(const Command *command, char **argv, GError **error)
     g_autoptr(Target) target = target_new();
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
-    const GOptionEntry *tables[] = {target->entries, reporting.options, reporting.output.options,
-                                    reporting.output.table_options, NULL};
+    const GOptionEntry *tables[] = {
+        target->entries,          target->hook_entries,           reporting.options,
+        reporting.output.options, reporting.output.table_options, NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, true, error);
     int status;
     if (!words || !target_check(target, words, error) || !check_output(&reporting, target, error) ||
-        !target_record(target, false, &status, error))
+        !target_record(target, command, false, &status, error))
         return target_failure_status(target, argv, *error);
     reporting.inputs = g_strsplit(target->options.path, "\n", 1);
     if (!reporting_load(&reporting, NULL, error) ||
@@ -38,6 +39,7 @@ const Command run_command = {
     "-- COMMAND... | -p PID,... | -t TID,...",
     "Record a command or a running process, then report",
     "  uopscope run -- ./bench --size 1000\n"
+    "  uopscope run --sweep -- ./bench\n"
     "  uopscope run -p 1234 --duration 3\n"
     "  uopscope run --cpu skylake --format json --report out.json -- ./bench\n",
     run_main,

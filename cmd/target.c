@@ -3,10 +3,29 @@
 #include "cmd/counting.h"
 #include "cmd/destination.h"
 #include "cmd/memory.h"
+#include "cmd/sweeping.h"
+#include "core/base/files.h"
 #include "core/binary/cache.h"
+#include "core/recording/amend.h"
 #include "probes/host/host.h"
 
 #define LONGEST_SECONDS 1e7
+
+static void take_hook_entries(Target *target)
+{
+    static const char *const names[] = {"prepare", "cleanup", "server", "ready", NULL};
+    Timing *timing = &target->timing;
+    timing_init(timing);
+    timing->runner.reads_harnesses = false;
+    timing->runner.pairing = PAIRING_ALTERNATE;
+    GOptionEntry *taken = target->hook_entries;
+    for (const GOptionEntry **table =
+             (const GOptionEntry *[]){timing->options, timing->pair_options, NULL};
+         *table; table++)
+        for (const GOptionEntry *entry = *table; entry->long_name; entry++)
+            if (g_strv_contains(names, entry->long_name))
+                *taken++ = *entry;
+}
 
 Target *target_new(void)
 {
@@ -30,12 +49,15 @@ Target *target_new(void)
          "Read the targets and classes of hot indirect calls, with BPF", NULL},
         {"count", 0, 0, G_OPTION_ARG_NONE, &target->count,
          "Count every branch exactly and simulate the caches; runs the command three times", NULL},
+        {"sweep", 0, 0, G_OPTION_ARG_NONE, &target->sweep,
+         "Time every placement of the hot functions; runs the command three times", NULL},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->options.plan.extra_events,
          "Also sample this libpfm4 event; may be repeated", "EVENT"},
         {0},
     };
     target->entries = g_memdup2(entries, sizeof(entries));
     target->options.attachment.ids = array_new(pid_t);
+    take_hook_entries(target);
     return target;
 }
 
@@ -46,6 +68,7 @@ void target_free(Target *target)
     for (const GOptionEntry *entry = target->entries; entry->long_name; entry++)
         if (entry->arg == G_OPTION_ARG_FILENAME)
             g_free(*(char **)entry->arg_data);
+    timing_clear(&target->timing);
     g_free(target->entries);
     g_free(target->file);
     g_strfreev(target->options.plan.extra_events);
@@ -119,6 +142,25 @@ static bool claim_file(Target *target, GError **error)
            destination_claim(file, error) && destination_claim_old(file, error);
 }
 
+static bool check_repeats(Target *target, GError **error)
+{
+    Timing *timing = &target->timing;
+    const char *repeating = target->count ? "--count" : target->sweep ? "--sweep" : NULL;
+    if (repeating && !target->options.command)
+        return fail(error,
+                    "%s runs copies of the program, so it needs '-- COMMAND' and cannot attach",
+                    repeating);
+    if (repeating && target->delay)
+        return fail(error, "%s %s the whole run, so it cannot go with --delay", repeating,
+                    target->count ? "counts" : "times");
+    if ((timing->prepare || timing->cleanup || timing->servers) && !target->options.command)
+        return fail(
+            error, "--prepare, --cleanup and --server go with '-- COMMAND', and not with -p or -t");
+    if (timing->servers && timing->servers[1])
+        return fail(error, "give one --server; compare takes two");
+    return timing_parse_commands(timing, error);
+}
+
 bool target_check(Target *target, char **words, GError **error)
 {
     RecorderOptions *options = &target->options;
@@ -129,14 +171,8 @@ bool target_check(Target *target, char **words, GError **error)
         !command_number("--delay", target->delay, 0, LONGEST_SECONDS, &options->delay, error) ||
         !command_number("--duration", target->duration, 0.001, LONGEST_SECONDS, &options->duration,
                         error) ||
-        !cache_limit(&options->cache_limit, error))
+        !cache_limit(&options->cache_limit, error) || !check_repeats(target, error))
         return false;
-    if (target->count && !options->command)
-        return fail(
-            error,
-            "--count runs copies of the program, so it needs '-- COMMAND' and cannot attach");
-    if (target->count && target->delay)
-        return fail(error, "--count counts the whole run, so it cannot go with --delay");
     if (target->count && !target->calls && options->plan.branches == BRANCHES_AUTO)
         options->plan.branches = BRANCHES_COUNTED;
     options->branch_budget = percent / 100;
@@ -182,7 +218,7 @@ static void print_summary(const Target *target, const RecordSink *sink)
     command_note("%s", text->str);
 }
 
-static bool record(Target *target, bool summarise, int *status, GError **error)
+static bool record(Target *target, bool summarise, Outcome *outcome, GError **error)
 {
     g_autoptr(Recorder) recorder = recorder_start(&target->options, error);
     if (!recorder)
@@ -199,20 +235,104 @@ static bool record(Target *target, bool summarise, int *status, GError **error)
     }
     if (!written || !recorder_finish(recorder, error))
         return false;
-    *status = !target->options.command ? STATUS_DONE
-              : header->signal         ? 128 + header->signal
-                                       : header->exit_status;
+    *outcome = (Outcome){.exit_status = header->exit_status,
+                         .signal = header->signal,
+                         .seconds = header->seconds,
+                         .cpu_seconds = header->user_seconds + header->kernel_seconds};
     if (summarise)
         print_summary(target, &recorder->sink);
     return true;
 }
 
-bool target_record(Target *target, bool summarise, int *status, GError **error)
+/* A runner takes signals for itself, so none may exist while the user's own run is made. */
+static bool run_hook(const Target *target, const char *option, char **words, GError **error)
+{
+    g_autoptr(Bench) bench = words ? runner_new(&target->timing.runner, error) : NULL;
+    return !words || (bench && runner_run_hook(bench, option, words, error));
+}
+
+static bool record_command(Target *target, bool summarise, Outcome *outcome, GError **error)
+{
+    const RunnerOptions *hooks = &target->timing.runner;
+    auto_fd int file = target->sweep ? file_open_scratch(error) : -1;
+    HeldOutput held = {.file = file};
+    LaunchSetup holding = {.apply = held_output_redirect, .context = &held};
+    target->options.setup = target->sweep ? &holding : NULL;
+    bool is_recorded = (!target->sweep || file >= 0) &&
+                       run_hook(target, "--prepare", hooks->prepare, error) &&
+                       record(target, summarise, outcome, error);
+    target->options.setup = NULL;
+    bool is_passed_on = file < 0 || held_output_release(&held, is_recorded ? error : NULL);
+    g_strlcpy(outcome->digests[OUTPUT_STANDARD], held.digest, DIGEST_CHARACTERS);
+    return is_recorded && is_passed_on && run_hook(target, "--cleanup", hooks->cleanup, error);
+}
+
+/* We stop the server ourselves, so the recording gives the ending of the command that drove it. */
+static bool record_server(Target *target, const Program *program, bool summarise, Outcome *outcome,
+                          GError **error)
+{
+    g_autoptr(Bench) bench = runner_new(&target->timing.runner, error);
+    g_autoptr(Profile) profile = profile_new();
+    if (bench)
+        bench->budget = INFINITY;
+    if (!bench || !runner_record(bench, program, target->options, outcome, error) ||
+        !bench_check(bench, program, outcome, true, error) ||
+        !profile_read(profile, target->options.path, &(BinarySearch){0}, error))
+        return false;
+    Recording *recording = profile->recordings->pdata[0];
+    RecordingHeader *header = recording->header;
+    header->exit_status = outcome->exit_status;
+    header->signal = outcome->signal;
+    outcome->cpu_seconds = header->user_seconds + header->kernel_seconds;
+    if (summarise)
+        command_note("wrote %s, of the server while it was driven", target->options.path);
+    return recording_amend(recording, error);
+}
+
+/* Each kind of later run has a bench of its own, which reads standard input from where it was. */
+static Bench *bench_for_repeats(const Target *target, off_t input_offset, GError **error)
+{
+    off_t consumed = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    lseek(STDIN_FILENO, input_offset, SEEK_SET);
+    Bench *bench = runner_new(&target->timing.runner, error);
+    lseek(STDIN_FILENO, consumed, SEEK_SET);
+    return bench;
+}
+
+bool target_record(Target *target, const Command *command, bool summarise, int *status,
+                   GError **error)
 {
     off_t input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
     if (target->count)
         command_note("the command will run three times: to be sampled, and then with its output "
                      "hidden, to be counted and to have its path noted");
-    return record(target, summarise, status, error) &&
-           (!target->count || counting_add(&target->options, input_offset, summarise, error));
+    if (target->sweep)
+        command_note("the command will run %s, to be swept; its output is shown once, when the "
+                     "first run ends",
+                     target->count ? "twice more" : "three times");
+    Program program = {target->options.command, NULL, target->timing.server_words[0]};
+    Outcome first = {0};
+    if (!(program.server ? record_server(target, &program, summarise, &first, error)
+                         : record_command(target, summarise, &first, error)))
+        return false;
+    *status = !program.words ? STATUS_DONE : first.signal ? 128 + first.signal : first.exit_status;
+    for (int is_count = 0; is_count < 2; is_count++) {
+        if (!(is_count ? target->count : target->sweep))
+            continue;
+        g_autoptr(Bench) bench = bench_for_repeats(target, input_offset, error);
+        if (!bench)
+            return false;
+        g_auto(Reference) reference;
+        reference_init(&reference, bench, program);
+        reference.outcome = first;
+        bench->budget = INFINITY;
+        if (is_count)
+            *reference.outcome.digests[OUTPUT_STANDARD] = 0; /* it compares standard error too */
+        else
+            bench->timeout = bench_timeout_after(first.seconds);
+        if (!(is_count ? counting_add(target->options.path, &reference, summarise, error)
+                       : sweeping_add(command, target->options.path, &reference, summarise, error)))
+            return false;
+    }
+    return true;
 }

@@ -1,15 +1,15 @@
 /* What `record` and `run` share: the record options, the target, and recording it. */
 #pragma once
 
-#include "cmd/command.h"
-#include "probes/record/recorder.h"
+#include "cmd/timing.h"
 
 typedef struct {
     /* As given. */
     char *path, *frequency, *branches, *budget, *delay, *duration, *pids, *tids;
-    gboolean calls, count;
-    char *file;            /* that `path` leads to */
-    GOptionEntry *entries; /* for command_parse */
+    gboolean calls, count, sweep;
+    char *file;                             /* that `path` leads to */
+    Timing timing;                          /* for the commands around each run */
+    GOptionEntry *entries, hook_entries[5]; /* for command_parse */
 
     /* Complete after target_check. A command owns standard output and the exit status. */
     RecorderOptions options;
@@ -29,4 +29,5 @@ int target_failure_status(const Target *target, char **argv, const GError *error
  * Records until the target ends or the user stops it. `status` is what uopscope should exit with.
  * `summarise` prints the warnings and a one-line summary, for when no report follows.
  */
-bool target_record(Target *target, bool summarise, int *status, GError **error);
+bool target_record(Target *target, const Command *command, bool summarise, int *status,
+                   GError **error);

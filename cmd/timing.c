@@ -65,6 +65,12 @@ void timing_clear(Timing *timing)
     g_clear_pointer(&timing->runner.metric, g_regex_unref);
 }
 
+/* One that is the value of an option is for the program itself to match. */
+static bool is_file_pattern(const char *word)
+{
+    return strchr(word, '*') && *word != '-' && !strchr(word, '=') && !strstr(word, ".*");
+}
+
 GStrv timing_split(const char *what, const char *text, GError **error)
 {
     GStrv words = NULL;
@@ -72,7 +78,8 @@ GStrv timing_split(const char *what, const char *text, GError **error)
     if (!g_shell_parse_argv(text, NULL, &words, &cause))
         return fail_null(error, "%s is not a command: %s", what, cause->message);
     for (char **word = words; *word; word++)
-        if (g_strv_contains((const char *[]){"|", "&&", "||", ";", ">", ">>", "<", NULL}, *word) &&
+        if ((g_strv_contains((const char *[]){"|", "&&", "||", ";", ">", ">>", "<", NULL}, *word) ||
+             is_file_pattern(*word)) &&
             g_regex_match_simple("^[^'\"\\\\]*$", text, G_REGEX_RAW, 0)) {
             (void)fail(error, "%s holds '%s', but no shell runs it; write sh -c '...'", what,
                        *word);
@@ -147,6 +154,16 @@ static void tell(const char *text)
     command_note("%s", text);
 }
 
+bool timing_parse_commands(Timing *timing, GError **error)
+{
+    RunnerOptions *options = &timing->runner;
+    return parse_servers(timing, error) &&
+           (!timing->prepare ||
+            (options->prepare = timing_split("--prepare", timing->prepare, error))) &&
+           (!timing->cleanup ||
+            (options->cleanup = timing_split("--cleanup", timing->cleanup, error)));
+}
+
 bool timing_start(Timing *timing, GError **error)
 {
     RunnerOptions *options = &timing->runner;
@@ -156,13 +173,10 @@ bool timing_start(Timing *timing, GError **error)
         !command_number("--timeout", timing->timeout, 0.001, 1e6, &options->timeout, error) ||
         !command_number("--threshold", timing->threshold, 0, 100, &percent, error) ||
         !command_number("--precision", timing->precision, 0.01, 100, &precision, error) ||
-        !destination_spare_each(options->check_files, error) || !parse_servers(timing, error) ||
+        !destination_spare_each(options->check_files, error) ||
+        !timing_parse_commands(timing, error) ||
         !parse_pairing(timing->pairing, &options->pairing, error) ||
-        !parse_metric(timing, options, error) ||
-        (timing->prepare &&
-         !(options->prepare = timing_split("--prepare", timing->prepare, error))) ||
-        (timing->cleanup &&
-         !(options->cleanup = timing_split("--cleanup", timing->cleanup, error))))
+        !parse_metric(timing, options, error))
         return false;
     options->precision = precision / 100;
     options->threshold = percent / 100;

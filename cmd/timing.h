@@ -19,6 +19,9 @@ void timing_init(Timing *timing);
 void timing_clear(Timing *timing);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Timing, timing_clear)
 
+/* Splits --prepare, --cleanup, --server and --ready. timing_start does this too. */
+bool timing_parse_commands(Timing *timing, GError **error);
+
 /* Checks the parsed options, makes `bench`, and tells the user that commands will run many times.
  */
 bool timing_start(Timing *timing, GError **error);

@@ -31,7 +31,7 @@ static int verify_main(const Command *command, char **argv, GError **error)
         command_parse(command, argv, (const GOptionEntry *[]){NULL}, false, error);
     if (words && g_strv_length(words) != 2)
         (void)fail(error, "name the original and its copy; see 'uopscope verify --help'");
-    g_autoptr(Image) original = *error ? NULL : image_open(words[0], error),
+    g_autoptr(Image) original = !words || *error ? NULL : image_open(words[0], error),
                      copy = original ? image_open(words[1], error) : NULL;
     if (!copy)
         return STATUS_FAILED;

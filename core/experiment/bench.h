@@ -23,7 +23,8 @@ static inline char **program_measured(const Program *program)
 }
 
 enum {
-    MOST_BENCHMARKS = 512
+    MOST_BENCHMARKS = 512,
+    DIGEST_CHARACTERS = 33
 };
 
 typedef enum {
@@ -46,7 +47,7 @@ typedef struct {
     float steps[MOST_BENCHMARKS];    /* their last printed places, as fractions of them */
     bool failures[MOST_BENCHMARKS];  /* the harness reported an error in place of a figure */
     unsigned numbering;              /* a hash of the names that only tell a figure's place */
-    char digests[OUTPUT_KINDS][33];
+    char digests[OUTPUT_KINDS][DIGEST_CHARACTERS];
     char last_words[160]; /* the end of its standard error */
 } Outcome;
 
@@ -125,6 +126,12 @@ static inline bool bench_has_time(const Bench *bench, double seconds)
     return bench_elapsed(bench) + seconds <= 1.1 * bench->budget;
 }
 
+/* A copy that hangs must not hang us. */
+static inline double bench_timeout_after(double usual_seconds)
+{
+    return 5 + 20 * usual_seconds;
+}
+
 void bench_tell(const Bench *bench, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Says so if a decision, which takes about so many runs of this length, does not fit the budget. */
@@ -161,6 +168,17 @@ bool bench_check(const Bench *bench, const Program *program, const Outcome *outc
 
 /* The profile of one run. */
 Profile *bench_profile(Bench *bench, const Program *program, Outcome *outcome, GError **error);
+
+static inline bool outcomes_end_alike(const Outcome *a, const Outcome *b)
+{
+    return a->exit_status == b->exit_status && a->signal == b->signal;
+}
+
+/* Whether a run took so much less CPU time than another that it cannot have done the same work. */
+static inline bool outcome_did_less(const Outcome *outcome, const Outcome *other)
+{
+    return outcome->cpu_seconds < 0.3 * other->cpu_seconds - 0.005;
+}
 
 /* The caller frees these. The second is like "exited with status 3". */
 char *program_phrase(const Program *program);

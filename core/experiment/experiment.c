@@ -129,7 +129,7 @@ void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned p
         return;
     Interval interval = interval_of(candidate->gains);
     Verdict verdict = verdict_of(interval, bench->threshold);
-    /* One that was cut short proves nothing, and must not cost what the search had learnt. */
+    /* One that was cut short proves nothing, and must not cost what was known before. */
     if (verdict == VERDICT_INCONCLUSIVE &&
         (searched->len ? bench->interrupted || interval.pairs < 2 : !interval.pairs)) {
         g_array_append_vals(candidate->gains, searched->data, searched->len);

@@ -10,13 +10,9 @@ typedef struct {
     GArray *gains;      /* double, one for each pair, as interval_of takes them */
     GPtrArray *figures; /* for each pair, a GArray by benchmark; none without a metric */
 
-    /* For the search. */
-    unsigned group;  /* candidates that exclude each other, such as the layouts of one function */
-    bool preferred;  /* wins a near tie, and is confirmed even when another leads */
-    bool is_control; /* is timed, but does not compete */
+    unsigned group; /* candidates that exclude each other, such as the layouts of one function */
 
-    /* From the search. */
-    bool dropped, confirmed;
+    bool confirmed; /* it has had all the pairs that its verdict needs */
     Interval interval;
     Verdict verdict;
 } Candidate;
@@ -25,8 +21,8 @@ typedef struct {
     Bench *bench;
     GPtrArray *candidates;
     double pair_seconds; /* a running estimate */
-    double search_start; /* seconds that other work took before it */
     double reserve;      /* seconds of the budget that are kept for later */
+    bool is_out_of_time; /* a candidate was left undecided for that */
     GError *error;       /* once this is set, no more runs are made */
 
     Method method; /* set by experiment_finish */
@@ -85,11 +81,8 @@ void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned p
 /* About how many more pairs the budget holds. Negative when it is time to stop at once. */
 double experiment_pairs_left(const Experiment *experiment);
 
-/*
- * In search.c. Judges the candidates, which were added the most promising first. Losers are dropped
- * early; the leaders are confirmed on fresh pairs alone, since the best of many always looks good.
- */
-void experiment_search(Experiment *experiment);
+/* In decide.c. Judges these, the most promising first, with as few pairs as each needs. */
+void experiment_decide(Experiment *experiment, const GPtrArray *candidates);
 
 /* Fails if runs could not be made, except after Ctrl-C, which only adds a warning. */
 bool experiment_finish(Experiment *experiment, GError **error);

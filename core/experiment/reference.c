@@ -6,7 +6,7 @@ static const char *const output_names[OUTPUT_KINDS] = {"standard output", "stand
                                                        "--check-file content"};
 
 enum {
-    USUAL_RUNS = 30 /* of a search that confirms one winner */
+    USUAL_RUNS = 16 /* to sweep, and to confirm one winner */
 };
 
 static void note_variation(Reference *reference, const Outcome *again)
@@ -67,8 +67,8 @@ bool reference_establish(Reference *reference, Bench *bench, Program original, P
         warn(bench->warnings, "command-failed",
              "The command %s in every run; check that it did its real work.", ending);
     note_variation(reference, &second);
-    if (bench->timeout == 0) /* a copy that hangs must not hang us */
-        bench->timeout = 5 + 20 * MAX(first->seconds, second.seconds);
+    if (bench->timeout == 0)
+        bench->timeout = bench_timeout_after(MAX(first->seconds, second.seconds));
     return bench_look_for_fixed_time(bench, program, first, &second, error);
 }
 

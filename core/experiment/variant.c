@@ -6,8 +6,9 @@
 #include <errno.h>
 #include <math.h>
 
-/* A layout may have been made for another input, and leaves the functions that it never saw. */
-static const double LEAST_MOVED_SHARE = 0.9, LEAST_LAID_OUT_SHARE = 0.5;
+/* A layout leaves what it cannot move, such as assembly, and may have been made for another input.
+ */
+static const double LEAST_MOVED_SHARE = 0.9, LEAST_LAID_OUT_SHARE = 0.05;
 
 enum {
     FEWEST_SAMPLES = 10

@@ -1,4 +1,4 @@
-/* A runnable program: the original, a control, or the original with some cures. */
+/* A runnable program: the original, or the original with some cures. */
 #pragma once
 
 #include "core/cure/cure.h"
@@ -20,7 +20,7 @@ typedef struct {
 /* An array that owns the paths of its copies. */
 GArray *stand_ins_new(void);
 
-/* Writes nothing yet. A control is a variant whose cures keep their functions' offsets. */
+/* Writes nothing yet. */
 Variant *variant_new(Reference *reference, Cure *const *cures, unsigned count);
 void variant_free(Variant *variant);
 

@@ -171,6 +171,59 @@ IrFunction *ir_lift(const Code *code, const GArray *entries)
     return function;
 }
 
+IrFunction *ir_clone(const IrFunction *function)
+{
+    g_autoptr(GArray) entries = array_new(uint64_t);
+    for (unsigned i = 0; i < function->code->insns->len; i++)
+        if (function->is_entered[i])
+            g_array_append_val(entries, code_insn(function->code, i)->address);
+    return ir_lift(function->code, entries);
+}
+
+static void renumber(IrTarget *target, unsigned blocks, unsigned tables)
+{
+    target->value += target->kind == TARGET_BLOCK   ? blocks
+                     : target->kind == TARGET_TABLE ? tables
+                                                    : 0;
+}
+
+/* Its tables must lead to its own blocks, and no longer to whichever have the labels. */
+static void absorb_tables(IrFunction *function, IrFunction *other, unsigned blocks)
+{
+    array_each (IrTable, table, other->tables) {
+        array_each (IrTarget, entry, table->entries) {
+            int index = entry->kind == TARGET_CODE ? code_index_at(other->code, entry->value) : -1;
+            if (index > 0 && ir_block(other, other->block_of[index])->first == (unsigned)index)
+                *entry = ir_to_block(blocks + other->block_of[index]);
+        }
+        g_array_ref(table->entries);
+        g_array_append_vals(function->tables, table, 1);
+    }
+}
+
+void ir_absorb(IrFunction *function, IrFunction *other)
+{
+    unsigned blocks = function->blocks->len, tables = function->tables->len;
+    absorb_tables(function, other, blocks);
+    pointers_each (IrBlock, block, other->blocks) {
+        array_each (IrInsn, insn, block->insns)
+            renumber(&insn->target, blocks, tables);
+        renumber(&block->taken.target, blocks, tables);
+        renumber(&block->next.target, blocks, tables);
+        block->is_label = false;
+    }
+    g_ptr_array_extend_and_steal(function->blocks, other->blocks);
+    other->blocks = g_ptr_array_new();
+    array_each (IrPart, part, other->parts) {
+        array_each (unsigned, number, part->blocks)
+            *number += blocks;
+        g_array_ref(part->blocks);
+        g_array_append_vals(function->parts, part, 1);
+    }
+    array_each (Label, way, other->ways_in)
+        array_push(function->ways_in, Label, way->origin, way->block + blocks);
+}
+
 Insn ir_describe(const IrFunction *function, const IrInsn *insn, uint64_t address)
 {
     Insn described = *code_insn(function->code, insn->origin);

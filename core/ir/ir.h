@@ -110,6 +110,12 @@ IrFunction *ir_lift(const Code *code, const GArray *entries);
 /* As IrFunction.is_entered. The caller frees it. */
 bool *ir_find_entered(const Code *code, const GArray *entries);
 
+/* Of a function that no pass has changed yet. */
+IrFunction *ir_clone(const IrFunction *function);
+
+/* Moves all of `other`, which is of the same code, into the function. Its blocks get no labels. */
+void ir_absorb(IrFunction *function, IrFunction *other);
+
 void ir_free(IrFunction *function);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(IrFunction, ir_free)
 

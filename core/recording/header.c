@@ -46,6 +46,7 @@ void header_free(RecordingHeader *header)
     json_decref(header->calibration);
     json_decref(header->jit_maps);
     json_decref(header->jit_dumps);
+    json_decref(header->sweeps);
     counts_free(header->counts);
     g_free(header);
 }

@@ -61,6 +61,7 @@ typedef struct {
 
     json_t *jit_maps;  /* the text of perf maps by pid, or NULL */
     json_t *jit_dumps; /* the digests under which jitdumps were cached, or NULL */
+    json_t *sweeps;    /* as sweep_encode gives each; or NULL */
     Counts *counts;    /* or NULL */
 } RecordingHeader;
 

@@ -30,6 +30,8 @@ void notes_decode(Cursor *section, RecordingHeader *header)
     header->jit_maps = json_incref(json_object_get(notes, "jit_maps"));
     json_decref(header->jit_dumps);
     header->jit_dumps = json_incref(json_object_get(notes, "jit_dumps"));
+    json_decref(header->sweeps);
+    header->sweeps = json_incref(json_object_get(notes, "sweeps"));
     g_free(header->target);
     header->target = g_strdup(json_get_text(notes, "target"));
 
@@ -74,6 +76,8 @@ void notes_encode(const RecordingHeader *header, GByteArray *out)
         json_object_set(notes, "jit_maps", header->jit_maps);
     if (header->jit_dumps)
         json_object_set(notes, "jit_dumps", header->jit_dumps);
+    if (header->sweeps)
+        json_object_set(notes, "sweeps", header->sweeps);
     g_autofree char *text = json_dumps(notes, JSON_COMPACT);
     g_byte_array_append(out, (const uint8_t *)text, (unsigned)strlen(text));
 }

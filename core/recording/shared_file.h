@@ -25,3 +25,17 @@
 #define STEP_MODULE_SHIFT 32
 #define STEP_CPU_SHIFT 48
 #define STEP_CLASS_BIT 63
+
+/*
+ * A swept function has a count of the slices that have begun, and then the slices. We deal each its
+ * placement, and may say how many ticks it lasts; the runtime adds the rest.
+ */
+#define SLICES_AT 64
+#define MOST_SLICES 65536
+#define SLICE_BYTES 16
+#define SLICE_CYCLES 0
+#define SLICE_TICKS 4
+#define SLICE_PLACEMENT 8
+#define SWEEP_BYTES (SLICES_AT + MOST_SLICES * SLICE_BYTES)
+
+#define MOST_PLACEMENTS 68

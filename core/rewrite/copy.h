@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/rewrite/emit/emit.h"
+#include "core/rewrite/runtime.h"
 
 typedef struct {
     const Survey *survey;
@@ -24,6 +25,7 @@ typedef struct {
     uint64_t runtime;
     GByteArray *runtime_rules; /* its unwind rules */
     uint64_t runtime_size, shared, shared_size;
+    bool attaches_at_start; /* or else only when a probe first calls it */
 } Copy;
 
 static inline uint64_t copy_here(const Copy *copy)
@@ -59,6 +61,11 @@ typedef enum {
 } CopyDetail;
 
 bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error);
+
+/* In add_runtime.c. The second takes the place of all steps after the tables. */
+void copy_add_runtime(Copy *copy);
+bool copy_finish_with_runtime(Copy *copy, RuntimeSettings *settings, const char *shared_path,
+                              const char *path, GError **error);
 
 /* In emit/link.c. The moved function that holds one of the original's addresses, or NULL. */
 NewFunction *copy_function_at(const Copy *copy, uint64_t address);

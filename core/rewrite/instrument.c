@@ -1,55 +1,10 @@
 /* The copy that counts or traces: probes in every function, and a runtime for them to call. */
-#include "core/binary/relocations.h"
 #include "core/rewrite/copy.h"
-#include "core/rewrite/runtime.h"
-
-#include <dwarf.h>
 
 enum {
     FEWEST_TABLE_BITS = 17,
     IDLE_PREFIX = 0x3e
 };
-
-/* Returns the address of code that attaches to the shared file, and goes on to `next`. */
-static uint64_t add_hook(Copy *copy, uint64_t next)
-{
-    GByteArray *out = copy->segment;
-    uint64_t hook = copy_here(copy);
-    const IrInsn steps[] = {IR_INSN(ENDBR64, {0}), IR_INSN(CALL, operand_immediate(TO_TARGET)),
-                            IR_INSN(JMP, operand_immediate(TO_TARGET))};
-    const uint64_t targets[] = {0, copy->runtime + (uint64_t)(runtime_attach - runtime_start),
-                                copy_label(copy, next)};
-    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        g_byte_array_append(out, steps[i].bytes, steps[i].field ? steps[i].field : steps[i].length);
-        if (steps[i].field)
-            bytes_put(out, targets[i] - (copy_here(copy) + 4), 4);
-    }
-    return hook;
-}
-
-/* The entry point of a program, and the first initialiser of a library. Some files are both. */
-static bool add_hooks(Copy *copy, const Instrumentation *plan, GError **error)
-{
-    Image *image = copy->image;
-    uint64_t entry = image->header.e_entry, value = 0, size = 0;
-    if (entry)
-        memcpy(copy->file + offsetof(Elf64_Ehdr, e_entry), &(uint64_t){add_hook(copy, entry)},
-               sizeof(entry));
-    if (image_dynamic_entry(image, DT_INIT, &value)) {
-        copy_patch(copy, copy_dynamic_field(copy, DT_INIT), add_hook(copy, value), 8);
-        return true;
-    }
-    const Relocation *first = image_dynamic_entry(image, DT_INIT_ARRAYSZ, &size) && size &&
-                                      image_dynamic_entry(image, DT_INIT_ARRAY, &value)
-                                  ? image_relocation_at(image, value)
-                                  : NULL;
-    if (first && first->type == R_X86_64_RELATIVE) {
-        copy_patch_pointer(copy, value, add_hook(copy, first->value));
-        return true;
-    }
-    return !image_is_library(image) || plan->notes_path ||
-           fail(error, "it has no initialiser from which to start counting");
-}
 
 static void size_shared_file(Instrumentation *plan, uint64_t counters, unsigned notes)
 {
@@ -96,43 +51,6 @@ static void add_labels(Copy *copy, unsigned count, RuntimeSettings *settings)
     settings->labels_shift = 64 - bits;
     g_byte_array_append(copy->segment, (const uint8_t *)slots->data,
                         slots->len * (unsigned)sizeof(RuntimeLabel));
-}
-
-static void describe_runtime(Copy *copy)
-{
-    unsigned offset = 0;
-    for (const RuntimeDepth *depth = runtime_depths; depth->offset; offset = depth++->offset) {
-        bytes_put(copy->runtime_rules, DW_CFA_advance_loc2 | (depth->offset - offset) << 8, 3);
-        bytes_put(copy->runtime_rules, DW_CFA_def_cfa_offset, 1);
-        bytes_put_leb128(copy->runtime_rules, depth->bytes + 8U);
-    }
-}
-
-static bool add_runtime(Copy *copy, Instrumentation *plan, GError **error)
-{
-    RuntimeSettings settings = {.shared_size = plan->shared_size,
-                                .counter_count = plan->counters->len,
-                                .table_offset = plan->table_offset,
-                                .table_shift = 64 - plan->table_bits,
-                                .step_module = (uint64_t)plan->number << STEP_MODULE_SHIFT};
-    if (g_strlcpy(settings.shared_path, plan->shared_path, sizeof(settings.shared_path)) >=
-        sizeof(settings.shared_path))
-        return fail(error, "the path %s is too long; set TMPDIR", plan->shared_path);
-
-    bytes_pad(copy->segment, LINE_BYTES);
-    plan->runtime = copy->runtime = copy_here(copy);
-    copy->runtime_size = (uint64_t)(runtime_end - runtime_start);
-    copy->shared_size = plan->shared_size;
-    g_byte_array_append(copy->segment, runtime_start, (unsigned)copy->runtime_size);
-    describe_runtime(copy);
-    if (!add_hooks(copy, plan, error))
-        return false;
-    copy->code.end = copy_here(copy);
-    add_labels(copy, plan->labels->len, &settings);
-    uint8_t *runtime = copy_bytes_at(copy, copy->runtime);
-    memcpy(runtime, &settings, sizeof(settings));
-    runtime[runtime_lock - runtime_start] = plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
-    return true;
 }
 
 /*
@@ -192,14 +110,20 @@ bool rewrite_instrumented(Survey *survey, Instrumentation *plan, const char *pat
     copy_redirect(&copy);
     gather_probes(&copy, plan);
     note_left(&copy, plan);
-    if (!add_runtime(&copy, plan, error) || !copy_add_frames(&copy, error) ||
-        !copy_add_headers(&copy, error))
-        return false;
-    copy_fix_up(&copy);
-    for (const uint32_t *end = runtime_shared_uses; *end; end++)
-        memcpy(copy_bytes_at(&copy, copy.runtime + *end - 4),
-               &(uint32_t){(uint32_t)(copy.shared - (copy.runtime + *end))}, 4);
-    return copy_write(&copy, COPY_PLAIN, path, error);
+    copy_add_runtime(&copy);
+    if (!copy.attaches_at_start && !plan->notes_path)
+        return fail(error, "it has no initialiser from which to start counting");
+    plan->runtime = copy.runtime;
+    copy.shared_size = plan->shared_size;
+    RuntimeSettings settings = {.shared_size = plan->shared_size,
+                                .counter_count = plan->counters->len,
+                                .table_offset = plan->table_offset,
+                                .table_shift = 64 - plan->table_bits,
+                                .step_module = (uint64_t)plan->number << STEP_MODULE_SHIFT};
+    add_labels(&copy, plan->labels->len, &settings);
+    copy_bytes_at(&copy, copy.runtime)[runtime_lock - runtime_start] =
+        plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
+    return copy_finish_with_runtime(&copy, &settings, plan->shared_path, path, error);
 }
 
 void instrumentation_clear(Instrumentation *instrumentation)

@@ -31,6 +31,7 @@ static const char *const phrases[] = {
     [OBSTACLE_PATCHABLE] = "it starts with nops, which the program may patch as it runs",
     [OBSTACLE_COMPUTED_JUMP] =
         "its computed jump at @ cannot be proved safe to point at moved code",
+    [OBSTACLE_TAKES_FLAGS] = "it may read flags that its caller set",
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "a pointer or a jump that cannot be redirected leads to its old code",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",

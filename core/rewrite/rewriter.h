@@ -69,3 +69,32 @@ typedef struct {
 bool rewrite_instrumented(Survey *survey, Instrumentation *instrumentation, const char *path,
                           GError **error);
 void instrumentation_clear(Instrumentation *instrumentation);
+
+/* A function that a copy holds in many placements. Addresses are the original's. */
+typedef struct {
+    uint64_t entry;
+    GPtrArray *placements;    /* Cure: shifts, pads and bypasses */
+    GArray *order;            /* unsigned: those, as they are to lie */
+    GArray *hot_blocks;       /* uint64_t: an address in each */
+    GPtrArray *tick_places;   /* GArray of the same; it ticks in the first of each that has room */
+    GArray *interrupted_loop; /* uint64_t: the instructions of one that a timer is to interrupt */
+    ZydisRegister loop_counter;
+    double loop_share; /* of the function's time */
+
+    /* Filled by rewrite_swept. */
+    Obstacle obstacle;
+    unsigned number;
+    bool has_threads;
+    uint64_t slices_offset, lanes_offset; /* from the start of the shared file */
+} SweptFunction;
+
+/* A copy that times slices of some functions' work, in a file that it shares (shared_file.h). */
+typedef struct {
+    const char *shared_path;
+    GArray *functions; /* SweptFunction */
+    bool has_threads;
+    uint64_t slice_cycles, timer_nanoseconds; /* what a slice should last, by ticks and by timer */
+    uint64_t shared_size;                     /* filled by rewrite_swept */
+} SweptCopy;
+
+bool rewrite_swept(Survey *survey, SweptCopy *plan, const char *path, GError **error);

@@ -2,8 +2,9 @@
  * The code that an instrumented copy carries. Here it is only data. It makes system calls itself,
  * since it may run before libc is ready, or be part of libc.
  */
-#include "core/recording/shared_file.h"
+#include "core/rewrite/sweep_state.h"
 
+#include <asm/prctl.h>
 #include <sys/syscall.h>
 
 #define OPEN_FLAGS 0x80002 /* O_RDWR | O_CLOEXEC */
@@ -80,6 +81,10 @@ public runtime_start
 .Lstep_module:   .quad 0
 .Llabels_offset: .quad 0
 .Llabels_shift:  .quad 0
+.Lsites_offset:  .quad 0
+.Lslice_cycles:  .quad 0
+.Lhas_threads:   .quad 0
+.Ltimer:         .skip TIMER_ATTRIBUTE_BYTES
 .Lshared_path:   .skip 1024
 .Lfactor:        .quad TARGET_FACTOR
 
@@ -97,7 +102,20 @@ public runtime_attach
     movl $1, SHARED_ATTACHED(%rbx) /* so that a failure is not tried again */
     movl $1, SHARED_QUIET(%rbx)
 
-    mov $SYS_openat, %eax
+    /* A lane is found through fs, which a static program has yet to set. */
+    cmpl $0, .Lhas_threads(%rip)
+    je 3f
+    mov $SYS_arch_prctl, %eax
+    mov $ARCH_GET_FS, %edi
+    lea SHARED_BASES(%rbx), %rsi
+    syscall
+    cmpq $0, (%rsi)
+    jne 3f
+    mov $SYS_arch_prctl, %eax
+    mov $ARCH_SET_FS, %edi
+    syscall
+
+3:  mov $SYS_openat, %eax
     mov $-100, %edi
     lea .Lshared_path(%rip), %rsi
     mov $OPEN_FLAGS, %edx
@@ -303,6 +321,8 @@ public runtime_note_class
 9:  restore_flags
     restore %rcx
     ret
+
+#include "core/rewrite/sweep_runtime.inc"
 public runtime_end
 
     .subsection 1

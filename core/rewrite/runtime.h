@@ -1,7 +1,7 @@
 /* The code that an instrumented copy carries, from runtime.S. */
 #pragma once
 
-#include "core/recording/shared_file.h"
+#include "core/rewrite/sweep_state.h"
 
 #include <stdint.h>
 
@@ -9,6 +9,8 @@
 typedef struct {
     uint64_t shared_size, counter_count, table_offset, table_shift, step_module;
     uint64_t labels_offset, labels_shift;
+    uint64_t sites_offset, slice_cycles, has_threads;
+    uint8_t timer[TIMER_ATTRIBUTE_BYTES]; /* a perf_event_attr */
     char shared_path[1024];
 } RuntimeSettings;
 
@@ -22,6 +24,9 @@ extern const uint8_t runtime_start[], runtime_end[];
 /* Its routines, which keep all registers and flags; and the prefix of the target's increment. */
 extern const uint8_t runtime_attach[], runtime_note_target[], runtime_note_step[],
     runtime_note_class[], runtime_translate[], runtime_lock[];
+
+/* It changes the flags. */
+extern const uint8_t runtime_tick[];
 
 /* Offsets, up to a 0, of the ends of the instructions whose last four bytes must lead to the shared
  * file. */

@@ -74,6 +74,14 @@ double median_of(const GArray *values)
                  : NAN;
 }
 
+double trimmed_mean_of(const GArray *values)
+{
+    g_autoptr(GArray) sorted = sorted_copy(values);
+    unsigned cut = (sorted->len + 2) / 5;
+    g_array_set_size(sorted, sorted->len - cut);
+    return mean_of(g_array_remove_range(sorted, 0, cut));
+}
+
 Interval interval_around(double gain, double standard_error, unsigned freedom, unsigned pairs)
 {
     double reach = student_t(freedom) * standard_error;

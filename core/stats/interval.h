@@ -43,6 +43,7 @@ char *interval_phrase(const Interval *interval);
 /* These are NAN with too few values. */
 double mean_of(const GArray *values);
 double variance_of(const GArray *values);
+double trimmed_mean_of(const GArray *values); /* without the lowest fifth and the highest */
 double median_of(const GArray *values);
 
 typedef enum {

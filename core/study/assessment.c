@@ -7,7 +7,14 @@
 static const double LEAST_EXAMINED = 0.8, MOST_WAITING = 0.5, MOST_MITE = 0.2, MOST_UNCURED = 0.02,
                     MOST_IN_STUBS = 0.05;
 
+/* Sweeps of this much of the sampled time speak for the program, if they rule out such a gain. */
+static const double LEAST_SWEPT = 0.5, WIDEST_BOUND = 1.05;
+
 static const double MOST_QUEUED = 0.3, LEAST_QUEUED_SECONDS = 0.2;
+
+enum {
+    LONGEST_QUOTED = 200
+};
 
 #define COUNT "Count its branches and simulate the caches, with 'uopscope run --count -- COMMAND'."
 #define TRY "'uopscope try -- COMMAND'"
@@ -139,6 +146,33 @@ static bool is_mostly_generated(const Study *study)
     return lead > 0;
 }
 
+/* Only a command of our own recording can be run again. */
+static char *how_to_sweep(const Study *study)
+{
+    const GPtrArray *recordings = study->profile->recordings;
+    const RecordingHeader *header =
+        recordings->len ? ((Recording *)recordings->pdata[0])->header : NULL;
+    bool is_command = header && header->target && (header->exit_status >= 0 || header->signal) &&
+                      strlen(header->target) < LONGEST_QUOTED;
+    return g_strdup_printf("'uopscope run --sweep -- %s'", is_command ? header->target : "COMMAND");
+}
+
+static char *how_to_time(const Study *study, const Cure *cure)
+{
+    g_autofree char *sweep = how_to_sweep(study);
+    if (cure->gain.basis == BASIS_TIMED)
+        return g_strdup("'uopscope fix' prints a patch for the source, and 'uopscope apply -i "
+                        "RECORDING -o COPY BINARY' writes a copy with no rebuild.");
+    return study->sweeps->len
+               ? g_strdup(
+                     "This advice is not timed, since its function was not swept. Time it with " TRY
+                     ".")
+               : g_strdup_printf(
+                     "This advice is not timed. Time every placement with %s, or a copy "
+                     "with " TRY "; neither needs a rebuild.",
+                     sweep);
+}
+
 /* A doubt that was concluded before still comes first. */
 static bool offer_cures(Study *study)
 {
@@ -157,12 +191,17 @@ static bool offer_cures(Study *study)
         g_string_append_c(reason, ' ');
     g_string_append_printf(reason, "%s%u cure%s worth trying", has_more ? "At least " : "",
                            cures->len, cures->len == 1 ? " is" : "s are");
-    if (!isnan(best->gain.high))
+    if (best->gain.basis == BASIS_TIMED)
+        g_string_append_printf(reason, "%s for %s%s was timed at %.2fx (%.2f to %.2f)",
+                               cures->len == 1 ? "," : ". The best,",
+                               symbolize(best->location)->name, cures->len == 1 ? ", and" : ",",
+                               best->speedup, best->gain.low, best->gain.high);
+    else if (!isnan(best->gain.high))
         g_string_append_printf(
             reason, "%s for %s%s%s may give up to %.2fx", cures->len == 1 ? "," : ". The best,",
             best->location.address == NO_ADDRESS ? "all of " : "", symbolize(best->location)->name,
             cures->len == 1 ? ", and" : ",", best->gain.high);
-    g_autofree char *excess = excess_phrase(study);
+    g_autofree char *excess = excess_phrase(study), *timing = how_to_time(study, best);
     if (study->footprint.fit == FIT_BEYOND)
         g_string_append_printf(reason, ". %s", excess);
     conclude(study, ASSESSED_CURES, g_string_free(g_string_append_c(reason, '.'), FALSE),
@@ -170,7 +209,7 @@ static bool offer_cures(Study *study)
              : study->scope.by_loop_depth
                  ? "This code may never run: 'uopscope run -- COMMAND' shows what does, and " TRY
                    " times the gain, if any."
-             : cure_moves_code(best)     ? "Time it with " TRY ", which needs no rebuild."
+             : cure_moves_code(best)     ? timing
              : best->kind == CURE_LAYOUT ? how_to_lay_out(best->location.module)
              : best->kind == CURE_FLAG
                  ? "Make the change, and time the two builds with 'uopscope compare'. " TRY
@@ -269,11 +308,13 @@ static bool doubt_the_code(Study *study)
         /* What a doubtful hazard costs if the doubt is wrong, as it often is. */
         double doubt =
             finding->confidence == CONFIDENCE_LOW ? confidence_factor(CONFIDENCE_LOW) : 1;
-        cost += is_static ? 0 : finding->row.rank / doubt;
+        cost += is_static || finding->is_timed ? 0 : finding->row.rank / doubt;
     }
     double in_stubs = 0;
     array_each (StubRow, stub, study->lists[LIST_STUBS])
         in_stubs += stub->cure ? stub->row.share : 0;
+    Swept swept = study_sum_of_sweeps(study);
+    bool is_timed = swept.share >= LEAST_SWEPT * profile_share(study->profile, in_scope.time);
     bool is_cpu_known = true;
     pointers_each (const CpuModel, cpu, study->scope.cpus)
         is_cpu_known &= cpu_has_geometry(cpu);
@@ -296,7 +337,11 @@ static bool doubt_the_code(Study *study)
                  study->counting.decides || module_is_laid_out(main_module(study))
                      ? how_to_lay_out(main_module(study))
                      : COUNT);
-    else if (uncured || cost >= MOST_UNCURED)
+    else if (swept.bound > WIDEST_BOUND)
+        conclude(study, ASSESSED_UNKNOWN,
+                 g_strdup("The sweep showed no gain, but was too noisy to rule one out."),
+                 "Give the command more work, or let " TRY " sweep for longer.");
+    else if (uncured || (cost >= MOST_UNCURED && !is_timed))
         conclude(
             study, ASSESSED_UNKNOWN,
             g_strdup(
@@ -309,7 +354,7 @@ static bool doubt_the_code(Study *study)
                      100 * in_stubs),
                  "Remove them together, as with -fno-plt for the whole build, and time the two "
                  "builds with 'uopscope compare'.");
-    else if (mite >= MOST_MITE)
+    else if (mite >= MOST_MITE && !is_timed)
         conclude(study, ASSESSED_UNKNOWN,
                  g_strdup_printf("%.0f%% of the uops were measured to come from the legacy "
                                  "decoders, and no rule says why.",
@@ -323,10 +368,10 @@ static bool doubt_the_code(Study *study)
         conclude(study, ASSESSED_UNKNOWN,
                  g_strdup("No hazard is certain, but the linker decides where this code lies."),
                  "Lint the linked file.");
-    else if (!is_cpu_known)
+    else if (!is_cpu_known && !is_timed)
         conclude(study, ASSESSED_UNKNOWN, g_strdup("This CPU is not in uopscope's table."),
                  "Measure it with 'uopscope calibrate', or time other offsets with " TRY ".");
-    else if (footprint->fit == FIT_UNKNOWN)
+    else if (footprint->fit == FIT_UNKNOWN && !is_timed)
         conclude(
             study, ASSESSED_UNKNOWN,
             g_strdup_printf(
@@ -341,6 +386,12 @@ static void declare_clear(Study *study)
     bool has_dispatch_advice = false;
     array_each (DispatchRow, site, study->lists[LIST_DISPATCH])
         has_dispatch_advice |= site->advice != NULL;
+    if (study_sum_of_sweeps(study).functions) {
+        conclude(study, ASSESSED_CLEAR,
+                 g_strdup("No loop or stub was found that is worth changing."),
+                 "Look to the algorithm, memory or mispredicted branches.");
+        return;
+    }
     conclude(study, ASSESSED_CLEAR,
              g_strdup_printf("The %scode fits the front end's caches, and no rule finds a loop or "
                              "stub in it that is worth changing.",
@@ -350,6 +401,18 @@ static void declare_clear(Study *study)
                    " can still time offsets that no rule predicts."
                  : "Look to the algorithm, memory or mispredicted branches. " TRY
                    " can still time offsets that no rule predicts.");
+}
+
+static void give_the_bound(Study *study)
+{
+    Swept swept = study_sum_of_sweeps(study);
+    array_each (SweepRow, row, study->sweeps)
+        if (row->advice)
+            return;
+    if (!swept.functions || !isfinite(swept.bound))
+        return;
+    g_autofree char *reason = study->assessment.reason, *bound = swept_bound_sentence(swept);
+    study->assessment.reason = g_strjoin(" ", reason, bound, NULL);
 }
 
 void study_assess(Study *study)
@@ -375,6 +438,8 @@ void study_assess(Study *study)
                      ? "Look to the algorithm, memory or mispredicted branches."
                  : is_generated ? REALIGN_GENERATED
                                 : REALIGN_GO);
+    if (assessment->verdict != ASSESSED_CURES)
+        give_the_bound(study);
     if (is_narrowed(study))
         name_the_scope(study);
 }

@@ -49,8 +49,8 @@ static void add_flag(Study *study, Module *module, const Rule *rule)
 {
     double loss = 0, share = 0;
     array_each (Finding, finding, study->lists[LIST_FINDINGS])
-        if (finding->hazard.rule == rule && finding->row.location.module == module &&
-            finding->confidence > CONFIDENCE_LOW &&
+        if (!finding->is_timed && finding->hazard.rule == rule &&
+            finding->row.location.module == module && finding->confidence > CONFIDENCE_LOW &&
             !(finding->cure && finding->cure->worth_trying)) {
             loss += finding->hazard.loss;
             share += finding->row.share;

@@ -1,7 +1,7 @@
 /* The rows of a study. A figure that is not known is NAN, and a name that is not known is NULL. */
 #pragma once
 
-#include "core/cure/cure.h"
+#include "core/cure/sweep.h"
 #include "core/study/simulation.h"
 
 /* Every row opens with these, so that one piece of code can rank and trim them all. */
@@ -69,6 +69,7 @@ typedef struct {
     Basis basis;
     double expected_loss; /* its part of the time; without samples, of its function's */
     bool matters;         /* it is large and sure enough to be worth the user's time */
+    bool is_timed;        /* a sweep has shown what its function's placement costs */
     bool is_new;          /* not in the baseline */
     bool fails;           /* the check or gate that was asked for */
 
@@ -146,6 +147,14 @@ typedef struct {
     bool is_call;
     Basis basis;
 } DispatchRow;
+
+typedef struct {
+    Row row;
+    Sweep *sweep;
+    /* Unless it was not swept, or on another CPU than the advice is for. */
+    Cure *advice, *bypass; /* the first is NULL unless it gains; the second if none was timed */
+    double bound;          /* on the command's gain from any placement; else NAN */
+} SweepRow;
 
 /* How hard the program presses on one structure of the front end. */
 typedef struct {

@@ -78,6 +78,7 @@ void study_plan_what_matters(Study *study);
 void study_measure_footprint(Study *study, const Coverage *coverage);
 void study_weigh_pressure(Study *study);
 void study_cure_modules(Study *study);
+void study_take_stored_sweeps(Study *study);
 void study_warn_of_limits(Study *study);
 
 /* In read_ahead.c. No thread outlives the second, so a finished study may start commands. */

@@ -51,6 +51,9 @@ int cure_order(const void *left, const void *right)
     const Cure *a = *(Cure *const *)left, *b = *(Cure *const *)right;
     if (a->worth_trying != b->worth_trying)
         return COMPARE(b->worth_trying, a->worth_trying);
+    /* A modelled gain is the most that could be had, and would hide every timed one. */
+    if (a->worth_trying && (a->gain.basis == BASIS_TIMED) != (b->gain.basis == BASIS_TIMED))
+        return a->gain.basis == BASIS_TIMED ? -1 : 1;
     int order =
         isnan(a->gain.high) ? COMPARE(b->saving, a->saving) : COMPARE(b->gain.high, a->gain.high);
     order = order ? order : location_order(&a->location, &b->location);
@@ -117,6 +120,7 @@ static Study *study_empty(Profile *profile, const Scope *scope)
         .stub_share = NAN,
         .simulation = scope->by_loop_depth ? NULL : simulation_new(profile, scope->cpus->pdata[0]),
         .pressure = array_new(Pressure),
+        .sweeps = array_new(SweepRow),
         .cures = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)cure_free),
         .suspect = g_ptr_array_new_with_free_func(function_findings_free),
     };
@@ -135,6 +139,9 @@ void study_free(Study *study)
     array_each (Pressure, pressure, study->pressure)
         g_array_unref(pressure->culprits);
     g_array_unref(study->pressure);
+    array_each (SweepRow, row, study->sweeps)
+        sweep_free(row->sweep);
+    g_array_unref(study->sweeps);
     simulation_free(study->simulation);
     g_hash_table_unref(study->cures);
     g_ptr_array_unref(study->suspect);
@@ -206,6 +213,8 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
     for (int list = LIST_FUNCTIONS + 1; list < LIST_COUNT; list++)
         g_array_sort(study->lists[list], row_order);
     study_plan_what_matters(study);
+    if (!scope->by_loop_depth && !scope->check)
+        study_take_stored_sweeps(study);
     study_cure_modules(study);
     study_finish_reading(study);
     study_warn_of_limits(study);

@@ -56,6 +56,8 @@ typedef struct {
     GPtrArray *suspect; /* FunctionFindings, the costliest first */
     unsigned unplanned; /* of those */
 
+    GArray *sweeps; /* SweepRow */
+
     Counting counting;
     Simulation *simulation; /* or NULL */
     GArray *pressure;       /* Pressure, the costliest first */
@@ -68,6 +70,12 @@ typedef struct {
 static inline const CpuModel *study_cpu(const Study *study)
 {
     return study->scope.cpus->pdata[0];
+}
+
+/* The part of the command's time in which it was not waiting. */
+static inline double study_running_share(const Study *study)
+{
+    return study->assessment.waiting_share > 0 ? 1 - study->assessment.waiting_share : 1;
 }
 
 /* Fails if the scope's symbol or module matches nothing. The study refers to the profile. */
@@ -87,6 +95,20 @@ Cure *study_plan(Study *study, Location entry);
 
 /* The function's entry at another offset, as an alternative to its plan if it has one. */
 Cure *study_shift(Study *study, Location entry, unsigned offset);
+
+/* In swept.c. Takes it over, and lets it overrule the model. The verdict stays as it was. */
+void study_take_sweep(Study *study, Sweep *sweep);
+
+/* The functions whose placements were timed, and the most that any one placement could gain. */
+typedef struct {
+    unsigned functions;
+    double share, bound;
+} Swept;
+
+Swept study_sum_of_sweeps(const Study *study);
+
+/* The caller frees it. */
+char *swept_bound_sentence(Swept swept);
 
 /* In module_cures.c. The cure that lays a module out afresh, whether or not it is advised. */
 Cure *study_layout(Study *study, Module *module);

@@ -5,7 +5,6 @@
 #include "core/binary/relocations.h"
 #include "probes/host/host.h"
 #include "probes/host/process.h"
-#include "probes/record/recorder.h"
 #include "probes/run/bind_mount.h"
 #include "probes/run/stretches.h"
 #include "probes/run/timed_run.h"
@@ -51,9 +50,9 @@ static bool run_untimed(Bench *bench, const Program *program, char **variables, 
            note_failure(runner, error);
 }
 
-static bool run_hook(Runner *runner, const char *option, char **words, GError **error)
+bool runner_run_hook(Bench *bench, const char *option, char **words, GError **error)
 {
-    if (!words || run_untimed(&runner->bench, &(Program){.words = words}, NULL, error))
+    if (!words || run_untimed(bench, &(Program){.words = words}, NULL, error))
         return true;
     g_prefix_error(error, "%s: ", option);
     return false;
@@ -63,7 +62,7 @@ static bool run_hook(Runner *runner, const char *option, char **words, GError **
 static bool check_nothing_serves(Runner *runner, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (run_hook(runner, "--ready", runner->options->ready, &cause))
+    if (runner_run_hook(&runner->bench, "--ready", runner->options->ready, &cause))
         return fail(error, "--ready succeeds before the server is started; stop the one that is "
                            "running, or give this one another address");
     if (!runner->bench.interrupted && cause->code != ERROR_COMMAND_NOT_FOUND)
@@ -80,7 +79,7 @@ static bool begin_runs(Runner *runner, GError **error)
         bench_tell(bench, "this will take longer than the budget, to make the runs that a result "
                           "needs; Ctrl-C keeps what is known");
     }
-    return run_hook(runner, "--prepare", runner->options->prepare, error) &&
+    return runner_run_hook(&runner->bench, "--prepare", runner->options->prepare, error) &&
            (!runner->options->ready || bench->runs || check_nothing_serves(runner, error));
 }
 
@@ -97,7 +96,7 @@ static bool finish_runs(Runner *runner, TimedRun *runs, unsigned count, GError *
     runner->bench.runs += count;
     if (runner->bench.show_progress)
         runner->bench.show_progress(&runner->bench);
-    return run_hook(runner, "--cleanup", runner->options->cleanup, error);
+    return runner_run_hook(&runner->bench, "--cleanup", runner->options->cleanup, error);
 }
 
 /* The runs are prepared, and are made at the same time. */
@@ -207,15 +206,11 @@ static bool hinder(Bench *bench, const Program *program, Hindrance how, Outcome 
     return ran;
 }
 
-static bool record_run(Runner *runner, TimedRun *run, const char *path, GError **error)
+static bool record_run(Runner *runner, TimedRun *run, RecorderOptions options, GError **error)
 {
-    RecorderOptions options = {.path = path,
-                               .plan = {.frequency = host_sample_rate(SAMPLING_HERTZ),
-                                        .branches = BRANCHES_OFF,
-                                        .is_timer_only = runner->bench.samples_by_timer},
-                               .duration = runner->bench.timeout,
-                               .command = program_measured(run->program),
-                               .setup = &run->setup};
+    options.duration = runner->bench.timeout;
+    options.command = program_measured(run->program);
+    options.setup = &run->setup;
     g_autoptr(Recorder) recorder = recorder_start(&options, error);
     if (!recorder || (run->program->server && !driver_start(run, recorder->launch->pid, error)))
         return false;
@@ -236,22 +231,33 @@ static bool record_run(Runner *runner, TimedRun *run, const char *path, GError *
     return written && !stopped && recorder_finish(recorder, error);
 }
 
-static bool sample(Bench *bench, const Program *program, Profile *profile, Outcome *outcome,
+bool runner_record(Bench *bench, const Program *program, RecorderOptions options, Outcome *outcome,
                    GError **error)
 {
     Runner *runner = (Runner *)bench;
-    g_autofree char *path = g_build_filename(bench->directory, "run.data", NULL);
     g_auto(TimedRun) run = {0};
     if (!begin_runs(runner, error) || !timed_run_prepare(&run, &runner->settings, program, error) ||
-        !record_run(runner, &run, path, error))
+        !record_run(runner, &run, options, error))
         return note_failure(runner, error);
+    bool finished = finish_runs(runner, &run, 1, error);
+    *outcome = run.outcome;
+    return finished;
+}
+
+static bool sample(Bench *bench, const Program *program, Profile *profile, Outcome *outcome,
+                   GError **error)
+{
+    g_autofree char *path = g_build_filename(bench->directory, "run.data", NULL);
+    RecorderOptions options = {.path = path,
+                               .plan = {.frequency = host_sample_rate(SAMPLING_HERTZ),
+                                        .branches = BRANCHES_OFF,
+                                        .is_timer_only = bench->samples_by_timer}};
     g_autoptr(GPtrArray) copies = g_ptr_array_new();
     if (program->stand_ins)
         array_each (StandIn, stand_in, program->stand_ins)
             g_ptr_array_add(copies, stand_in->copy);
-    bool finished = finish_runs(runner, &run, 1, error);
-    *outcome = run.outcome;
-    return finished && profile_read(profile, path, &(BinarySearch){.copies = copies}, error);
+    return runner_record(bench, program, options, outcome, error) &&
+           profile_read(profile, path, &(BinarySearch){.copies = copies}, error);
 }
 
 /* Without namespaces, only the command's own executable can be replaced, by running the copy. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/experiment/bench.h"
+#include "probes/record/recorder.h"
 
 typedef struct {
     double budget, timeout, threshold, precision;
@@ -17,6 +18,13 @@ typedef struct {
 
 /* The options must outlive it. Until it is freed, Ctrl-C only makes its next operation fail. */
 Bench *runner_new(const RunnerOptions *options, GError **error);
+
+/* One run of the program, between the hooks, into a recording that is made as `options` say. */
+bool runner_record(Bench *bench, const Program *program, RecorderOptions options, Outcome *outcome,
+                   GError **error);
+
+/* Runs --prepare or --cleanup, whose name is `option`. There may be no words. */
+bool runner_run_hook(Bench *bench, const char *option, char **words, GError **error);
 
 /* Removes its scratch directory. */
 void runner_free(Bench *bench);

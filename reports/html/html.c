@@ -10,10 +10,10 @@
 
 EMBEDDED(page_template, ASSET("page.html"));
 EMBEDDED(page_style, ASSET("page.css"));
-EMBEDDED(page_script,
-         ASSET("elements.js") ASSET("table.js") ASSET("statements.js") ASSET("map.js")
-             ASSET("listing.js") ASSET("heat.js") ASSET("rows.js") ASSET("report.js")
-                 ASSET("chart.js") ASSET("timings.js") ASSET("calibration.js") ASSET("main.js"));
+EMBEDDED(page_script, ASSET("elements.js") ASSET("table.js") ASSET("statements.js") ASSET("map.js")
+                          ASSET("listing.js") ASSET("heat.js") ASSET("rows.js") ASSET("report.js")
+                              ASSET("chart.js") ASSET("sweeps.js") ASSET("timings.js")
+                                  ASSET("calibration.js") ASSET("main.js"));
 
 enum {
     LONGEST_TEXT = 4000

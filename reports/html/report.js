@@ -2,7 +2,7 @@
 /* global html, section, table, tag, known, percent, fixed, basename, phraseOf */
 /* global groupsOf, statementList, notesOn, linkTo, functionLink, listingPart, heatPart, stacked */
 /* global TIME_COLUMN, functionColumns, loopColumns, windowColumns, branchColumns, stubColumns */
-/* global dispatchColumns */
+/* global dispatchColumns, sweepsPart */
 // The page for run, report and lint.
 
 function omittedNote(count) {
@@ -48,7 +48,7 @@ function advicePart(result) {
         html(
           "details",
           {},
-          html("summary", {}, "Further cures (modelled, not timed)"),
+          html("summary", {}, `Further cures (modelled${result.sweeps.length ? " unless they say" : ", not"} timed)`),
           statementList(further),
         ),
     )
@@ -173,6 +173,7 @@ function reportPage(result) {
     decorate: (text, label) => (label === "Hot" ? withFunctionLinks(result, text) : text),
     parts: [
       advicePart(result),
+      sweepsPart(result),
       functionsPart(result),
       known(result.heat) && heatPart(result),
       result.pressure.length > 0 && pressurePart(result),

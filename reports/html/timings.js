@@ -1,15 +1,8 @@
 "use strict";
 /* global html, section, table, chart, known, percent, fixed, basename, nameOf, phraseOf */
-/* global notesOn */
+/* global notesOn, sweepsPart, OFFSET_AXIS, relativeAxis */
 // The pages for try, compare and scale.
 
-const OFFSET_AXIS = {
-  title: "entry offset, modulo 64",
-  range: [-2, 65],
-  ticks: [0, 16, 32, 48],
-  format: String,
-};
-const relativeAxis = (title) => ({ title, format: (value) => String(Number(value.toFixed(3))) });
 const intervalOf = (row) =>
   known(row.low) ? `${fixed(row.low, 3)} to ${fixed(row.high, 3)}` : null;
 
@@ -27,65 +20,22 @@ const VERDICT_COLUMNS = [
 const withReason = (text, { reason }) => [text, reason && html("div", { class: "faint" }, reason)];
 
 function layoutOf({ kind, plan, alternative_to }) {
-  const role = alternative_to ? "alternative" : { control: "control", plan: "the plan" }[kind];
+  const role = alternative_to ? "alternative" : kind === "plan" && "the plan";
   const label = role ? ` (${role})` : "";
   if (plan.bypass_plt) return `calls past the PLT${label}`;
   return `entry at ${plan.offset}${plan.pads.length ? `, ${plan.pads.length} pads` : ""}${label}`;
 }
 
-function trialSection(control, trials) {
-  const own = trials.filter(
-    (trial) => trial.module === control.module && trial.address === control.address,
-  );
-  const pointsOf = (keep) =>
-    own
-      .filter((trial) => trial !== control && trial.speedup && keep(trial))
-      .map((trial) => ({
-        x: trial.plan.offset,
-        y: 1 / trial.speedup,
-        low: trial.high && 1 / trial.high,
-        high: trial.low && 1 / trial.low,
-        hint: `${layoutOf(trial)}: ${trial.verdict}`,
-      }));
-  const isPlain = (trial) => !trial.plan.bypass_plt && !trial.plan.pads.length;
-  const series = [
-    {
-      name: "control",
-      shape: "square",
-      points: [{ x: control.plan.offset, y: 1, hint: "the control" }],
-    },
-    {
-      name: "offsets",
-      shape: "circle",
-      points: pointsOf((trial) => trial.verdict !== "faster" && isPlain(trial)),
-    },
-    {
-      name: "pads, no PLT",
-      shape: "diamond",
-      points: pointsOf((trial) => trial.verdict !== "faster" && !isPlain(trial)),
-    },
-    {
-      name: "confirmed",
-      shape: "circle",
-      solid: true,
-      points: pointsOf((trial) => trial.verdict === "faster"),
-    },
-  ];
+const isOfSameFunction = (one, other) => one.module === other.module && one.address === other.address;
+
+function trialSection(first, trials) {
   return section(
-    [nameOf(control), ` in ${basename(control.module)}, ${percent(control.share)} of the sampled time`],
-    own.some((trial) => trial.speedup) &&
-      chart(
-        "Time against offset, with 95% intervals; lower is faster",
-        OFFSET_AXIS,
-        relativeAxis("time over the control's"),
-        series,
-        1,
-      ),
-    table("Layouts", own, [
-      ["layout", (row) => withReason(layoutOf(row), row)],
+    [nameOf(first), ` in ${basename(first.module)}, ${percent(first.share)} of the sampled time`],
+    table("Layouts", trials.filter((trial) => isOfSameFunction(trial, first)), [
+      ["against the original", (row) => withReason(layoutOf(row), row)],
       ...VERDICT_COLUMNS,
       [">in copy", (row) => percent(row.moved_share)],
-      ["from source", (row) => (row === control ? null : row.reproducible ? "yes" : "no")],
+      ["from source", (row) => (row.reproducible ? "yes" : "no")],
     ]),
   );
 }
@@ -117,7 +67,7 @@ function moduleSection(result) {
     ...trial,
     what: `${layouts.map((each) => basename(each.module)).join(", ")} laid out afresh, against the original`,
   }));
-  if (trials.some((trial) => trial.kept && trial.kind !== "layout"))
+  if (kept?.cures.length > 1 && trials.some((trial) => trial.kept && trial.kind !== "layout"))
     rows.push({ ...kept, what: "the winners together, against the original" });
   for (const trial of trials.filter((each) => each.flags))
     rows.push({ ...trial, what: `built with ${trial.flags}, against the same build without` });
@@ -136,14 +86,15 @@ function moduleSection(result) {
 }
 
 function tryPage(result) {
-  const controls = result.trials.filter((trial) => trial.kind === "control");
+  const moves = result.trials.filter((trial) => !["layout", "build"].includes(trial.kind));
+  const firsts = moves.filter((trial) => trial === moves.find((each) => isOfSameFunction(each, trial)));
   return {
     subject: result.target,
     parts: [
       benchmarkSection(result, ["before", "after"]),
       moduleSection(result),
-      ...controls.map((each) => trialSection(each, result.trials)),
-      notesOn(result, "controls"),
+      ...firsts.map((each) => trialSection(each, moves)),
+      sweepsPart(result),
     ],
   };
 }

@@ -284,6 +284,7 @@ json_t *report_document(const View *view)
                   json_figure(study->stub_share), "cures", cures, "padding", plans));
     json_with(document, json_pack("{so so}", "counting", counting_json(study), "pressure",
                                   pressure_json(view)));
+    json_object_set_new(document, "sweeps", sweeps_json(study));
     json_object_set_new(document, "calibration",
                         calibration_json(study_cpu(study)->core->calibration));
     for (int i = 0; i < LIST_COUNT; i++) {

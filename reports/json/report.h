@@ -28,6 +28,9 @@ json_t *footprint_json(const Study *study);
 json_t *counting_json(const Study *study);
 json_t *pressure_json(const View *view);
 
+/* In sweeps.c. */
+json_t *sweeps_json(const Study *study);
+
 json_t *report_document(const View *view);
 
 /* The keys that describe the recordings and their modules. */

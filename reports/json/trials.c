@@ -24,12 +24,14 @@ static json_t *kept_json(const Candidate *kept)
 
 static json_t *trial_json(const TrialReport *result, const Trial *trial)
 {
-    static const char *const kinds[] = {
-        [TRIAL_CONTROL] = "control",   [TRIAL_PLAN] = "plan",     [TRIAL_OFFSET] = "offset",
-        [TRIAL_BYPASS] = "plt-bypass", [TRIAL_LAYOUT] = "layout", [TRIAL_BUILD] = "build"};
-    json_t *row = json_with(location_json(trial->cure->location),
-                            json_pack("{so ss}", "share", json_figure(trial->control->cure->share),
-                                      "kind", kinds[trial->kind]));
+    static const char *const kinds[] = {[TRIAL_PLAN] = "plan",
+                                        [TRIAL_OFFSET] = "offset",
+                                        [TRIAL_BYPASS] = "plt-bypass",
+                                        [TRIAL_LAYOUT] = "layout",
+                                        [TRIAL_BUILD] = "build"};
+    json_t *row = json_with(
+        location_json(trial->cure->location),
+        json_pack("{so ss}", "share", json_figure(trial->cure->share), "kind", kinds[trial->kind]));
     json_with(json_with(row, trial_file_entry(trial->cure)),
               interval_json(&trial->candidate->interval));
     bool is_kept = trial_is_kept(result, trial);
@@ -37,8 +39,6 @@ static json_t *trial_json(const TrialReport *result, const Trial *trial)
                              cure_ids_json(trial->candidate->variant, trial->cure)));
     json_with(row, is_kept ? trial_file_rewriting(trial->cure)
                            : json_pack("{sn sn}", "code_digest", "order"));
-    if (trial->kind == TRIAL_CONTROL)
-        json_with(row, json_pack("{sn sn}", "cure", "alternative_to"));
     return json_with(row, json_pack("{so sb ss so}", "moved_share",
                                     json_figure(trial->candidate->variant->moved_share),
                                     "confirmed", trial->candidate->confirmed, "verdict",
@@ -56,14 +56,14 @@ json_t *trials_document(const void *data)
         json_array_append_new(trials, trial_json(result, trial));
     return json_with(
         document_new("try", result->experiment->warnings),
-        json_pack("{so si s{si} so so so so so so so so so}", "summary", json_text(result->summary),
-                  "trial_format", result->layout || result->options.build ? TRIAL_FORMAT : 1,
-                  "omitted", "trials", (int)result->omitted, "target", json_text(result->command),
-                  "advice_cpus", cpus_json(result->study, UINT64_MAX), "modules",
-                  modules_json(result->study->profile), "timing",
-                  method_json(&result->experiment->method), "saved", json_text(result->saved),
-                  "benchmarks", benchmarks_json(result->benchmarks), "kept",
-                  kept_json(result->kept), "cures", cures, "trials", trials));
+        json_pack(
+            "{so si s{si} so so so so so so so so so so}", "summary", json_text(result->summary),
+            "trial_format", result->layout || result->options.build ? TRIAL_FORMAT : 1, "omitted",
+            "trials", 0, "target", json_text(result->command), "advice_cpus",
+            cpus_json(result->study, UINT64_MAX), "modules", modules_json(result->study->profile),
+            "timing", method_json(&result->experiment->method), "saved", json_text(result->saved),
+            "benchmarks", benchmarks_json(result->benchmarks), "kept", kept_json(result->kept),
+            "cures", cures, "trials", trials, "sweeps", sweeps_json(result->study)));
 }
 
 void trials_json(Page *page, const void *result)

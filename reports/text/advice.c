@@ -16,6 +16,8 @@ char *change_phrase(const Finding *finding)
         return g_strdup(finding->cure->how);
     if (finding->remedy)
         return text_sentence(finding->remedy);
+    if (finding->is_timed)
+        return g_strdup(finding->doubt);
     if (!finding->pad.bytes)
         return g_strdup("No single pad clears it.");
     g_autofree char *pad = pad_phrase(finding->row.location.module, &finding->pad);
@@ -127,6 +129,10 @@ static void put_title(Page *page, const Study *study, const Headline *headline, 
         say_finding(title, study, finding);
     else if (headline->stub)
         say_stub(title, headline->stub);
+    else if (cure->gain.basis == BASIS_TIMED)
+        g_string_printf(title, "%s is faster %s", symbolize(cure->location)->name,
+                        cure->kind == CURE_PLT_BYPASS ? "without its PLT stubs"
+                                                      : "in another place");
     else
         g_string_printf(title, "%s cure for %s", cure_kind_name(cure->kind),
                         symbolize(cure->location)->name);
@@ -162,14 +168,23 @@ void put_headline(Page *page, const View *view, const Headline *headline, unsign
         g_autofree char *pad = pad_phrase(finding->row.location.module, &finding->pad);
         page_paragraph(page, STYLE_DIM, INDENT, "An alternative, for this finding alone: %s.", pad);
     }
-    if (cure && !isnan(cure->gain.high))
+    bool is_timed = cure && cure->gain.basis == BASIS_TIMED;
+    if (is_timed)
+        page_paragraph(
+            page, STYLE_PLAIN, "   Gain     ",
+            "%.3fx for the whole command (95%% interval %.3f to %.3f); timed by a sweep.",
+            cure->speedup, cure->gain.low, cure->gain.high);
+    else if (cure && !isnan(cure->gain.high))
         page_paragraph(page, STYLE_PLAIN, "   Gain     ",
                        "%.2fx to %.*fx for the whole command; %s, not timed.", cure->gain.low,
                        cure->gain.high < 1.01 ? 3 : 2, cure->gain.high,
                        basis_name(cure->gain.basis));
     if (cure && cure->risk)
         page_paragraph(page, STYLE_PLAIN, "   Catch    ", "%s", cure->risk);
-    else if (finding && isfinite(finding->row.rank)) /* a failed check is a fact */
+    else if (is_timed && cure->kind != CURE_PLT_BYPASS && !cure->source.reproducible)
+        page_paragraph(page, STYLE_PLAIN, "   Catch    ",
+                       "A compiler cannot reproduce this placement, but a copy from apply has it.");
+    else if (finding && !is_timed && isfinite(finding->row.rank)) /* a failed check is a fact */
         page_paragraph(page, STYLE_PLAIN, "   How sure ", "Confidence %s, %s. %s",
                        confidence_name(finding->confidence), basis_name(finding->basis),
                        finding->doubt ? finding->doubt : "");

@@ -13,11 +13,14 @@ static void put_further_cures(Page *page, const View *view)
             !(cure->worth_trying || scope_is_focused(&view->study->scope)))
             continue;
         if (!any)
-            page_heading(page,
-                         "Further cures (modelled; a plan serves all of a function's findings)");
+            page_heading(
+                page, view->study->sweeps->len
+                          ? "Further cures (modelled unless they say timed)"
+                          : "Further cures (modelled; a plan serves all of a function's findings)");
         any = true;
-        g_autofree char *label = isnan(cure->gain.high)
-                                     ? g_strdup("  ")
+        g_autofree char *label = isnan(cure->gain.high) ? g_strdup("  ")
+                                 : cure->gain.basis == BASIS_TIMED
+                                     ? g_strdup_printf("  timed %.3fx  ", cure->speedup)
                                      : g_strdup_printf("  up to %.3fx  ", cure->gain.high);
         put_cure(page, label, cure);
     }
@@ -93,6 +96,8 @@ void report_text(Page *page, const void *result)
     }
     page_topic(page, "cures");
     put_further_cures(page, view);
+    put_sweeps(page, view->study);
+    page_topic(page, "cures");
     put_lesser_findings(page, view);
     put_stubs(page, view);
     put_tables(page, view);

@@ -14,6 +14,9 @@ void put_cure(Page *page, const char *label, const Cure *cure);
 void put_listing(Page *page, const Listing *listing, bool with_source);
 void put_tables(Page *page, const View *view);
 
+/* In sweeps.c. A plot for each function that was swept, and the reason for each that was not. */
+void put_sweeps(Page *page, const Study *study);
+
 /* A line for the rows of a list that were left out, if any were. */
 void put_omitted(Page *page, const View *view, ListKind list);
 

@@ -2,11 +2,8 @@
 #include "core/base/text.h"
 #include "core/jobs/try/try.h"
 #include "reports/formats.h"
+#include "reports/text/report.h"
 #include "reports/text/timing.h"
-
-enum {
-    MOST_OFFSETS_SHOWN = 8
-};
 
 static void put_verdict(Page *page, const TrialReport *result)
 {
@@ -22,9 +19,10 @@ static void put_verdict(Page *page, const TrialReport *result)
         if (also)
             page_paragraph(page, STYLE_GOOD, "          ", "%s", also);
     }
-    g_autofree char *together = result->kept && result->kept != result->layout
-                                    ? interval_phrase(&result->kept->interval)
-                                    : NULL;
+    g_autofree char *together =
+        result->kept && result->kept != result->layout && result->kept->variant->cures->len > 1
+            ? interval_phrase(&result->kept->interval)
+            : NULL;
     if (together)
         page_paragraph(page, STYLE_GOOD, "Together  ",
                        "%s against the original, on %u fresh pairs.", together,
@@ -56,42 +54,45 @@ static void add_row(Table *table, const Trial *trial)
     table_percent(table, trial->candidate->variant->moved_share);
     table_cell(table, "%s",
                trial->kind == TRIAL_BUILD         ? "yes"
-               : trial->control == trial          ? "-"
+               : trial->kind == TRIAL_LAYOUT      ? "-"
                : trial->cure->source.reproducible ? "yes"
                                                   : "no");
     table_cell(table, "%s",
-               trial->is_unconfirmed ? "not confirmed" : verdict_name(trial->candidate->verdict));
+               trial_is_unconfirmed(trial) ? "not confirmed"
+                                           : verdict_name(trial->candidate->verdict));
 }
 
-static void put_function(Page *page, const TrialReport *result, const Trial *control)
+static bool is_of(const Trial *trial, const Trial *first)
 {
-    const Cure *function = control->cure;
-    g_autofree char *name = trial_function_phrase(control);
+    return trial_is_of_function(trial) &&
+           location_equal(&trial->cure->location, &first->cure->location);
+}
+
+static void put_function(Page *page, const TrialReport *result, const Trial *first)
+{
+    const Cure *function = first->cure;
+    g_autofree char *name = trial_function_phrase(first);
     page_heading(page, "%s in %s, %.1f%% of the sampled time", name,
                  text_basename(function->location.module->path), 100 * function->share);
-    if (control->candidate->verdict == VERDICT_NOT_TRIED && !control->candidate->interval.pairs &&
-        isnan(control->candidate->variant->moved_share)) {
-        page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s", control->reason);
-        return;
+    Table *table = NULL;
+    pointers_each (Trial, trial, result->trials) {
+        if (!is_of(trial, first) || trial->candidate->verdict == VERDICT_NOT_TRIED)
+            continue;
+        table = table ? table
+                      : TABLE("against the original", ">speed-up", ">low", ">high", ">pairs",
+                              ">in copy", "from source", "verdict");
+        add_row(table, trial);
     }
-    Table *table = TABLE("layout (modulo 64)", ">speed-up", ">low", ">high", ">pairs", ">in copy",
-                         "from source", "verdict");
-    add_row(table, control);
-    unsigned offsets = 0;
-    pointers_each (Trial, trial, result->trials)
-        if (trial->control == control && trial != control &&
-            (trial->kind != TRIAL_OFFSET || trial->candidate->confirmed ||
-             ++offsets <= MOST_OFFSETS_SHOWN))
-            add_row(table, trial);
-    page_table(page, table);
-    if (offsets > MOST_OFFSETS_SHOWN)
-        page_line(page, STYLE_DIM, "  (%u slower offsets; the JSON has them)",
-                  offsets - MOST_OFFSETS_SHOWN);
+    if (table)
+        page_table(page, table);
     g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
-    pointers_each (Trial, trial, result->trials)
-        if (trial->control == control && trial->candidate->verdict == VERDICT_NOT_TRIED &&
+    pointers_each (Trial, trial, result->trials) {
+        bool is_untried = trial->candidate->verdict == VERDICT_NOT_TRIED;
+        if (is_of(trial, first) && trial->reason && (is_untried || !isnan(trial->swept.low)) &&
             g_hash_table_add(said, (char *)trial->reason))
-            page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s", trial->reason);
+            page_paragraph(page, STYLE_WARNING,
+                           is_untried ? "  not tried: " : "  not confirmed: ", "%s", trial->reason);
+    }
 }
 
 static void put_layout(Page *page, const TrialReport *result)
@@ -153,19 +154,10 @@ void trials_text(Page *page, const void *data)
     put_builds(page, result);
     put_layout(page, result);
     page_topic(page, "rows");
-    bool has_controls = false;
+    g_autoptr(GHashTable) shown = g_hash_table_new(location_hash, location_equal);
     pointers_each (Trial, trial, result->trials)
-        if (trial->kind == TRIAL_CONTROL) {
+        if (trial_is_of_function(trial) && g_hash_table_add(shown, &trial->cure->location))
             put_function(page, result, trial);
-            has_controls = true;
-        }
-    if (has_controls) {
-        page_topic(page, "controls");
-        page_end_line(page);
-        page_paragraph(
-            page, STYLE_DIM, "",
-            "A control is the function moved but at the same offset, timed against the original. "
-            "The other layouts are timed against it. Speed-ups are of the whole command.");
-    }
+    put_sweeps(page, result->study);
     page_warnings(page, result->experiment->warnings);
 }

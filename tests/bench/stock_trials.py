@@ -16,7 +16,7 @@ def describe(name, command):
                            os.environ.get("BUDGET", "8"), "--", *command],
                           capture_output=True, text=True, stdin=subprocess.DEVNULL, check=True)
     result = json.loads(done.stdout)
-    timed = [row for row in result["trials"] if row["kind"] != "control" and row["pairs"]]
+    timed = [row for row in result["trials"] if row["pairs"]]
     kept = result["kept"]
     if not kept:
         return f"| {name} | {len(timed)} | nothing | |"

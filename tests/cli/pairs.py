@@ -39,6 +39,10 @@ def speedup(base, other, words, source=os.devnull, user=None):
         step = 1 if pair % 2 else -1
         before, after = cpu_seconds([base, other][::step], words, source, user)[::step]
         logs.append(math.log(before / after))
+    return phrase(logs)
+
+
+def phrase(logs):
     mean = statistics.mean(logs)
     margin = STUDENT_95[min(PAIRS - 1, len(STUDENT_95)) - 1] * statistics.stdev(logs) / PAIRS ** 0.5
     return f"{math.exp(mean):.3f} ({math.exp(mean - margin):.3f} to {math.exp(mean + margin):.3f})"

@@ -29,7 +29,7 @@ def need_namespaces():
 
 
 def first_look(*words, **options):
-    """The result with next to no time for more than the controls' first run."""
+    """The result with next to no time for more than a first run of each function's copy."""
     return support.result("try", "--budget", "0.1", *words, **options)
 
 
@@ -61,7 +61,6 @@ def test_the_known_winner_is_found_confirmed_and_saved(aligned):
     (cure,) = [cure for cure in result["cures"] if cure["id"] == winner["cure"]]
     assert cure["gain"] == {"low": 2, "high": 2, "basis": "timed"}
     assert winner["moved_share"] >= 0.9 and result["timing"]["pairing"] == "alternate"
-    assert by_offset(result)[0]["kind"] == "control"
     assert by_offset(result)[16]["verdict"] == "no-difference"
     assert support.run("./best", "cost").stdout == "cost: 1,000.0 ns\n"
     assert pathlib.Path(aligned).read_bytes() == original
@@ -69,14 +68,14 @@ def test_the_known_winner_is_found_confirmed_and_saved(aligned):
 
 def lay_out(*options):
     """The cost is a third in any copy, and half of that with the entry at 32."""
-    support.uopscope("record", "--count", "-o", "train.data", "--", "./aligned", "cost")
+    support.uopscope("record", "--count", "-o", "train.data", "--", "./aligned")
     return whole_search("-i", "train.data", *METRIC, *options, "--", "./aligned", "layout")
 
 
 def test_a_layout_and_an_offset_are_kept_together_and_applied_again(aligned):
     result = lay_out("--save-dir", "out", "--trial", "kept.trial")
     kept = {row["kind"]: row for row in result["trials"] if row["kept"]}
-    assert (kept["layout"]["speedup"], kept["offset"]["speedup"]) == pytest.approx((3, 2))
+    assert (kept["layout"]["speedup"], kept["offset"]["speedup"]) == pytest.approx((3, 6))
     assert result["kept"]["low"] == pytest.approx(6) and result["trial_format"] == 2
     assert support.run("out/aligned", "layout").stdout == "cost: 500 ns\n"
     support.uopscope("apply", "--trial", "kept.trial", "-o", "again", aligned)
@@ -96,7 +95,7 @@ def test_a_layout_that_is_slower_is_not_saved(aligned):
 
 def test_a_recording_of_another_program_wins_nothing(aligned):
     shutil.copy(aligned, "other")
-    support.uopscope("record", "--count", "-o", "train.data", "--", "./other", "cost")
+    support.uopscope("record", "--count", "-o", "train.data", "--", "./other")
     result = support.result("try", "--budget", 1, "-i", "train.data", "--", "sh", "-c",
                             "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done")
     layout = layout_of(result, "other")
@@ -131,7 +130,7 @@ def test_the_plan_is_the_same_cure_in_report_fix_and_try(build):
     assert [change["cure"] for change in support.result("fix", *inputs)["changes"]] == [plan]
     result = first_look(*inputs, "--", binary)
     named = {row["kind"]: (row["cure"], row["alternative_to"]) for row in result["trials"]}
-    assert (named["control"], named["plan"]) == ((None, None), (plan, None))
+    assert named["plan"] == (plan, None)
     assert plan in [cure["id"] for cure in result["cures"]]
 
 
@@ -149,7 +148,7 @@ def test_a_copy_that_behaves_differently_is_not_tried(aligned, mode, options, wo
 def test_output_that_varies_is_said_and_not_compared(aligned):
     result = first_look("--", aligned, "pid")
     assert "output-varies" in support.warning_codes(result)
-    assert by_offset(result)[0]["moved_share"] >= 0.9
+    assert result["trials"][0]["moved_share"] >= 0.9
 
 
 @pytest.mark.parametrize("words, reason", [
@@ -186,8 +185,8 @@ def test_a_library_found_by_origin_under_a_script(build, tags):
     support.tool("gcc", "-o", "program", support.WORKLOADS / "moving/runs_library.c", "-Llib",
                  "-laligned", f"-Wl,-rpath,$ORIGIN/lib,{tags}")
     result = first_look(*METRIC, "--", "sh", "-c", "./program cost; ./program")
-    control = result["trials"][0]
-    assert control["module"].endswith("libaligned.so") and control["moved_share"] >= 0.9
+    trial = result["trials"][0]
+    assert trial["module"].endswith("libaligned.so") and trial["moved_share"] >= 0.9
     assert "output-varies" not in support.warning_codes(result)
 
 
@@ -196,11 +195,11 @@ def test_a_library_found_by_origin_under_a_script(build, tags):
 def test_indirect_jumps_stay_in_the_copy(build, function, flags):
     recording.need_recording()
     binary = build("moving/awkward.cc", "-O2", *flags, compiler="g++")
-    control = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
+    trial = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
     # A sum of a label and an offset is the old label, which leads back to the old code.
     escapes = function == "by_differences"
-    assert (control["moved_share"] < 0.9) == escapes
-    assert ("spent in the copy" in (control["reason"] or "")) == escapes
+    assert (trial["moved_share"] < 0.9) == escapes
+    assert ("spent in the copy" in (trial["reason"] or "")) == escapes
 
 
 def test_a_caller_of_the_plt_gets_a_bypass(build):
@@ -228,8 +227,9 @@ def test_a_recording_can_name_the_hot_code(aligned):
 def test_ctrl_c_reports_and_leaves_nothing_behind(aligned):
     os.mkdir("scratch")
     with recording.started(support.UOPSCOPE, "try", "--budget", "600", "--format", "json", "--",
-                           aligned, env={**os.environ, "TMPDIR": "scratch"}) as process:
-        recording.wait_until(lambda: len(list(pathlib.Path("scratch").glob("*/*/aligned"))) > 2)
+                           "sh", "-c", "./aligned; sleep 0.5",
+                           env={**os.environ, "TMPDIR": "scratch"}) as process:
+        recording.wait_until(lambda: list(pathlib.Path("scratch").glob("*/*/aligned")))
         process.send_signal(signal.SIGINT)
         output = process.communicate(timeout=60)[0]
     assert "interrupted" in support.warning_codes(json.loads(output))

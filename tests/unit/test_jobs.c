@@ -146,9 +146,9 @@ static void try_refuses_a_copy_that_misbehaves(void **state)
 static void try_reports_what_it_has_at_ctrl_c(void **state)
 {
     g_autoptr(Tried) tried =
-        try_with((Script){.gain = 0.5, .noise = 0.01, .budget = 600, .interrupt_at = 4});
+        try_with((Script){.gain = 0.5, .noise = 0.01, .budget = 600, .interrupt_at = 3});
     assert_true(warns(tried->result->experiment->warnings, "interrupted"));
-    assert_true(trial_at(tried, "hot", 48)->is_unconfirmed && !tried->result->best);
+    assert_true(trial_is_unconfirmed(trial_at(tried, "hot", 48)) && !tried->result->best);
 }
 
 static void a_variant_has_a_copy_of_each_module_with_cures(void **state)

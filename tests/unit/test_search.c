@@ -1,4 +1,4 @@
-/* Whole searches on simulated noise, and the intervals that they rest on. */
+/* Decisions on simulated noise, and the intervals that they rest on. */
 #include "core/experiment/experiment.h"
 #include "tests/unit/scripted_bench.h"
 
@@ -10,7 +10,7 @@
 
 enum {
     SIMULATIONS = 1000,
-    CANDIDATES = 64
+    CANDIDATES = 4
 };
 
 /* A pair takes about a second. Only the command "best" has the gain. */
@@ -19,7 +19,7 @@ static double half_a_second(const Script *script, char **words, unsigned offset)
     return 0.5 / (g_str_equal(words[0], "best") ? 1 + script->gain : 1);
 }
 
-/* How many searches call a candidate faster. With a gain, only the one that has it counts. */
+/* How many experiments call a candidate faster. With a gain, only the one that has it counts. */
 static unsigned count_wins(Script script, double gain, unsigned among, unsigned groups)
 {
     Variant usual = {{(char *[]){"usual", NULL}}}, best = {{(char *[]){"best", NULL}}};
@@ -29,14 +29,12 @@ static unsigned count_wins(Script script, double gain, unsigned among, unsigned 
     for (; script.seed < SIMULATIONS; script.seed++) {
         g_autoptr(ScriptedBench) bench = scripted_bench_new(script);
         g_autoptr(Experiment) experiment = experiment_new(bench, 1);
-        for (unsigned i = 0; i <= CANDIDATES; i++) {
+        for (unsigned i = 0; i < CANDIDATES; i++) {
             Candidate *candidate =
-                experiment_add(experiment, &usual, i == 1 + script.seed % among ? &best : &usual);
+                experiment_add(experiment, &usual, i == script.seed % among ? &best : &usual);
             candidate->group = i % groups;
-            candidate->preferred = i <= 3 * groups;
-            candidate->is_control = i == 0;
         }
-        experiment_search(experiment);
+        experiment_decide(experiment, experiment->candidates);
         bool won = false;
         pointers_each (Candidate, candidate, experiment->candidates)
             won |=
@@ -58,12 +56,10 @@ static void no_difference_is_rarely_called_faster(void **state)
                     15);
 }
 
-/* 150 pairs are the default budget for a command of 0.1 s; that admits some 22 layouts. */
+/* 150 pairs are the default budget for a command of 0.1 s. */
 static void one_layout_with_three_percent_is_found_under_two_percent_noise(void **state)
 {
-    assert_in_range(count_wins((Script){.noise = 0.02, .budget = 150}, 0.03, 16, 1), 800,
-                    SIMULATIONS);
-    assert_in_range(count_wins((Script){.noise = 0.02, .budget = 600}, 0.03, CANDIDATES, 1), 800,
+    assert_in_range(count_wins((Script){.noise = 0.02, .budget = 150}, 0.03, CANDIDATES, 1), 800,
                     SIMULATIONS);
 }
 
@@ -74,7 +70,7 @@ static void the_limit_on_copies_is_not_called_a_lack_of_time(void **state)
     bench->copied_bytes = UINT64_C(3) << 30;
     g_autoptr(Experiment) experiment = experiment_new(bench, 1);
     const Candidate *candidate = experiment_add(experiment, &usual, &usual);
-    experiment_search(experiment);
+    experiment_decide(experiment, experiment->candidates);
     assert_int_equal(candidate->verdict, VERDICT_NOT_TRIED);
     assert_non_null(warnings_find(experiment->warnings, "copy-limit"));
 }

@@ -69,22 +69,52 @@ bool apply_trial(const char *trial_path, Module *binary, const char *path, Appli
     return survey && write_cures(survey, cures, path, applied, error);
 }
 
-bool apply_profile(Module *binary, Module *file, const GPtrArray *cpus, bool binds_own_calls,
+static bool has_sweeps(const Profile *profile)
+{
+    pointers_each (Recording, recording, profile->recordings)
+        if (recording->header->sweeps)
+            return true;
+    return false;
+}
+
+static void add_swept_cures(const Study *study, GPtrArray *cures)
+{
+    array_each (SweepRow, row, study->sweeps) {
+        if (row->advice)
+            g_ptr_array_add(cures, row->advice);
+        if (row->bypass && row->bypass->worth_trying)
+            g_ptr_array_add(cures, row->bypass);
+    }
+}
+
+bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool binds_own_calls,
                    const char *path, Applied *applied, GError **error)
 {
+    Module *binary = scope->binary;
     /* First, since a binary that is refused cannot be counted either. */
     g_autoptr(Survey) survey = survey_new(binary->image, binary->stubs, error);
-    if (!survey)
+    g_autoptr(Study) study =
+        survey && has_sweeps(profile) ? study_new(profile, scope, error) : NULL;
+    if (*error)
         return false;
-    if (!binary->runs->len)
-        return fail(error, binary->samples
+    g_autoptr(GPtrArray) cures = g_ptr_array_new();
+    if (study)
+        add_swept_cures(study, cures);
+    if (!binary->runs->len && !cures->len)
+        return fail(error, study && binary->samples
+                               ? "the sweep found no placement of its code that gains, and a new "
+                                 "layout needs counts from 'uopscope record --count'"
+                           : binary->samples
                                ? "the recording has only samples of it, and a layout from "
                                  "those runs slower; make one with 'uopscope record --count'"
                                : "the recording is not of this build of it; record it with "
                                  "'uopscope record --count'");
-    g_autoptr(GPtrArray) cures = cures_new();
-    g_ptr_array_add(cures, cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL));
-    rewrite_plan_layout(survey, cures->pdata[0], cpus, binds_own_calls);
+    g_autoptr(Cure) layout =
+        binary->runs->len ? cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL) : NULL;
+    if (layout) {
+        rewrite_plan_layout(survey, layout, scope->cpus, binds_own_calls);
+        g_ptr_array_add(cures, layout);
+    }
     const struct stat *profiled = &binary->image->status, *named = &file->image->status;
     if (profiled->st_ino != named->st_ino || profiled->st_dev != named->st_dev) {
         survey_free(survey);
@@ -92,6 +122,7 @@ bool apply_profile(Module *binary, Module *file, const GPtrArray *cpus, bool bin
     }
     if (!survey || !write_cures(survey, cures, path, applied, error))
         return false;
-    weigh_stayed(survey, binary, ((Cure *)cures->pdata[0])->order, applied->stayed);
+    if (layout)
+        weigh_stayed(survey, binary, layout->order, applied->stayed);
     return true;
 }

@@ -1,8 +1,8 @@
 /* `apply`: rewrites a binary with cures that are known already, with no run and no timing. */
 #pragma once
 
-#include "core/profile/profile.h"
 #include "core/rewrite/obstacle.h"
+#include "core/study/study.h"
 
 /* A function that ran and was not moved; or all the code that lies in no function. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
 bool apply_trial(const char *trial_path, Module *binary, const char *path, Applied *applied,
                  GError **error);
 
-/* A new layout, from the counts or branch stacks of a module that has been profiled. The copy is of
- * `file`, which has that module's build-id but may since have been stripped or edited. */
-bool apply_profile(Module *binary, Module *file, const GPtrArray *cpus, bool binds_own_calls,
+/* What sweeps of the module found, and a new layout from its counts or branch stacks. The copy is
+ * of `file`, which has that module's build-id but may since have been stripped or edited. */
+bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool binds_own_calls,
                    const char *path, Applied *applied, GError **error);

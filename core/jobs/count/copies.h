@@ -2,18 +2,9 @@
  * folder. */
 #pragma once
 
+#include "core/experiment/shared_file.h"
 #include "core/experiment/variant.h"
 #include "core/rewrite/readout.h"
-
-typedef struct {
-    uint8_t *bytes;
-    uint64_t size;
-} SharedFile;
-
-/* Creates the file, with all its blocks: a copy that wrote to a full disk would get SIGBUS. */
-bool shared_file_create(SharedFile *file, const char *path, uint64_t size, GError **error);
-void shared_file_clear(SharedFile *file);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SharedFile, shared_file_clear)
 
 typedef struct {
     Module *module;

@@ -7,8 +7,11 @@
 enum {
     TRAMPOLINE_BYTES = 9, /* with an endbr64 before it */
     FEWEST_SAMPLES = 400,
+    FEWEST_HOT_SAMPLES = 20,
     SMALL_FILE_BYTES = 4 << 20
 };
+
+static const double HOT_SHARE = 0.2;
 
 /* Below this share of the time, a function that was left alone is not worth a warning. */
 static const double NOTABLE_SHARE = 0.002, NOTABLE_UNKNOWN_SHARE = 0.02;
@@ -184,6 +187,28 @@ static void note_unknown_code(const CountJob *job, Module *module)
              text_basename(module->path), 100 * profile_share(job->profile, time), reason);
 }
 
+/* Some other way of doing the work may take as long. */
+static void check_hot_functions_ran(const CountJob *job, Module *module, const ModuleCounts *counts,
+                                    GHashTable *left)
+{
+    array_each (Symbol, function, image_functions(module->image)) {
+        Tally tally = module_tally(module, function->start, function->end);
+        const CountedRun *run = array_floor(counts->runs, function->end - 1);
+        if (tally.samples < FEWEST_HOT_SAMPLES ||
+            profile_share(job->profile, tally.time) < HOT_SHARE ||
+            (run && run->start >= function->start) ||
+            stubs_in_plt(module->stubs, function->start) ||
+            g_hash_table_contains(left, KEY(function->start)))
+            continue;
+        job->counts->is_exact = false;
+        warn(job->warnings, "counted-run-differs",
+             "The counted run never ran %s, unlike the first, so it did other work; --prepare can "
+             "make each run start alike.",
+             symbolize((Location){module, function->start})->name);
+        return;
+    }
+}
+
 static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
 {
     Module *module = copy->module;
@@ -209,6 +234,8 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     drop_left(counts->targets, module, left);
     note_left(job, module, left, counts->left);
     note_unknown_code(job, module);
+    if (job->counted_profile && !warnings_find(job->warnings, "counted-run-differs"))
+        check_hot_functions_ran(job, module, counts, left);
     if (readout_dropped_targets(copy->shared.bytes)) {
         job->counts->is_exact = false;
         warn(job->warnings, "targets-dropped",
@@ -227,11 +254,6 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     return true;
 }
 
-static bool ends_alike(const Outcome *a, const Outcome *b)
-{
-    return a->exit_status == b->exit_status && a->signal == b->signal;
-}
-
 /*
  * Why the counts are of a copy that does not do what the original does, or NULL. The user saw the
  * output of the first run, so there may be none to compare with until the original runs again.
@@ -240,13 +262,13 @@ static char *find_objection(Reference *reference, const Outcome *counted)
 {
     Outcome *first = &reference->outcome, again;
     bool is_known = *first->digests[OUTPUT_STANDARD];
-    if (ends_alike(counted, first) && !is_known && !counted->has_output)
+    if (outcomes_end_alike(counted, first) && !is_known && !counted->has_output)
         return NULL;
-    if (!ends_alike(counted, first) || !is_known) {
+    if (!outcomes_end_alike(counted, first) || !is_known) {
         Bench *bench = reference->bench;
         g_autoptr(GError) failure = NULL; /* the next run will meet it too */
         if (!bench->operations->run(bench, &reference->program, &again, &failure) ||
-            !ends_alike(&again, first))
+            !outcomes_end_alike(&again, first))
             return NULL;
         if (!is_known)
             *first = again;
@@ -265,7 +287,7 @@ static bool check_outcome(const CountJob *job, const Outcome *outcome)
         warn(job->warnings, "counted-run-differs",
              "The counts were refused: %s, though the original does the same each time.",
              objection);
-    } else if (!job->counted_profile || !ends_alike(outcome, &job->reference->outcome)) {
+    } else if (!job->counted_profile || !outcomes_end_alike(outcome, &job->reference->outcome)) {
         job->counts->is_exact = false;
         warn(job->warnings, "counted-run-differs",
              "The counted run %s, unlike the first, so its counts may be of only a part of the "
@@ -273,6 +295,19 @@ static bool check_outcome(const CountJob *job, const Outcome *outcome)
              ending);
     }
     return !objection;
+}
+
+/* A cache, or make with nothing left to do, changes the work and not how the command ends. */
+static void check_work(const CountJob *job, const Outcome *outcome)
+{
+    const Outcome *first = &job->reference->outcome;
+    if (!job->counted_profile || !outcome_did_less(outcome, first))
+        return;
+    job->counts->is_exact = false;
+    warn(job->warnings, "counted-run-differs",
+         "The counted run took %.2g s of CPU time, unlike the first with %.2g s, so it did other "
+         "work; --prepare can make each run start alike.",
+         outcome->cpu_seconds, first->cpu_seconds);
 }
 
 Counts *count_run(Reference *reference, Profile *profile, const CountRequest *request,
@@ -298,6 +333,7 @@ Counts *count_run(Reference *reference, Profile *profile, const CountRequest *re
     }
     if (!check_outcome(&job, &outcome))
         return g_steal_pointer(&counts);
+    check_work(&job, &outcome);
     g_autoptr(GPtrArray) modules = g_ptr_array_new();
     array_each (InstrumentedCopy, copy, copies)
         if (read_copy(&job, copy))

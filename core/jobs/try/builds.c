@@ -147,7 +147,7 @@ static Trial *add_trial(const Building *building, Variant *plain, const char *fl
     Trial *trial = g_new(Trial, 1);
     *trial = (Trial){.kind = TRIAL_BUILD,
                      .cure = cure,
-                     .control = trial,
+                     .swept = NO_INTERVAL,
                      .flags = flags,
                      .candidate = experiment_add(result->experiment, plain, variant)};
     g_ptr_array_add(result->trials, trial);

@@ -1,120 +1,124 @@
-/* Which layouts are worth timing, and in what order. */
+/* Which single functions to move, and where: what a sweep found, or else what the model suggests.
+ */
+#include "core/jobs/sweep/sweep.h"
 #include "core/jobs/try/try.h"
 
-/* A layout aligns the hot loops too, so only a function that dominates gets a search of its own. */
-static const double HOT_SHARE = 0.1, LEAST_SHARE = 0.02, DOMINANT_SHARE = 0.3;
+/* A layout aligns the hot loops too, so only a function that dominates is moved beside one. */
+static const double DOMINANT_SHARE = 0.3, GUESSED_SHARE = 0.1;
+
+/* Of the time that is left; the rest is for confirming. */
+static const double SWEEP_PART = 0.4;
 
 enum {
-    MOST_FUNCTIONS = 3
+    USUAL_PAIRS = 12,
+    MOST_WINNERS = 4
 };
 
-/* Each function's first tier is timed before any function's second. */
-typedef enum {
-    TIER_CONTROL,
-    TIER_ADVISED,
-    TIER_LIKELIEST,
-    TIER_BY_COPY, /* from here on, no source can give it */
-    TIER_EIGHTS,
-    TIER_FOURS,
-    TIER_REST
-} Tier;
-
-static bool calls_through_plt(Module *module, const Code *code)
+static void add(TrialReport *result, Cure *cure, const Cure *plan)
 {
-    array_each (Insn, insn, code->insns) {
-        const Block *block = code_block(code, insn->block);
-        if ((insn->kind == INSN_CALL || insn->kind == INSN_JUMP) &&
-            stubs_in_plt(module->stubs, insn->target) &&
-            module_tally(module, code_insn(code, block->first)->address,
-                         insn_end(code_insn(code, block->last)))
-                .samples)
-            return true;
-    }
-    return false;
-}
-
-static Trial *add(GPtrArray *trials, Trial *control, TrialKind kind, Cure *cure, Tier tier,
-                  double order)
-{
+    pointers_each (Trial, known, result->trials)
+        if (known->cure == cure)
+            return;
+    cure_read_source(cure);
     Trial *trial = g_new(Trial, 1);
-    *trial = (Trial){.kind = kind, .cure = cure, .control = control ? control : trial};
-    /* Within a tier, the hotter functions and the lower orders, from -2 to 1, go first. */
-    trial->priority = (control && cure->worth_trying && tier < TIER_BY_COPY ? TIER_ADVISED : tier) +
-                      0.7 * (1 - trial->control->cure->share) + order / 4;
-    g_ptr_array_add(trials, trial);
-    return trial;
+    *trial = (Trial){
+        .kind = cure->kind == CURE_PLT_BYPASS ? TRIAL_BYPASS
+                : cure == plan                ? TRIAL_PLAN
+                                              : TRIAL_OFFSET,
+        .cure = cure,
+        .swept = cure->gain.basis == BASIS_TIMED
+                     ? (Interval){cure->speedup, cure->gain.low, cure->gain.high, 0, 0, DOUBT_NONE}
+                     : NO_INTERVAL};
+    trial->plan = trial->kind == TRIAL_OFFSET ? plan : NULL;
+    if (trial->plan) {
+        cure->alternative_to = plan->id;
+        ((Cure *)plan)->alternative_to = (Id){0};
+    }
+    g_ptr_array_add(result->trials, trial);
 }
 
-static void propose_for(Study *study, Location entry, GPtrArray *trials)
+/* Without a sweep, whole runs can only afford the plan and the offsets that a compiler can give. */
+static void add_guesses(TrialReport *result, Location entry, Cure *plan)
 {
-    unsigned now = (unsigned)(entry.address % LINE_BYTES), planned = now;
-    Trial *control =
-        add(trials, NULL, TRIAL_CONTROL, study_shift(study, entry, now), TIER_CONTROL, -2);
-
-    Cure *plan = study_plan(study, entry), *bypass = study_plt_bypass(study, entry);
-    if (plan) {
-        cure_read_source(plan);
-        add(trials, control, TRIAL_PLAN, plan,
-            plan->source.reproducible ? TIER_LIKELIEST : TIER_BY_COPY, -2);
-        planned = plan->pads->len ? now : plan->offset;
-    }
-    if (bypass->worth_trying ||
-        calls_through_plt(entry.module, module_code_at(entry.module, entry.address))) {
-        Trial *trial = add(trials, control, TRIAL_BYPASS, bypass, TIER_LIKELIEST, -1);
-        /* One that the study advises stands beside the plan, and not in its place. */
-        if (plan && !bypass->worth_trying) {
-            trial->plan = plan;
-            bypass->alternative_to = plan->id;
-        }
-    }
-
-    double costs[LINE_BYTES], highest = 0;
-    study_costs_by_offset(study, entry, costs);
-    for (unsigned offset = 0; offset < LINE_BYTES; offset++)
-        highest = MAX(highest, costs[offset]);
-    for (unsigned shift = 1; shift < LINE_BYTES; shift++) {
-        unsigned offset = (now + shift) % LINE_BYTES;
-        Tier tier = shift % 16 == 0  ? TIER_LIKELIEST
-                    : shift % 8 == 0 ? TIER_EIGHTS
-                    : shift % 4 == 0 ? TIER_FOURS
-                                     : TIER_REST;
-        if (offset != planned)
-            add(trials, control, TRIAL_OFFSET, study_shift(study, entry, offset), tier,
-                highest > 0 ? costs[offset] / highest : 0)
-                ->plan = plan;
-    }
+    Study *study = result->study;
+    if (plan)
+        add(result, plan, plan);
+    Cure *bypass = study_plt_bypass(study, entry);
+    if (bypass->worth_trying || function_calls_through_plt(entry))
+        add(result, bypass, plan);
+    for (unsigned shift = COMPILER_ALIGNMENT; shift < LINE_BYTES; shift += COMPILER_ALIGNMENT)
+        add(result, study_shift(study, entry, (unsigned)entry.address + shift), plan);
 }
 
-static int by_priority(const void *a, const void *b)
+static GPtrArray *choose_functions(Study *study, bool beside_layout)
 {
-    return COMPARE((*(Trial *const *)a)->priority, (*(Trial *const *)b)->priority);
+    GPtrArray *sweeps = sweeps_choose(study);
+    for (unsigned i = sweeps->len; beside_layout && !study->scope.symbol && i-- > 0;)
+        if (((Sweep *)sweeps->pdata[i])->share < DOMINANT_SHARE)
+            g_ptr_array_remove_index(sweeps, i);
+    return sweeps;
 }
 
-static void choose(Study *study, Location entry, GHashTable *chosen, GPtrArray *trials)
+bool trials_want_functions(Study *study, bool beside_layout)
 {
-    const Code *code =
-        entry.module->path[0] == '/' ? module_code_at(entry.module, entry.address) : NULL;
-    if (code && g_hash_table_add(chosen, (void *)code))
-        propose_for(study, (Location){entry.module, code->start}, trials);
+    g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout);
+    return sweeps->len;
 }
 
-GPtrArray *trials_propose(Study *study, bool beside_layout)
+static const SweepRow *row_of(const Study *study, Location entry)
 {
-    GPtrArray *trials = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
-    array_each (CodeRow, function, study->lists[LIST_FUNCTIONS]) {
-        unsigned count = g_hash_table_size(chosen);
-        if (count < MOST_FUNCTIONS && (scope_is_focused(&study->scope) ||
-                                       function->row.share >= (beside_layout ? DOMINANT_SHARE
-                                                               : count       ? HOT_SHARE
-                                                                             : LEAST_SHARE)))
-            choose(study, function->row.location, chosen, trials);
+    array_each (SweepRow, row, study->sweeps)
+        if (location_equal(&row->sweep->entry, &entry))
+            return row;
+    return NULL;
+}
+
+/* A sweep reads the clock, and cannot see a figure that the command prints. */
+static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bool is_first,
+                        bool has_own_figure)
+{
+    Study *study = result->study;
+    Location entry = row->sweep->entry;
+    if (row->advice && result->trials->len < MOST_WINNERS)
+        add(result, row->advice, plan);
+    if (row->bypass && row->bypass->worth_trying)
+        add(result, row->bypass, plan);
+    bool is_movable = entry.module->image && entry.module->path[0] == '/' &&
+                      entry.address != NO_ADDRESS && module_code_at(entry.module, entry.address);
+    if (is_movable && (isnan(row->bound) || has_own_figure) &&
+        (is_first || row->row.share >= GUESSED_SHARE || study->scope.symbol ||
+         (plan && plan->worth_trying)))
+        add_guesses(result, entry, plan);
+}
+
+bool trials_propose(TrialReport *result, Reference *reference, bool beside_layout, GError **error)
+{
+    Study *study = result->study;
+    Bench *bench = reference->bench;
+    g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout), plans = g_ptr_array_new();
+    g_autoptr(GArray) entries = array_new(Location);
+    for (unsigned i = 0; i < sweeps->len;) {
+        Location entry = ((Sweep *)sweeps->pdata[i])->entry;
+        g_array_append_val(entries, entry);
+        g_ptr_array_add(plans, study_plan(study, entry));
+        if (row_of(study, entry)) /* the recording has it already */
+            g_ptr_array_remove_index(sweeps, i);
+        else
+            i++;
     }
-    /* A report sends its reader here to time these, however many there are. */
-    g_autoptr(GPtrArray) cures = study_ranked_cures(study);
-    pointers_each (Cure, cure, cures)
-        if (cure->worth_trying && cure_moves_code(cure))
-            choose(study, cure->location, chosen, trials);
-    g_ptr_array_sort(trials, by_priority);
-    return trials;
+    if (entries->len)
+        bench_make_room(bench, USUAL_PAIRS * result->experiment->pair_seconds);
+    double left = bench->budget - bench_elapsed(bench);
+    if (!bench_has_time(bench, result->experiment->pair_seconds))
+        pointers_each (Sweep, sweep, sweeps)
+            sweep_refuse(sweep, g_strdup("there was no time left for it"));
+    else if (sweeps->len &&
+             !sweeps_run(sweeps, study, reference, bench_elapsed(bench) + SWEEP_PART * left, error))
+        return false;
+    while (sweeps->len)
+        study_take_sweep(study, g_ptr_array_steal_index(sweeps, 0));
+    for (unsigned i = 0; i < entries->len; i++)
+        propose_for(result, row_of(study, *array_at(entries, Location, i)), plans->pdata[i], !i,
+                    bench->has_metric && !bench->harness);
+    return true;
 }

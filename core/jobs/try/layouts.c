@@ -100,8 +100,8 @@ bool trials_time_layouts(TrialReport *result, Reference *reference, double part,
         experiment_add(experiment, variant_original_of(variant), variant);
     pointers_each (Cure, cure, cures) {
         Trial *trial = g_new(Trial, 1);
-        *trial =
-            (Trial){.kind = TRIAL_LAYOUT, .cure = cure, .control = trial, .candidate = candidate};
+        *trial = (Trial){
+            .kind = TRIAL_LAYOUT, .cure = cure, .swept = NO_INTERVAL, .candidate = candidate};
         g_ptr_array_add(result->trials, trial);
     }
     if (experiment_admit(experiment, candidate)) {

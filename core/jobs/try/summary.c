@@ -7,10 +7,9 @@ char *trial_layout_phrase(const Trial *trial)
 {
     g_autofree char *brief = trial->flags ? g_strdup(trial->flags) : cure_brief(trial->cure);
     return g_strconcat(brief,
-                       trial->kind == TRIAL_CONTROL ? " (control)"
-                       : trial->kind == TRIAL_PLAN  ? " (the plan)"
-                       : trial->plan                ? " (alternative)"
-                                                    : "",
+                       trial->kind == TRIAL_PLAN ? " (the plan)"
+                       : trial->plan             ? " (alternative)"
+                                                 : "",
                        NULL);
 }
 
@@ -59,21 +58,21 @@ char *trial_winner_phrase(const Trial *trial)
     }
     g_autofree char *name = trial_function_phrase(trial), *brief = cure_brief(trial->cure),
                     *gain = interval_phrase(&trial->candidate->interval);
-    double moving = trial->control->candidate->interval.speedup;
-    g_autofree char *caveat =
-        moving < 0.97
-            ? g_strdup_printf(
-                  " That is over the control, which ran at about %.2fx the original's speed.",
-                  moving)
-            : g_strdup("");
     g_autofree char *plan = trial->plan ? cure_brief(trial->plan) : NULL;
     g_autofree char *layout =
         plan ? g_strdup_printf("%s (an alternative to the plan, %s)", brief, plan)
              : trial_layout_phrase(trial);
-    return g_strdup_printf(
-        "Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.%s", gain, name, layout,
-        trial->candidate->interval.pairs,
-        trial->cure->source.reproducible ? "" : "; a compiler cannot reproduce it", caveat);
+    return g_strdup_printf("Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.", gain, name,
+                           layout, trial->candidate->interval.pairs,
+                           trial->cure->source.reproducible ? ""
+                                                            : "; a compiler cannot reproduce it");
+}
+
+/* NULL if no function was swept. */
+static char *sweeps_phrase(const Study *study)
+{
+    Swept swept = study_sum_of_sweeps(study);
+    return swept.functions && isfinite(swept.bound) ? swept_bound_sentence(swept) : NULL;
 }
 
 char *trials_summary(const TrialReport *result)
@@ -84,16 +83,16 @@ char *trials_summary(const TrialReport *result)
         return g_strdup("Nothing was timed, since the command runs for a fixed time.");
     const Trial *leader = NULL;
     const Candidate *last_timed = NULL;
-    unsigned timed = 0, unclear = 0, untried = result->omitted;
+    unsigned timed = 0, unclear = 0, untried = 0;
     double most = 0;
     bool unbounded = false, plan_untried = false;
     pointers_each (Trial, trial, result->trials) {
-        if (trial->kind == TRIAL_CONTROL ||
-            (trial->kind == TRIAL_LAYOUT &&
-             trial->cure != trial->candidate->variant->cures->pdata[0]))
+        if (trial->kind == TRIAL_LAYOUT &&
+            trial->cure != trial->candidate->variant->cures->pdata[0])
             continue;
         const Interval *interval = &trial->candidate->interval;
-        if (trial->is_unconfirmed && (!leader || interval->low > leader->candidate->interval.low))
+        if (trial_is_unconfirmed(trial) && interval->low > 1 &&
+            (!leader || interval->low > leader->candidate->interval.low))
             leader = trial;
         last_timed = interval->pairs ? trial->candidate : last_timed;
         timed += interval->pairs > 0;
@@ -106,12 +105,16 @@ char *trials_summary(const TrialReport *result)
             most = fmax(interval->high, most);
         }
     }
+    g_autofree char *bound = sweeps_phrase(result->study);
+    if (!result->trials->len && bound)
+        return g_strconcat("The sweep found nothing to confirm. ", bound, NULL);
     if (!timed)
         return g_strdup_printf(
             "Nothing was timed%s.",
-            result->trials->len || warnings_find(result->experiment->warnings, "privileged-program")
+            result->trials->len || result->study->sweeps->len ||
+                    warnings_find(result->experiment->warnings, "privileged-program")
                 ? ", for the reasons below"
-                : ": no function that can be moved holds 2% of the time");
+                : ": no function that can be moved holds 3% of the time");
     GString *text = g_string_new(NULL);
     const Candidate *named = timed == 1 ? last_timed : result->layout;
     g_autofree char *loss =
@@ -141,7 +144,8 @@ char *trials_summary(const TrialReport *result)
     if (untried)
         g_string_append_printf(text, " Not timed: %u more%s.", untried,
                                plan_untried ? ", among them a plan from the model" : "");
-    if (unclear || (untried && !warnings_find(result->experiment->warnings, "copy-limit")))
+    if (result->experiment->is_out_of_time ||
+        (unclear && (result->layout || result->options.build)))
         g_string_append(text, " A larger --budget tells more.");
     return g_string_free(text, FALSE);
 }

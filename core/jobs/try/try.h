@@ -5,7 +5,6 @@
 #include "core/study/study.h"
 
 typedef enum {
-    TRIAL_CONTROL,
     TRIAL_PLAN,
     TRIAL_OFFSET,
     TRIAL_BYPASS,
@@ -13,17 +12,15 @@ typedef enum {
     TRIAL_BUILD   /* a build with flags, against the same build without them */
 } TrialKind;
 
-typedef struct Trial {
+typedef struct {
     TrialKind kind;
-    Cure *cure;            /* the study's; its gain becomes the timed one */
-    const Cure *plan;      /* that this is an alternative to, or NULL */
-    struct Trial *control; /* of its function; a control, layout or build is its own */
-    const char *flags;     /* of a build */
-    double priority;       /* the lowest is timed first */
+    Cure *cure;        /* the study's; its gain becomes the timed one */
+    const Cure *plan;  /* that this is an alternative to, or NULL */
+    const char *flags; /* of a build */
+    Interval swept;    /* what a sweep gave, with none of the cost of moving; or no interval */
 
-    Candidate *candidate; /* against its control; a control's is against the original */
+    Candidate *candidate; /* against the original; a build's is against the plain build */
     const char *reason;   /* NULL if the figures speak for themselves */
-    bool is_unconfirmed;  /* it looked faster in the search, and got no fresh pairs */
 } Trial;
 
 typedef struct {
@@ -43,7 +40,6 @@ typedef struct {
     const Candidate *kept; /* the winners together, against the original; NULL unless that gains */
     GPtrArray *cures;      /* those of the trials, then the study's others that are worth trying */
     GArray *benchmarks;    /* BenchmarkRow: of what is kept, or else of the best trial */
-    unsigned omitted;      /* offsets that the budget did not reach */
     const char *saved, *trial_file; /* where the best copy and the JSON went, or NULL */
 } TrialReport;
 
@@ -53,8 +49,23 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
 void trial_report_free(TrialReport *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialReport, trial_report_free)
 
-/* In candidates.c: the layouts to try, each function's control before its others. */
-GPtrArray *trials_propose(Study *study, bool beside_layout);
+/* In candidates.c. The second sweeps the hot functions, and adds the trials that whole runs are to
+ * judge. */
+bool trials_want_functions(Study *study, bool beside_layout);
+bool trials_propose(TrialReport *result, Reference *reference, bool beside_layout, GError **error);
+
+/* Whether it moves one function. */
+static inline bool trial_is_of_function(const Trial *trial)
+{
+    return trial->kind <= TRIAL_BYPASS;
+}
+
+/* It looked faster when the time ran out. */
+static inline bool trial_is_unconfirmed(const Trial *trial)
+{
+    return trial_is_of_function(trial) && trial->candidate->verdict == VERDICT_INCONCLUSIVE &&
+           (trial->candidate->interval.low > 1 || trial->swept.low > 1);
+}
 
 /* In layouts.c. The second adds its trials, and spends this part of the budget that is left. */
 bool trials_want_layout(const Study *study);
@@ -68,8 +79,7 @@ void trials_time_together(TrialReport *result, Reference *reference);
 
 static inline bool trial_is_kept(const TrialReport *result, const Trial *trial)
 {
-    return result->kept && trial->kind != TRIAL_CONTROL &&
-           g_ptr_array_find(result->kept->variant->cures, trial->cure, NULL);
+    return result->kept && g_ptr_array_find(result->kept->variant->cures, trial->cure, NULL);
 }
 
 /* In summary.c. The caller frees these. The last is only for a trial that is faster. */

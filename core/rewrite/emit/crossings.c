@@ -13,6 +13,7 @@ enum {
 typedef struct {
     const Survey *survey;
     const Code *code;
+    CrossingRule rule;
     unsigned entry;        /* the first instruction, or the one after an endbr64 */
     bool keeps_boundaries; /* a breakpoint may be put on any instruction */
     bool *is_entered;      /* by the function's own jumps and exceptions */
@@ -79,7 +80,7 @@ static bool cross_at(const Search *search, unsigned index)
 {
     Crossing crossing = {code_insn(search->code, index)->address,
                          .is_at_entry = index == search->entry};
-    if (!can_cover(search, index, &crossing) || (crossing.needs && !crossing.is_at_entry))
+    if (!can_cover(search, index, &crossing) || (crossing.needs && search->rule != CROSS_AT_ENTRY))
         return false;
     g_array_append_val(search->crossings, crossing);
     return true;
@@ -114,14 +115,16 @@ static bool cross_by_hop(const Search *search)
     const Code *code = search->code;
     for (unsigned i = search->entry; i < code->insns->len; i++) {
         const Insn *insn = code_insn(code, i);
-        if (insn->address - code->start > LATEST_HOP || !insn_falls_through(insn))
+        if ((search->rule == CROSS_FROM_ENTRY && i > search->entry) ||
+            insn->address - code->start > LATEST_HOP || !insn_falls_through(insn))
             break;
         if (insn->length < HOP_BYTES ||
             is_referred_to(search->survey, insn->address + 1, insn->address + HOP_BYTES))
             continue;
         uint64_t hop = find_hop(search, insn->address);
         if (hop)
-            array_push(g_array_set_size(search->crossings, 0), Crossing, insn->address, .hop = hop);
+            array_push(g_array_set_size(search->crossings, 0), Crossing, insn->address, .hop = hop,
+                       .is_at_entry = i == search->entry);
         return hop;
     }
     return false;
@@ -162,12 +165,14 @@ GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule
     g_autofree bool *is_entered = ir_find_entered(code, landings);
     Search search = {survey,
                      code,
+                     rule,
                      code_insn(code, 0)->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
                      rule == CROSS_SAFELY_ANYWHERE && survey->has_lines,
                      is_entered,
                      array_new(Crossing)};
-    if (search.entry < code->insns->len && !cross_at(&search, search.entry) &&
-        rule == CROSS_SAFELY_ANYWHERE && !cross_on_paths(&search))
+    bool is_open = search.entry < code->insns->len && !cross_at(&search, search.entry);
+    if (is_open &&
+        (rule == CROSS_FROM_ENTRY || (rule == CROSS_SAFELY_ANYWHERE && !cross_on_paths(&search))))
         cross_by_hop(&search);
     g_array_sort(search.crossings, compare_leading_u64);
     return search.crossings;

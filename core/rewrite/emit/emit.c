@@ -128,6 +128,7 @@ static void emit_parts(const Survey *survey, const IrFunction *function, NewFunc
         if (ir_block(function, i)->is_label && result->places[i].part >= 0)
             array_push(result->labels, Label,
                        code_insn(function->code, ir_block(function, i)->first)->address, i);
+    g_array_sort(result->labels, compare_leading_u64);
     for (unsigned part = 0; part < result->fragments->len; part++)
         place_landings(survey, result, (int)part);
     result->tables = g_array_ref(function->tables);

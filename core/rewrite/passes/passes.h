@@ -47,6 +47,28 @@ PassFunction pass_shift;
 /* Jump tables of its own. The first is an obstacle if a hot jump would lead to the old code. */
 PassFunction pass_tables_required, pass_tables;
 
+/* GArray of addresses: the same, where the hot blocks are those that hold them. */
+PassFunction pass_tables_in_hot_blocks;
+
+/* SweptFunction: adds its placements. The keys of their ways in are as below. */
+PassFunction pass_sweep;
+
+/* The site MOST_SITES stands for a placement's first instruction. */
+static inline uint64_t way_in_key(unsigned site, unsigned placement)
+{
+    return (uint64_t)site << 8 | placement;
+}
+
+static inline unsigned way_in_site(uint64_t key)
+{
+    return (unsigned)(key >> 8);
+}
+
+static inline unsigned way_in_placement(uint64_t key)
+{
+    return key & 0xff;
+}
+
 /* Computed jumps look the new label up as they run. It goes after the probes. */
 PassFunction pass_translate;
 

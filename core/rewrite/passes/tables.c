@@ -275,12 +275,12 @@ static void give_tables(Tabling *all)
     take_new_offsets(all);
 }
 
-/* The first jump of the hot part that leads back to the old code. */
+/* The first jump of these blocks that leads back to the old code. */
 static Obstacle find_stray_jump(const IrFunction *function, const Survey *survey,
-                                const bool *has_own_table)
+                                const bool *has_own_table, const GArray *blocks)
 {
     const Code *code = function->code;
-    array_each (unsigned, number, ir_part(function, 0)->blocks) {
+    array_each (unsigned, number, blocks) {
         unsigned last = ir_block(function, *number)->last;
         if (!code_is_computed_jump(code, last))
             continue;
@@ -292,8 +292,7 @@ static Obstacle find_stray_jump(const IrFunction *function, const Survey *survey
     return NO_OBSTACLE;
 }
 
-Obstacle pass_tables_required(IrFunction *function, const Survey *survey,
-                              G_GNUC_UNUSED const void *argument)
+static Obstacle add_tables(IrFunction *function, const Survey *survey, const GArray *hot_blocks)
 {
     unsigned count = function->code->tables->len;
     g_autofree bool *has_own_table = g_new0(bool, count + 1);
@@ -309,7 +308,21 @@ Obstacle pass_tables_required(IrFunction *function, const Survey *survey,
         for (size_t i = 0; i < G_N_ELEMENTS(all.live); i++)
             g_free(all.live[i]);
     }
-    return find_stray_jump(function, survey, has_own_table);
+    return find_stray_jump(function, survey, has_own_table, hot_blocks);
+}
+
+Obstacle pass_tables_required(IrFunction *function, const Survey *survey,
+                              G_GNUC_UNUSED const void *argument)
+{
+    return add_tables(function, survey, ir_part(function, 0)->blocks);
+}
+
+Obstacle pass_tables_in_hot_blocks(IrFunction *function, const Survey *survey, const void *argument)
+{
+    g_autoptr(GArray) blocks = array_new(unsigned);
+    array_each (uint64_t, address, (const GArray *)argument)
+        g_array_append_val(blocks, function->block_of[code_index_over(function->code, *address)]);
+    return add_tables(function, survey, blocks);
 }
 
 Obstacle pass_tables(IrFunction *function, const Survey *survey, const void *argument)

@@ -1,0 +1,93 @@
+/* Which functions to sweep, and in which placements. */
+#include "core/jobs/sweep/sweep.h"
+
+#include <math.h>
+
+enum {
+    MOST_FUNCTIONS = 34,
+    MOST_INSNS = 40000
+};
+
+bool function_calls_through_plt(Location entry)
+{
+    Module *module = entry.module;
+    const Code *code = module_code_at(module, entry.address);
+    array_each (Insn, insn, code->insns) {
+        const Block *block = code_block(code, insn->block);
+        if ((insn->kind == INSN_CALL || insn->kind == INSN_JUMP) &&
+            stubs_in_plt(module->stubs, insn->target) &&
+            module_time_in(module, code, block->first, block->last) > 0)
+            return true;
+    }
+    return false;
+}
+
+static Cure *twin_of(const Cure *cure, const Code *code)
+{
+    g_autofree uint8_t *pads = cure_pad_bytes(cure, code);
+    return cure_moving(cure->location.module, code, cure->offset, pads, false);
+}
+
+static bool has_advised_bypass(const Study *study, Location entry)
+{
+    table_each (Cure, cure, study->cures)
+        if (cure->kind == CURE_PLT_BYPASS && location_equal(&cure->location, &entry))
+            return true;
+    return false;
+}
+
+static void add_placements(Study *study, Sweep *sweep, const Code *code)
+{
+    sweep_add_offsets(sweep, code);
+    const Cure *plan = study_plan(study, sweep->entry);
+    if (plan && plan->pads->len)
+        g_ptr_array_add(sweep->placements, twin_of(plan, code));
+    if (has_advised_bypass(study, sweep->entry) || function_calls_through_plt(sweep->entry))
+        g_ptr_array_add(sweep->placements,
+                        cure_moving(sweep->entry.module, code, sweep_present(sweep), NULL, true));
+}
+
+static void choose(Study *study, Location place, double share, GPtrArray *sweeps)
+{
+    Module *module = place.module;
+    const Code *code =
+        module->image && place.address != NO_ADDRESS ? module_code_at(module, place.address) : NULL;
+    Location entry = {module, code ? code->start : place.address};
+    pointers_each (Sweep, known, sweeps)
+        if (location_equal(&known->entry, &entry))
+            return;
+    if (module->kind == MODULE_KERNEL || sweeps->len == MOST_FUNCTIONS ||
+        (code && stubs_in_plt(module->stubs, entry.address)))
+        return;
+    if (code)
+        share = profile_share(study->profile, module_tally(module, code->start, code->end).time);
+    Sweep *sweep =
+        sweep_new(entry, share * study->assessment.sampled_share / study_running_share(study));
+    const char *reason = module->path[0] != '/' || module->kind != MODULE_FILE
+                             ? "it lies in no file, so no copy can stand in for it"
+                         : !module->image ? "its file cannot be read"
+                         : !code ? "no symbol or unwind entry says where it starts and ends"
+                         : code->insns->len > MOST_INSNS
+                             ? "it is too large to hold in every placement"
+                         : !(share > 0) ? "it had no samples"
+                                        : NULL;
+    if (reason)
+        sweep_refuse(sweep, g_strdup(reason));
+    else
+        add_placements(study, sweep, code);
+    g_ptr_array_add(sweeps, sweep);
+}
+
+GPtrArray *sweeps_choose(Study *study)
+{
+    GPtrArray *sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweep_free);
+    array_each (CodeRow, function, study->lists[LIST_FUNCTIONS])
+        if (function->row.share >= SWEPT_SHARE || (study->scope.symbol && function->row.share >= 0))
+            choose(study, function->row.location, function->row.share, sweeps);
+    /* A report sends its reader here to time these, however small their functions are. */
+    g_autoptr(GPtrArray) cures = study_ranked_cures(study);
+    pointers_each (Cure, cure, cures)
+        if (cure->worth_trying && cure_moves_code(cure))
+            choose(study, cure->location, cure->share, sweeps);
+    return sweeps;
+}
