@@ -130,10 +130,22 @@ static Interval gain_of_slices(const Sweep *sweep, unsigned placement, SliceChoi
                     2;
     double all = (saving_in(sweep, 0, placement) + fresh) / 2;
     /* What the halves disagree on is stated from both, since either may be the truth. */
-    if (choice == FROM_FRESH_SLICES && own + shared == 0)
-        return interval_around(fresh, error, scatter.freedom, sweep->slices / 2);
-    return stretched(interval_around(all, error / G_SQRT2, scatter.freedom, sweep->slices),
-                     MIN(own + shared, fabs(all - fresh)));
+    double stretch = MIN(own + shared, fabs(all - fresh));
+    bool is_fresh = choice == FROM_FRESH_SLICES;
+    return stretched(interval_around(is_fresh && stretch == 0 ? fresh : all,
+                                     is_fresh ? error : error / G_SQRT2, scatter.freedom,
+                                     is_fresh ? sweep->slices / 2 : sweep->slices),
+                     stretch);
+}
+
+/* Either half must show it, so a stretched interval gets no credit for its width. */
+bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices)
+{
+    Interval gain = gain_of_slices(sweep, placement, slices);
+    Scatter scatter = scatter_of(sweep);
+    double error = scatter.error * sqrt(slices == FROM_FRESH_SLICES ? 1.5 : 0.75);
+    double least = log(gain.low) + student_t(scatter.freedom) * error;
+    return least > 0 && is_significant(least, error, scatter.freedom, 1);
 }
 
 Interval sweep_command_gain(const Sweep *sweep, unsigned placement, SliceChoice slices,

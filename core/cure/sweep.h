@@ -48,7 +48,10 @@ typedef enum {
 Interval sweep_command_gain(const Sweep *sweep, unsigned placement, SliceChoice slices,
                             double running);
 
-/* The same for the function alone. An end is NAN if all its time could be gone. */
+/* By the standard of a trial: its 99% interval lies above 1. */
+bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices);
+
+/* As the first, for the function alone. An end is NAN if all its time could be gone. */
 Interval sweep_function_gain(const Sweep *sweep, unsigned placement);
 
 /* Of the whole command, for the twin against the present place. It should hold 1. */

@@ -84,6 +84,7 @@ typedef struct {
     /* Filled by rewrite_swept. */
     Obstacle obstacle;
     unsigned number;
+    unsigned first_crossed; /* the instruction at which calls enter the copy, and tick */
     bool has_threads;
     uint64_t slices_offset, lanes_offset; /* from the start of the shared file */
 } SweptFunction;

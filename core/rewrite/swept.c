@@ -106,6 +106,16 @@ static RuntimeSettings settings_for(const SweptCopy *plan)
     return settings;
 }
 
+static unsigned first_crossed(const Survey *survey, uint64_t entry)
+{
+    g_autoptr(Code) code = code_decode(survey->image, image_function_at(survey->image, entry));
+    g_autoptr(GArray) crossings = code && code->insns->len
+                                      ? crossings_find(survey, code, CROSS_FROM_ENTRY)
+                                      : array_new(Crossing);
+    const Crossing *first = crossings->len ? array_at(crossings, Crossing, 0) : NULL;
+    return first && !first->is_at_entry ? (unsigned)code_index_at(code, first->address) : 0;
+}
+
 static void add_functions(Copy *copy, SweptCopy *plan)
 {
     plan->shared_size =
@@ -113,6 +123,7 @@ static void add_functions(Copy *copy, SweptCopy *plan)
     copy->shared_size = plan->shared_size;
     array_each (SweptFunction, function, plan->functions) {
         function->number = copy->functions->len;
+        function->first_crossed = first_crossed(copy->survey, function->entry);
         function->has_threads = plan->has_threads;
         function->slices_offset = SHARED_DATA + (uint64_t)function->number * SWEEP_BYTES;
         function->lanes_offset = copy->shared_size;

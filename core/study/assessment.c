@@ -337,6 +337,12 @@ static bool doubt_the_code(Study *study)
                  study->counting.decides || module_is_laid_out(main_module(study))
                      ? how_to_lay_out(main_module(study))
                      : COUNT);
+    else if (!is_timed && swept.refused_share > swept.share)
+        conclude(
+            study, ASSESSED_UNKNOWN,
+            g_strdup_printf("%.0f%% of the sampled time is in functions that could not be swept.",
+                            100 * swept.refused_share),
+            "The list of sweeps gives the reasons. " TRY " times a few placements in whole runs.");
     else if (swept.bound > WIDEST_BOUND)
         conclude(study, ASSESSED_UNKNOWN,
                  g_strdup("The sweep showed no gain, but was too noisy to rule one out."),

@@ -103,6 +103,7 @@ void study_take_sweep(Study *study, Sweep *sweep);
 typedef struct {
     unsigned functions;
     double share, bound;
+    double refused_share; /* of those that could not be swept */
 } Swept;
 
 Swept study_sum_of_sweeps(const Study *study);

@@ -16,7 +16,7 @@ static Cure *add_timed(Study *study, const SweepRow *row, unsigned placement, Sl
     cure->gain = (Gain){gain.low, gain.high, BASIS_TIMED};
     cure->speedup = gain.speedup;
     cure->confidence = CONFIDENCE_HIGH;
-    cure->worth_trying = gain.low > 1 && gain.speedup >= LEAST_GAIN;
+    cure->worth_trying = sweep_shows_gain(sweep, placement, slices) && gain.speedup >= LEAST_GAIN;
     cure_read_source(cure);
     return cure;
 }
@@ -118,9 +118,11 @@ Swept study_sum_of_sweeps(const Study *study)
 {
     Swept sum = {.bound = 1};
     array_each (SweepRow, row, study->sweeps)
-        if (!isnan(row->bound))
-            sum =
-                (Swept){sum.functions + 1, sum.share + row->row.share, MAX(sum.bound, row->bound)};
+        if (row->sweep->reason)
+            sum.refused_share += row->row.share;
+        else if (!isnan(row->bound))
+            sum = (Swept){sum.functions + 1, sum.share + row->row.share, MAX(sum.bound, row->bound),
+                          sum.refused_share};
     return sum;
 }
 

@@ -14,15 +14,18 @@ static const char MARGIN[] = "           ";
 static void put_plot(Page *page, const Study *study, const SweepRow *row)
 {
     const Sweep *sweep = row->sweep;
-    double speedups[LINE_BYTES], lowest = 1, highest = 1, reach = 0;
+    double speedups[LINE_BYTES], lowest = 1, highest = 1;
+    g_autoptr(GArray) reaches = array_new(double);
     for (unsigned offset = 0; offset < LINE_BYTES; offset++) {
         Interval gain =
             sweep_command_gain(sweep, offset, FROM_ALL_SLICES, study_running_share(study));
         speedups[offset] = gain.speedup;
         lowest = fmin(lowest, gain.speedup);
         highest = fmax(highest, gain.speedup);
-        reach = fmax(reach, gain.high - gain.speedup);
+        if (!isnan(gain.high))
+            array_push(reaches, double, gain.high - gain.speedup);
     }
+    double reach = median_of(reaches);
     double step = fmax(fmax((highest - lowest) / (PLOT_ROWS - 1), reach), 0.001);
     for (long level = lround((highest - 1) / step); level >= lround((lowest - 1) / step); level--) {
         char marks[LINE_BYTES + 1] = "";
@@ -38,7 +41,7 @@ static void put_plot(Page *page, const Study *study, const SweepRow *row)
         g_string_append_printf(axis, "%-*u", TICK_SPACING, offset);
     page_line(page, STYLE_DIM, "%s%s", MARGIN, g_strchomp(axis->str));
     page_line(page, STYLE_DIM,
-              "%sThe command's speed by entry offset, each to within %.1f%%. O is now (%u).",
+              "%sThe command's speed by entry offset, most to within %.1f%%. O is now (%u).",
               MARGIN, 100 * reach, sweep_present(sweep));
 }
 

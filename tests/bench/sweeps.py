@@ -72,11 +72,12 @@ def chosen_jobs():
 
 
 def reach_of(sweep):
-    return max(row["command"]["high"] / row["command"]["speedup"] - 1 for row in sweep["offsets"])
+    return statistics.median(row["command"]["high"] / row["command"]["speedup"] - 1
+                             for row in sweep["offsets"])
 
 
 def sweep_stock():
-    print("| Program | Seconds | Swept | Widest interval | Verdict | Gain, or bound |")
+    print("| Program | Seconds | Swept | Interval, hottest function | Verdict | Gain, or bound |")
     print("|---" * 6 + "|")
     checks = []
     for name, words in chosen_jobs().items():
@@ -90,7 +91,7 @@ def sweep_stock():
         print(f"| {name} | {result['recording']['seconds']:.1f} "
               f"| {len(swept)} of {len(result['sweeps'])}, "
               f"{sum(row['share'] for row in swept):.0%} "
-              f"| {max(map(reach_of, swept), default=math.nan):.1%} "
+              f"| {reach_of(swept[0]) if swept else math.nan:.1%} "
               f"| {result['assessment']['verdict']} | {outcome} |", flush=True)
     differing = sum(not check["low"] <= 1 <= check["high"] for check in checks)
     print(f"\nThe present place differed from itself in {differing} of {len(checks)} sweeps.")

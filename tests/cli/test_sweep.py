@@ -37,7 +37,8 @@ def assert_is_swept(row):
     ("recursive", "recursive", ()), ("interpreter", "interpreter", ()),
     ("interpreter", "interpreter", ("-fno-pie", "-no-pie")), ("threads", "nested", ()),
     ("threads", "nested", ("-static",)), ("children", "nested", ()),
-    ("lone", "lone", ("-static", "-fcf-protection")),
+    ("lone", "lone", ("-static", "-fcf-protection")), ("entered", "entered", ()),
+    ("returning", "returning", ()),
 ])
 def test_every_shape_is_swept_and_behaves(shapes, shape, function, flags):
     binary = shapes(*flags)

@@ -57,7 +57,7 @@ static void choose(Study *study, Location place, double share, GPtrArray *sweeps
         if (location_equal(&known->entry, &entry))
             return;
     if (module->kind == MODULE_KERNEL || sweeps->len == MOST_FUNCTIONS ||
-        (code && stubs_in_plt(module->stubs, entry.address)))
+        (module->image && stubs_in_plt(module->stubs, entry.address)))
         return;
     if (code)
         share = profile_share(study->profile, module_tally(module, code->start, code->end).time);

@@ -85,7 +85,7 @@ char *trials_summary(const TrialReport *result)
     const Candidate *last_timed = NULL;
     unsigned timed = 0, unclear = 0, untried = 0;
     double most = 0;
-    bool unbounded = false, plan_untried = false;
+    bool unbounded = false, plan_untried = false, has_swept_winner = false;
     pointers_each (Trial, trial, result->trials) {
         if (trial->kind == TRIAL_LAYOUT &&
             trial->cure != trial->candidate->variant->cures->pdata[0])
@@ -95,18 +95,19 @@ char *trials_summary(const TrialReport *result)
             (!leader || interval->low > leader->candidate->interval.low))
             leader = trial;
         last_timed = interval->pairs ? trial->candidate : last_timed;
+        has_swept_winner |= !isnan(trial->swept.low);
         timed += interval->pairs > 0;
         untried += !interval->pairs;
         plan_untried |= trial->kind == TRIAL_PLAN && !interval->pairs;
         if (trial->candidate->verdict == VERDICT_INCONCLUSIVE &&
             !(interval->high <= 1 + result->experiment->method.threshold)) {
             unclear++;
-            unbounded |= isnan(interval->high);
+            unbounded |= isnan(interval->high) || interval->pairs < 4;
             most = fmax(interval->high, most);
         }
     }
     g_autofree char *bound = sweeps_phrase(result->study);
-    if (!result->trials->len && bound)
+    if (!timed && bound && !has_swept_winner)
         return g_strconcat("The sweep found nothing to confirm. ", bound, NULL);
     if (!timed)
         return g_strdup_printf(

@@ -173,7 +173,13 @@ GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule
     bool is_open = search.entry < code->insns->len && !cross_at(&search, search.entry);
     if (is_open &&
         (rule == CROSS_FROM_ENTRY || (rule == CROSS_SAFELY_ANYWHERE && !cross_on_paths(&search))))
-        cross_by_hop(&search);
+        is_open = !cross_by_hop(&search);
+    /* A label may leave no room at the entry, as in glibc's memcpy. */
+    for (unsigned i = search.entry + 1;
+         is_open && rule == CROSS_FROM_ENTRY && i < code->insns->len &&
+         code_insn(code, i - 1)->kind == INSN_PLAIN;
+         i++)
+        is_open = !cross_at(&search, i);
     g_array_sort(search.crossings, compare_leading_u64);
     return search.crossings;
 }

@@ -64,7 +64,7 @@ typedef struct {
 
 typedef enum {
     CROSS_SAFELY_ANYWHERE, /* even under a debugger */
-    CROSS_FROM_ENTRY,      /* by way of padding if need be */
+    CROSS_FROM_ENTRY,      /* by way of padding, or just after it, if need be */
     CROSS_AT_ENTRY,        /* or not at all, so that no old code runs unseen */
 } CrossingRule;
 

@@ -160,6 +160,22 @@ static void doubt_entries(const Survey *survey, const Doubts *doubts)
         doubt(doubts, (int)code_block(code, code_successor(code, anywhere, i))->first);
 }
 
+static void spread_doubts(const Survey *survey, const Doubts *doubts, const RegisterUse *uses,
+                          RegisterSet base)
+{
+    for (unsigned next = 0; next < doubts->waiting->len; next++) {
+        unsigned index = g_array_index(doubts->waiting, unsigned, next);
+        if (!(uses[index].writes & base))
+            doubt_successors(survey, doubts, index);
+    }
+}
+
+static bool takes_table(const Insn *insn, const Dispatch *dispatch)
+{
+    return insn->mnemonic == ZYDIS_MNEMONIC_LEA && insn->relative_at &&
+           insn->target == dispatch->table->address;
+}
+
 bool *dispatch_doubt_base(const Survey *survey, const Code *code, const RegisterUse *uses,
                           const Dispatch *dispatch)
 {
@@ -170,15 +186,23 @@ bool *dispatch_doubt_base(const Survey *survey, const Code *code, const Register
     doubt_entries(survey, &doubts);
     for (unsigned i = 0; i < code->insns->len; i++) {
         const Insn *insn = code_insn(code, i);
-        if ((uses[i].writes & base) &&
-            (insn->mnemonic != ZYDIS_MNEMONIC_LEA || !insn->relative_at ||
-             insn->target != dispatch->table->address))
+        bool is_returned = insn_is_call(insn) && (base & CALLER_SAVED_REGISTERS) &&
+                           call_ends_value(survey->image, insn, base);
+        if (is_returned || ((uses[i].writes & base) && !takes_table(insn, dispatch)))
             doubt_successors(survey, &doubts, i);
     }
-    for (unsigned next = 0; next < waiting->len; next++) {
-        unsigned index = g_array_index(waiting, unsigned, next);
-        if (!(uses[index].writes & base))
-            doubt_successors(survey, &doubts, index);
-    }
+    spread_doubts(survey, &doubts, uses, base);
+    /* Nothing is known of code that no seen path reaches, so the table's own paths are found too.
+     */
+    g_autoptr(GArray) reached = array_new(unsigned);
+    g_autofree bool *is_reached = g_new0(bool, code->insns->len);
+    Doubts paths = {code, is_reached, reached, spread};
+    g_hash_table_remove_all(spread);
+    for (unsigned i = 0; i < code->insns->len; i++)
+        if ((uses[i].writes & base) && takes_table(code_insn(code, i), dispatch))
+            doubt_successors(survey, &paths, i);
+    spread_doubts(survey, &paths, uses, base);
+    for (unsigned i = 0; i < code->insns->len; i++)
+        doubts.is_doubted[i] |= !is_reached[i];
     return doubts.is_doubted;
 }

@@ -150,8 +150,9 @@ static void add_placement(const Sweeping *sweeping, IrFunction *all, const IrFun
         pass_bypass(function, sweeping->survey, NULL);
     for (unsigned site = 1; site <= sweeping->sites->len; site++)
         add_site(sweeping, function, site, placement);
-    add_way_in(function, 0, 0, way_in_key(0, placement));
-    array_push(function->ways_in, Label, way_in_key(MOST_SITES, placement), 0);
+    unsigned first = sweeping->plan->first_crossed, entry = function->block_of[first];
+    add_way_in(function, first, entry, way_in_key(0, placement));
+    array_push(function->ways_in, Label, way_in_key(MOST_SITES, placement), entry);
     ir_absorb(all, function);
 }
 
@@ -198,9 +199,9 @@ static void site_clear(void *site)
 }
 
 /* Of each list of blocks, the first that has room. */
-static void choose_sites(const Sweeping *sweeping, const IrFunction *function)
+static void choose_sites(const Sweeping *sweeping, const IrFunction *function,
+                         const bool *flags_live)
 {
-    g_autofree bool *flags_live = flags_liveness(sweeping->survey, function->code);
     g_autofree bool *is_used = g_new0(bool, function->blocks->len);
     pointers_each (GArray, choices, sweeping->plan->tick_places)
         array_each (uint64_t, address, choices) {
@@ -223,19 +224,26 @@ Obstacle pass_sweep(IrFunction *function, const Survey *survey, const void *argu
     const SweptFunction *plan = argument;
     if (facts_at(survey, function->code->start)->takes_flags)
         return OBSTACLE(TAKES_FLAGS, function->code->start);
+    unsigned first = plan->first_crossed;
+    g_autofree bool *flags_live = flags_liveness(survey, function->code);
+    if (first && flags_live[first])
+        return OBSTACLE(NO_ROOM_AT_ENTRY, function->code->start);
     g_autoptr(GArray) sites = array_new(TickSite);
     g_array_set_clear_func(sites, site_clear);
     Sweeping sweeping = {survey, plan, sites};
-    choose_sites(&sweeping, function);
+    choose_sites(&sweeping, function, flags_live);
     g_autoptr(IrFunction) lifted = ir_clone(function);
     Obstacle stray = pass_tables_in_hot_blocks(function, survey, plan->hot_blocks);
     if (stray.kind)
         return stray;
     for (unsigned site = 1; site <= sites->len; site++)
         add_site(&sweeping, function, site, NO_PLACEMENT);
-    ir_block(function, 0)->is_label = false;
-    IrBlock *entry = ir_block(function, add_tick(&sweeping, function, 0, NO_PLACEMENT, 0));
-    entry->is_label = true;
+    unsigned entry = function->block_of[first];
+    ir_block(function, entry)->is_label = false;
+    unsigned tick = add_tick(&sweeping, function, 0, NO_PLACEMENT, entry);
+    ir_block(function, tick)->is_label = true;
+    if (first)
+        ir_block(function, function->block_of[first - 1])->next.target = ir_to_block(tick);
     array_each (unsigned, placement, plan->order)
         add_placement(&sweeping, function, lifted, *placement);
     return NO_OBSTACLE;

@@ -94,6 +94,23 @@ APART __attribute__((aligned(64))) unsigned rigged(unsigned value)
     return value + 1;
 }
 
+/* A short jump to its second instruction, and no padding, leave no room at the entry of `entered`.
+ * `returning` has its table in the register in which a call returns a value. */
+unsigned entered(unsigned), returning(unsigned);
+__asm__(".macro function name; .type \\name, @function; \\name: .cfi_startproc; .endm\n"
+        ".macro finish name; .cfi_endproc; .size \\name, . - \\name; .endm\n"
+        ".text\n"
+        "function enters; mov %esi, %eax; jmp 1f; finish enters\n"
+        "function entered; mov %edi, %eax\n"
+        "1: .rept 12; imul $33333, %eax, %eax; .endr; inc %eax; ret; finish entered\n"
+        "function pair; lea 1(%rax), %edx; ret; finish pair\n"
+        "function returning; mov $1, %eax\n"
+        "2: .rept 8; imul $33333, %eax, %eax; .endr; mov %edi, %ecx; and $1, %ecx\n"
+        "lea 5f(%rip), %rdx; movslq (%rdx,%rcx,4), %rcx; add %rdx, %rcx; jmp *%rcx\n"
+        "3: call pair; imul $77777, %edx, %eax; dec %edi; jnz 2b; ret\n"
+        "4: call pair; imul $55555, %edx, %eax; dec %edi; jnz 2b; ret; finish returning\n"
+        ".section .rodata; .p2align 2; 5: .long 3b - 5b, 4b - 5b; .text");
+
 static void *work(void *result)
 {
     *(unsigned *)result = nested(30000);
@@ -143,6 +160,8 @@ static unsigned run(const char *shape, unsigned one)
            : !strcmp(shape, "recursive")   ? recursive(39 * one)
            : !strcmp(shape, "interpreter") ? interpreter(200000000 * one)
            : !strcmp(shape, "uncounted")   ? uncounted(one, 12345 * one)
+           : !strcmp(shape, "entered")     ? calls(entered, 40000000)
+           : !strcmp(shape, "returning")   ? returning(50000000)
            : !strcmp(shape, "rigged")      ? calls(rigged, 500000)
            : !strcmp(shape, "threads")     ? in_threads()
                                            : in_children();
