@@ -1,5 +1,6 @@
 #include "core/binary/code.h"
 
+#include "core/binary/detours.h"
 #include "core/binary/jump_tables.h"
 #include "core/binary/loops.h"
 
@@ -183,13 +184,18 @@ static void split_blocks(Code *code, const bool *labelled)
     }
 }
 
-/* A jump through a pointer at a fixed place, or after an epilogue, leaves the function. */
-static bool is_tail_call(const Code *code, const Block *block)
+static bool releases_frame(const Code *code, const Block *block)
 {
     for (unsigned i = block->first; i < block->last; i++)
         if (code_insn(code, i)->releases_frame)
             return true;
-    return code_insn(code, block->last)->relative_at != 0;
+    return false;
+}
+
+/* A jump through a pointer at a fixed place, or after an epilogue, leaves the function. */
+static bool is_tail_call(const Code *code, const Block *block)
+{
+    return releases_frame(code, block) || code_insn(code, block->last)->relative_at != 0;
 }
 
 static void add_edge(Code *code, Block *block, unsigned successor)
@@ -224,8 +230,12 @@ static void link_blocks(Code *code, const bool *labelled)
         const Insn *last = code_insn(code, block->last);
         if (i + 1 < count && code_is_fallen_into(code, block->last + 1))
             add_edge(code, block, i + 1);
-        if (last->target_index >= 0)
-            add_edge(code, block, code_insn(code, (unsigned)last->target_index)->block);
+        bool leaves =
+            last->target_index < 0 && (last->kind == INSN_CONDITIONAL ||
+                                       (last->kind == INSN_JUMP && !releases_frame(code, block)));
+        int target = leaves ? detour_return(code, last) : last->target_index;
+        if (target >= 0)
+            add_edge(code, block, code_insn(code, (unsigned)target)->block);
         if (last->kind != INSN_INDIRECT_JUMP)
             continue;
         const JumpTable *table = code_table_of(code, block->last);

@@ -22,6 +22,8 @@ typedef struct {
     unsigned depth;       /* 1 for an outermost loop */
     unsigned header;      /* the block where it is entered; in a rotated loop, not the first */
     bool is_innermost, has_call;
+    bool
+        is_split; /* its only way round leads through another part of the function; see detours.h */
 } Loop;
 
 enum {

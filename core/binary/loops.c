@@ -37,8 +37,12 @@ static bool has_edge(const Code *code, unsigned from, unsigned to)
 static void add_loop(Code *code, int parent, unsigned header, const unsigned *members,
                      unsigned count)
 {
-    Loop loop = {
-        .first = UINT_MAX, .parent = parent, .depth = 1, .header = header, .is_innermost = true};
+    Loop loop = {.first = UINT_MAX,
+                 .parent = parent,
+                 .depth = 1,
+                 .header = header,
+                 .is_innermost = true,
+                 .is_split = true};
     if (parent >= 0) {
         loop.depth = code_loop(code, parent)->depth + 1;
         code_loop(code, parent)->is_innermost = false;
@@ -49,6 +53,9 @@ static void add_loop(Code *code, int parent, unsigned header, const unsigned *me
         if (*member == code_block_count(code))
             continue;
         loop.first = MIN(loop.first, block->first);
+        const Insn *last = code_insn(code, block->last);
+        loop.is_split &=
+            last->kind != INSN_INDIRECT_JUMP && (unsigned)last->target_index > block->last;
         loop.last = MAX(loop.last, block->last);
         for (unsigned i = block->first; i <= block->last; i++)
             loop.has_call |= insn_is_call(code_insn(code, i));

@@ -1,6 +1,7 @@
 #include "core/binary/symbols.h"
 
 #include "core/binary/debug_files.h"
+#include "core/binary/discovery.h"
 #include "core/binary/runtime_name.h"
 #include "core/binary/short_name.h"
 #include "core/binary/unwind.h"
@@ -34,7 +35,7 @@ static int compare_candidates(const void *left, const void *right)
                                               : COMPARE(a->obscurity, b->obscurity);
 }
 
-static void collect_symbols(Image *image, GArray *candidates)
+static void collect_symbols(Image *image, GArray *candidates, GArray *labels)
 {
     Dwfl_Module *module = image_debug(image);
     int count = module ? dwfl_module_getsymtab(module) : 0;
@@ -48,7 +49,7 @@ static void collect_symbols(Image *image, GArray *candidates)
         if (!name || !*name || index == SHN_UNDEF || index == SHN_ABS)
             continue;
         int type = GELF_ST_TYPE(symbol.st_info);
-        Symbol found = {address, address + symbol.st_size, name};
+        Symbol found = {address, address + symbol.st_size, name, false};
         GElf_Shdr section = {.sh_size = UINT64_MAX,
                              .sh_flags = type == STT_NOTYPE ? 0 : SHF_EXECINSTR};
         gelf_getshdr(elf_getscn(elf, index), &section);
@@ -61,31 +62,34 @@ static void collect_symbols(Image *image, GArray *candidates)
         else if (is_code && (section.sh_flags & SHF_EXECINSTR))
             array_push(candidates, Candidate, found, section.sh_addr + section.sh_size,
                        obscurity_of(&symbol, name));
+        else if (type == STT_NOTYPE)
+            g_array_append_val(labels, found);
     }
 }
 
-/* A function without a size ends with its unwind entry, or else where the next one starts. */
-static uint64_t end_of(const Candidate *candidate, const Candidate *after_all)
+/* A function without a size ends with its unwind entry, or at the latest where the next starts. */
+static Symbol bounded(const Candidate *candidate, const Candidate *after_all)
 {
-    uint64_t start = candidate->symbol.start;
+    Symbol function = candidate->symbol;
     for (const Candidate *other = candidate; other < after_all; other++) {
-        if (other->symbol.start > start)
-            return MIN(other->symbol.start, candidate->section_end);
-        if (other->symbol.end > start)
-            return other->symbol.end;
+        if (other->symbol.start > function.start)
+            return (Symbol){function.start, MIN(other->symbol.start, candidate->section_end),
+                            function.name, true};
+        if (other->symbol.end > function.start)
+            return (Symbol){function.start, other->symbol.end, function.name, false};
     }
-    return candidate->section_end;
+    return (Symbol){function.start, candidate->section_end, function.name, true};
 }
 
 static void load_symbols(Image *image)
 {
-    image->functions = array_new(Symbol);
     image->objects = array_new(Symbol);
-    g_autoptr(GArray) candidates = array_new(Candidate);
-    collect_symbols(image, candidates);
+    g_autoptr(GArray) candidates = array_new(Candidate), known = array_new(Symbol),
+                      labels = array_new(Symbol);
+    collect_symbols(image, candidates, labels);
     g_autoptr(GArray) frames = unwind_entries(image);
     array_each (FrameEntry, frame, frames)
-        array_push(candidates, Candidate, {frame->start, frame->end, NULL}, 0, UINT_MAX);
+        array_push(candidates, Candidate, {frame->start, frame->end, NULL, false}, 0, UINT_MAX);
     g_array_sort(candidates, compare_candidates);
     g_array_sort(image->objects, compare_leading_u64);
 
@@ -95,13 +99,15 @@ static void load_symbols(Image *image)
         const Segment *segment = image_segment_at(image, function.start);
         if (function.start < covered || !segment || !segment->executable)
             continue;
-        function.end =
-            MIN(end_of(candidate, candidate_after), segment->address + segment->file_size);
+        function = bounded(candidate, candidate_after);
+        function.end = MIN(function.end, segment->address + segment->file_size);
         if (function.end > function.start) {
-            g_array_append_val(image->functions, function);
+            g_array_append_val(known, function);
             covered = function.end;
         }
     }
+    g_array_sort(labels, compare_leading_u64);
+    image->functions = functions_discover(image, known, labels);
 }
 
 GArray *image_functions(Image *image)

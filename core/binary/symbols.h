@@ -1,4 +1,4 @@
-/* An image's functions, from its symbols and, where it has none, from its unwind tables. */
+/* An image's functions, from its symbols, or else its unwind tables, or else its code. */
 #pragma once
 
 #include "core/binary/image.h"
@@ -6,6 +6,7 @@
 typedef struct {
     uint64_t start, end;
     const char *name; /* as linked, perhaps with a version; NULL if it was stripped */
+    bool is_inferred; /* from the code alone, so it may even be data */
 } Symbol;
 
 /* Symbols by start; they do not overlap. */

@@ -206,7 +206,9 @@ static void weigh_by_depth(const Estimate *estimate)
         /* A trip through a sprawling loop runs only some of its blocks. */
         double reached = CLAMP((double)SMALL_LOOP_BLOCKS / (levels[loop].blocks + 1), 0.2, 1);
         double outside = levels[code_loop(code, loop)->parent].weight;
-        levels[loop].weight = MIN(outside * ASSUMED_TRIPS * reached, HEAVIEST);
+        levels[loop].weight = code_loop(code, loop)->is_split
+                                  ? outside
+                                  : MIN(outside * ASSUMED_TRIPS * reached, HEAVIEST);
     }
     for (unsigned i = 0; i < code_block_count(code); i++) {
         const Block *block = code_block(code, i);

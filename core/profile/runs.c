@@ -26,6 +26,12 @@ void runs_merge(GArray *runs)
 
 bool module_counts_function(const Module *module, uint64_t entry)
 {
+    /* Of inferred functions only some are counted, so no runs do not show that one never ran. */
+    const Symbol *function =
+        module->left && module->image ? image_function_at(module->image, entry) : NULL;
+    const Run *run = function ? array_floor(module->runs, function->end - 1) : NULL;
+    if (function && function->is_inferred && (!run || run->start < function->start))
+        return false;
     return module->left && !g_hash_table_contains(module->left, KEY(entry));
 }
 

@@ -83,6 +83,18 @@ static void note_left(const Copy *copy, Instrumentation *plan)
     }
 }
 
+/* What was only inferred to be a function may be data, which a jump at its entry would spoil. */
+static bool is_known_code(const Survey *survey, const Symbol *function, GArray *sampled)
+{
+    const uint64_t *sample = array_floor(sampled, function->end - 1);
+    if (!function->is_inferred || (sample && *sample >= function->start))
+        return true;
+    references_each (use, survey, function->start, function->start + 1)
+        if (use->kind == REFERENCE_CALL && use->size)
+            return true;
+    return false;
+}
+
 static void add_functions(Copy *copy, const Instrumentation *plan)
 {
     Passes passes = {{{plan->notes_path ? pass_trace : pass_count, &plan->is_atomic},
@@ -90,6 +102,7 @@ static void add_functions(Copy *copy, const Instrumentation *plan)
                       {pass_shrink, NULL}}};
     array_each (Symbol, function, image_functions(copy->image))
         if (!stubs_in_plt(copy->survey->stubs, function->start) &&
+            is_known_code(copy->survey, function, plan->sampled) &&
             (!plan->entries || g_hash_table_contains(plan->entries, KEY(function->start))))
             array_push(copy->functions, NewFunction, function->start, function, passes,
                        .crossing_rule = CROSS_AT_ENTRY);

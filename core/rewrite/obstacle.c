@@ -35,8 +35,7 @@ static const char *const phrases[] = {
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "a pointer or a jump that cannot be redirected leads to its old code",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",
-    [OBSTACLE_NO_FUNCTION] =
-        "no symbol or unwind entry says where it starts and ends; use a build that is not stripped",
+    [OBSTACLE_NO_FUNCTION] = "no function was found there; use a build that is not stripped",
 };
 
 char *obstacle_phrase(Obstacle obstacle)

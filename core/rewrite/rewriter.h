@@ -55,6 +55,7 @@ typedef struct {
     bool is_atomic;      /* several threads or processes may count at once */
     unsigned number;     /* of the module, for a path's steps */
     GHashTable *entries; /* a set: only these functions; or NULL for all */
+    GArray *sampled;     /* by a leading address: code that is known to run */
 
     /* Filled by rewrite_instrumented. */
     GArray *counters, *notes; /* Probe; the second by site */

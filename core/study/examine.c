@@ -91,7 +91,7 @@ static GArray *find_sampled(Study *study, Module *module)
             has_nameless = true;
         } else if (site->address >= covered) {
             Symbol extent =
-                function ? *function : (Symbol){site->stub->start, site->stub->end, NULL};
+                function ? *function : (Symbol){site->stub->start, site->stub->end, NULL, false};
             if (study_covers_function(study, module, function))
                 g_array_append_val(extents, extent);
             covered = extent.end;

@@ -26,6 +26,7 @@ static void write_copy(Survey *survey, Cure *taken)
 static void instrument(Survey *survey, GRand *random)
 {
     Instrumentation copy = {.shared_path = "counts",
+                            .sampled = image_functions(survey->image),
                             .notes_path = g_rand_boolean(random),
                             .is_atomic = g_rand_boolean(random)};
     g_autoptr(GError) error = NULL;

@@ -22,6 +22,7 @@ bool instrumented_copy_write(InstrumentedCopy *copy, Variant *variant, GError **
     const char *path = survey ? variant_add_copy(variant, copy->module, error) : NULL;
     if (!path)
         return false;
+    copy->instrumentation.sampled = copy->module->sites;
     if (!rewrite_instrumented(survey, &copy->instrumentation, path, error) ||
         !variant_check_runnable(path, error)) {
         g_array_set_size(variant->program.stand_ins, variant->program.stand_ins->len - 1);

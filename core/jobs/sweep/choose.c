@@ -66,7 +66,7 @@ static void choose(Study *study, Location place, double share, GPtrArray *sweeps
     const char *reason = module->path[0] != '/' || module->kind != MODULE_FILE
                              ? "it lies in no file, so no copy can stand in for it"
                          : !module->image ? "its file cannot be read"
-                         : !code ? "no symbol or unwind entry says where it starts and ends"
+                         : !code          ? "no function was found there"
                          : code->insns->len > MOST_INSNS
                              ? "it is too large to hold in every placement"
                          : !(share > 0) ? "it had no samples"

@@ -67,8 +67,8 @@ static void note_operand(const Scan *scan, const Insn *insn)
                          : insn_is_direct(insn)                 ? REFERENCE_JUMP
                          : insn->mnemonic == ZYDIS_MNEMONIC_LEA ? REFERENCE_ADDRESS
                                                                 : REFERENCE_LOAD;
-    bool is_patchable =
-        insn->relative_at && insn->length - insn->relative_at >= 4 && !insn->is_short;
+    bool is_patchable = insn->relative_at && insn->length - insn->relative_at >= 4 &&
+                        !insn->is_short && !function->is_inferred;
     if (kind == REFERENCE_JUMP && is_inside)
         return;
     /* Without a relocation, an offset from a register is as likely to be a number. */
@@ -161,9 +161,10 @@ void survey_scan(const Survey *survey, const Symbol *function, const Findings *f
             facts->ends_open = facts->may_run_on && !insn_is_call(&insn);
         }
     }
-    facts->is_decoded = !cursor_left(&bytes);
-    if (!facts->is_decoded)
+    facts->is_decoded = !cursor_left(&bytes) && !function->is_inferred;
+    if (cursor_left(&bytes))
         facts->fixed = OBSTACLE(UNDECODED, function->end - cursor_left(&bytes));
+    facts->keeps_address |= function->is_inferred;
     FlagsFate fate = flags_fate_at(image, function->start);
     facts->takes_flags = fate == FLAGS_READ;
     facts->kills_flags = fate == FLAGS_SET;

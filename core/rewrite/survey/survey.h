@@ -40,7 +40,7 @@ typedef struct {
 typedef struct {
     Obstacle fixed;     /* if there is one, it stays and none of its bytes change */
     unsigned alignment; /* that pointers to it must keep */
-    bool is_decoded;    /* to its end */
+    bool is_decoded;    /* to its end, and known to be code */
     bool ends_open;     /* it seems to run on past its end, as when a symbol takes in data */
     bool may_run_on;    /* the same, or it ends in a call, which might return */
     bool has_computed_jump;

@@ -1,0 +1,11 @@
+/* Functions that no symbol or unwind entry bounds, as in stripped assembly. */
+#pragma once
+
+#include "core/binary/symbols.h"
+
+/*
+ * Takes the known functions by start, with `is_inferred` set on those that have no size. Returns
+ * them with those cut short, and the code between them added. `labels` are Symbols by start, which
+ * name what is found.
+ */
+GArray *functions_discover(Image *image, GArray *known, GArray *labels);
