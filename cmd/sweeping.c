@@ -5,27 +5,6 @@
 #include "core/profile/symbolize.h"
 #include "core/recording/amend.h"
 
-#include <errno.h>
-
-bool held_output_redirect(const void *output)
-{
-    return dup2(((const HeldOutput *)output)->file, STDOUT_FILENO) >= 0;
-}
-
-bool held_output_release(HeldOutput *output, GError **error)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(output->file, FALSE, error);
-    if (!file)
-        return false;
-    size_t size = g_mapped_file_get_length(file);
-    const char *bytes = size ? g_mapped_file_get_contents(file) : "";
-    g_autofree char *digest =
-        g_compute_checksum_for_data(G_CHECKSUM_MD5, (const uint8_t *)bytes, size);
-    g_strlcpy(output->digest, digest, sizeof(output->digest));
-    return (fwrite(bytes, 1, size, stdout) == size && fflush(stdout) == 0) || errno == EPIPE ||
-           fail(error, "cannot pass on the command's output: %s", g_strerror(errno));
-}
-
 static void print_summary(const GPtrArray *sweeps, const GPtrArray *warnings)
 {
     unsigned swept = 0;

@@ -4,10 +4,10 @@
 #include "cmd/destination.h"
 #include "cmd/memory.h"
 #include "cmd/sweeping.h"
-#include "core/base/files.h"
 #include "core/binary/cache.h"
 #include "core/recording/amend.h"
 #include "probes/host/host.h"
+#include "probes/run/relay.h"
 
 #define LONGEST_SECONDS 1e7
 
@@ -254,17 +254,18 @@ static bool run_hook(const Target *target, const char *option, char **words, GEr
 static bool record_command(Target *target, bool summarise, Outcome *outcome, GError **error)
 {
     const RunnerOptions *hooks = &target->timing.runner;
-    auto_fd int file = target->sweep ? file_open_scratch(error) : -1;
-    HeldOutput held = {.file = file};
-    LaunchSetup holding = {.apply = held_output_redirect, .context = &held};
-    target->options.setup = target->sweep ? &holding : NULL;
-    bool is_recorded = (!target->sweep || file >= 0) &&
-                       run_hook(target, "--prepare", hooks->prepare, error) &&
-                       record(target, summarise, outcome, error);
+    if (!run_hook(target, "--prepare", hooks->prepare, error))
+        return false;
+    Relay *relay = target->sweep ? relay_start(error) : NULL;
+    if (target->sweep && !relay)
+        return false;
+    LaunchSetup relaying = {.apply = relay_redirect, .context = relay};
+    target->options.setup = relay ? &relaying : NULL;
+    bool is_recorded = record(target, summarise, outcome, error);
     target->options.setup = NULL;
-    bool is_passed_on = file < 0 || held_output_release(&held, is_recorded ? error : NULL);
-    g_strlcpy(outcome->digests[OUTPUT_STANDARD], held.digest, DIGEST_CHARACTERS);
-    return is_recorded && is_passed_on && run_hook(target, "--cleanup", hooks->cleanup, error);
+    g_autofree char *digest = relay ? relay_finish(relay) : g_strdup("");
+    g_strlcpy(outcome->digests[OUTPUT_STANDARD], digest, DIGEST_CHARACTERS);
+    return is_recorded && run_hook(target, "--cleanup", hooks->cleanup, error);
 }
 
 /* We stop the server ourselves, so the recording gives the ending of the command that drove it. */
@@ -307,8 +308,7 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
         command_note("the command will run three times: to be sampled, and then with its output "
                      "hidden, to be counted and to have its path noted");
     if (target->sweep)
-        command_note("the command will run %s, to be swept; its output is shown once, when the "
-                     "first run ends",
+        command_note("the command will run %s, to be swept; only the first shows its output",
                      target->count ? "twice more" : "three times");
     Program program = {target->options.command, NULL, target->timing.server_words[0]};
     Outcome first = {0};
@@ -316,6 +316,12 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
                          : record_command(target, summarise, &first, error)))
         return false;
     *status = !program.words ? STATUS_DONE : first.signal ? 128 + first.signal : first.exit_status;
+    bool was_stopped = first.signal == SIGINT || first.signal == SIGTERM ||
+                       first.signal == SIGQUIT || first.signal == SIGHUP || first.signal == SIGPIPE;
+    if (was_stopped && (target->sweep || target->count)) {
+        command_note("the command was stopped by a signal, so it is not run again");
+        return true;
+    }
     for (int is_count = 0; is_count < 2; is_count++) {
         if (!(is_count ? target->count : target->sweep))
             continue;

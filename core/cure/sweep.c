@@ -11,9 +11,15 @@ static const double UNBUILDABLE_MARGIN = 1.25;
 /* Of the median deviation: four standard deviations of a normal distribution. */
 static const double UNUSUAL_MULTIPLE = 6;
 
+/* Shares are sampled and runs are noisy, so smaller differences than these mean nothing. */
+static const double WHOLLY_TIMED = 0.8, NOTABLE_SLOWDOWN = 1.5;
+
+static const double LARGEST_COST = 10; /* a logarithm; more shows damage */
+
 Sweep *sweep_new(Location entry, double share)
 {
-    return g_memdup2(&(Sweep){entry, .share = share, .placements = cures_new()}, sizeof(Sweep));
+    return g_memdup2(&(Sweep){entry, .share = share, .slowdown = 1, .placements = cures_new()},
+                     sizeof(Sweep));
 }
 
 void sweep_free(Sweep *sweep)
@@ -38,6 +44,12 @@ void sweep_refuse(Sweep *sweep, char *reason)
     g_free(sweep->reason);
     sweep->reason = reason;
     g_ptr_array_set_size(sweep->placements, 0);
+}
+
+double sweep_timed_part(const Sweep *sweep)
+{
+    double part = sweep->cover / sweep->share;
+    return part < WHOLLY_TIMED ? part : 1;
 }
 
 /* How much less a placement costs than the present place under its two names, as a logarithm. */
@@ -214,6 +226,9 @@ double sweep_bound(const Sweep *sweep, double running)
     double bound = 1;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         double high = sweep_command_gain(sweep, i, FROM_ALL_SLICES, running).high;
+        /* Ticks that slow a tiny function down also water down what its placements gain. */
+        if (sweep->slowdown > NOTABLE_SLOWDOWN)
+            high = 1 + (high - 1) * sweep->slowdown;
         /* No placement can save more than all of the function's time, and its stubs' for a bypass.
          */
         if (((const Cure *)sweep->placements->pdata[i])->kind != CURE_PLT_BYPASS)
@@ -238,11 +253,11 @@ json_t *sweep_encode(const Sweep *sweep)
         json_array_append_new(others, json_pack("{si sb so}", "offset", (int)cure->offset, "bypass",
                                                 cure->kind == CURE_PLT_BYPASS, "pads", pads));
     }
-    return json_pack("{so sI so sf si sb sf so so}", "module", json_text(sweep->entry.module->path),
-                     "address", (json_int_t)sweep->entry.address, "reason",
-                     json_text(sweep->reason), "share", sweep->share, "slices", (int)sweep->slices,
-                     "interrupted", sweep->is_interrupted, "cover", sweep->cover, "costs", costs,
-                     "others", others);
+    return json_pack(
+        "{so sI so sf si sb sf sf so so}", "module", json_text(sweep->entry.module->path),
+        "address", (json_int_t)sweep->entry.address, "reason", json_text(sweep->reason), "share",
+        sweep->share, "slices", (int)sweep->slices, "interrupted", sweep->is_interrupted, "cover",
+        sweep->cover, "slowdown", sweep->slowdown, "costs", costs, "others", others);
 }
 
 static bool decode_other(Sweep *sweep, const Code *code, json_t *stored)
@@ -271,7 +286,8 @@ static bool decode_placements(Sweep *sweep, const Code *code, const json_t *stor
 {
     json_t *costs = json_object_get(stored, "costs"), *others = json_object_get(stored, "others");
     if (json_array_size(costs) != TWIN_PLACEMENT + 1 + json_array_size(others) ||
-        json_array_size(costs) > MOST_PLACEMENTS || !(sweep->share > 0 && sweep->cover > 0))
+        json_array_size(costs) > MOST_PLACEMENTS || !(sweep->share > 0 && sweep->share < 2) ||
+        !(sweep->cover > 0 && sweep->cover < LARGEST_COST) || !(sweep->slowdown > 0))
         return false;
     sweep_add_offsets(sweep, code);
     for (size_t i = 0; i < json_array_size(others); i++)
@@ -279,7 +295,8 @@ static bool decode_placements(Sweep *sweep, const Code *code, const json_t *stor
             return false;
     for (size_t i = 0; i < json_array_size(costs); i++)
         if (json_unpack(json_array_get(costs, i), "[FF]", &sweep->costs[0][i],
-                        &sweep->costs[1][i]) != 0)
+                        &sweep->costs[1][i]) != 0 ||
+            fabs(sweep->costs[0][i]) + fabs(sweep->costs[1][i]) > LARGEST_COST)
             return false;
     return true;
 }
@@ -299,6 +316,7 @@ Sweep *sweep_decode(const json_t *stored, const Profile *profile)
     sweep->slices = (unsigned)json_integer_value(json_object_get(stored, "slices"));
     sweep->is_interrupted = json_is_true(json_object_get(stored, "interrupted"));
     sweep->cover = json_get_figure(stored, "cover");
+    sweep->slowdown = json_get_figure(stored, "slowdown");
     const Code *code = sweep->reason ? NULL : module_code_at(entry.module, entry.address);
     if (!sweep->reason && (!code || code->start != entry.address))
         sweep_refuse(sweep, g_strdup("it was swept, but the file that ran is not at hand"));

@@ -16,9 +16,10 @@ typedef struct {
     char *reason; /* why it was not swept, or NULL */
     double share; /* of the command's CPU time, in the function itself */
     unsigned slices;
-    bool is_interrupted;              /* a timer ended its slices */
-    double cover;                     /* of the swept runs' CPU time, in those slices */
-    GPtrArray *placements;            /* Cure */
+    bool is_interrupted;   /* a timer ended its slices */
+    double cover;          /* of the swept runs' CPU time, in those slices */
+    double slowdown;       /* of the quickest swept run against the original, in CPU time */
+    GPtrArray *placements; /* Cure */
     double costs[2][MOST_PLACEMENTS]; /* as slices_estimate gives them */
 } Sweep;
 
@@ -37,6 +38,9 @@ static inline unsigned sweep_present(const Sweep *sweep)
 {
     return (unsigned)(sweep->entry.address % LINE_BYTES);
 }
+
+/* Of the function's time. Other loops than the one that a timer interrupted are not, for one. */
+double sweep_timed_part(const Sweep *sweep);
 
 /* The best of many always looks good, so the half that chose one has no say in its gain. */
 typedef enum {

@@ -174,10 +174,10 @@ static inline bool outcomes_end_alike(const Outcome *a, const Outcome *b)
     return a->exit_status == b->exit_status && a->signal == b->signal;
 }
 
-/* Whether a run took so much less CPU time than another that it cannot have done the same work. */
-static inline bool outcome_did_less(const Outcome *outcome, const Outcome *other)
+/* Whether a run took clearly less than that part of another's CPU time. */
+static inline bool outcome_did_less(const Outcome *outcome, const Outcome *other, double part)
 {
-    return outcome->cpu_seconds < 0.3 * other->cpu_seconds - 0.005;
+    return outcome->cpu_seconds < part * other->cpu_seconds - 0.005;
 }
 
 /* The caller frees these. The second is like "exited with status 3". */

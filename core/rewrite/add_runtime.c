@@ -4,14 +4,14 @@
 
 #include <dwarf.h>
 
-/* Returns the address of code that attaches to the shared file, and goes on to `next`. */
-static uint64_t add_hook(Copy *copy, uint64_t next)
+/* Returns the address of code that calls a routine of the runtime, and goes on to `next`. */
+static uint64_t add_hook(Copy *copy, const uint8_t *routine, uint64_t next)
 {
     GByteArray *out = copy->segment;
     uint64_t hook = copy_here(copy);
     const IrInsn steps[] = {IR_INSN(ENDBR64, {0}), IR_INSN(CALL, operand_immediate(TO_TARGET)),
                             IR_INSN(JMP, operand_immediate(TO_TARGET))};
-    const uint64_t targets[] = {0, copy->runtime + (uint64_t)(runtime_attach - runtime_start),
+    const uint64_t targets[] = {0, copy->runtime + (uint64_t)(routine - runtime_start),
                                 copy_label(copy, next)};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         g_byte_array_append(out, steps[i].bytes, steps[i].field ? steps[i].field : steps[i].length);
@@ -27,10 +27,11 @@ static void add_hooks(Copy *copy)
     Image *image = copy->image;
     uint64_t entry = image->header.e_entry, value = 0, size = 0;
     if (entry)
-        memcpy(copy->file + offsetof(Elf64_Ehdr, e_entry), &(uint64_t){add_hook(copy, entry)},
-               sizeof(entry));
+        memcpy(copy->file + offsetof(Elf64_Ehdr, e_entry),
+               &(uint64_t){add_hook(copy, runtime_attach, entry)}, sizeof(entry));
     if (image_dynamic_entry(image, DT_INIT, &value)) {
-        copy_patch(copy, copy_dynamic_field(copy, DT_INIT), add_hook(copy, value), 8);
+        copy_patch(copy, copy_dynamic_field(copy, DT_INIT), add_hook(copy, runtime_attach, value),
+                   8);
         copy->attaches_at_start = true;
         return;
     }
@@ -40,7 +41,7 @@ static void add_hooks(Copy *copy)
                                   : NULL;
     bool has_initialiser = first && first->type == R_X86_64_RELATIVE;
     if (has_initialiser)
-        copy_patch_pointer(copy, value, add_hook(copy, first->value));
+        copy_patch_pointer(copy, value, add_hook(copy, runtime_attach, first->value));
     copy->attaches_at_start = has_initialiser || !image_is_library(image);
 }
 
@@ -62,6 +63,14 @@ void copy_add_runtime(Copy *copy)
     g_byte_array_append(copy->segment, runtime_start, (unsigned)copy->runtime_size);
     describe_runtime(copy);
     add_hooks(copy);
+    copy->code.end = copy_here(copy);
+}
+
+void copy_add_finaliser(Copy *copy, const uint8_t *routine)
+{
+    uint64_t old;
+    if (image_dynamic_entry(copy->image, DT_FINI, &old))
+        copy_patch(copy, copy_dynamic_field(copy, DT_FINI), add_hook(copy, routine, old), 8);
     copy->code.end = copy_here(copy);
 }
 

@@ -64,6 +64,7 @@ bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error)
 
 /* In add_runtime.c. The second takes the place of all steps after the tables. */
 void copy_add_runtime(Copy *copy);
+void copy_add_finaliser(Copy *copy, const uint8_t *routine); /* if the file has DT_FINI */
 bool copy_finish_with_runtime(Copy *copy, RuntimeSettings *settings, const char *shared_path,
                               const char *path, GError **error);
 

@@ -25,8 +25,8 @@ extern const uint8_t runtime_start[], runtime_end[];
 extern const uint8_t runtime_attach[], runtime_note_target[], runtime_note_step[],
     runtime_note_class[], runtime_translate[], runtime_lock[];
 
-/* It changes the flags. */
-extern const uint8_t runtime_tick[];
+/* The first changes the flags, and the second whatever a call may. */
+extern const uint8_t runtime_tick[], runtime_drop_handler[];
 
 /* Offsets, up to a 0, of the ends of the instructions whose last four bytes must lead to the shared
  * file. */

@@ -1,7 +1,7 @@
 /* The part of runtime.S that times slices, and moves a function between its placements. */
 #define THREAD_FACTOR 0x61c88647
-#define TIMER_SIGNAL 23        /* SIGURG, which does nothing if our handler is gone */
-#define HANDLER_FLAGS 0x14000004 /* SA_RESTART | SA_RESTORER | SA_SIGINFO */
+#define TIMER_SIGNAL 23          /* SIGURG, which does nothing once our handler is taken away */
+#define HANDLER_FLAGS 0x1c000004 /* SA_RESTART | SA_ONSTACK | SA_RESTORER | SA_SIGINFO */
 #define CONTEXT_RIP 0xa8
 
 /* For the site in rsi: the calling thread's lane in rcx, and the shared file in rdx. */
@@ -169,11 +169,16 @@ public runtime_tick
     .endr
     sub $32, %rsp
     depth .Ldepth+32
-    mov $SYS_rt_sigaction, %eax
-    mov $TIMER_SIGNAL, %edi
+    mov $SYS_rt_sigprocmask, %eax
+    xor %edi, %edi
     xor %esi, %esi
     mov %rsp, %rdx
     mov $8, %r10d
+    syscall
+    btl $TIMER_SIGNAL - 1, (%rsp)
+    jc 8f /* the program may be waiting for the signal */
+    mov $SYS_rt_sigaction, %eax
+    mov $TIMER_SIGNAL, %edi
     syscall
     lea .Lon_timer(%rip), %rax
     cmp %rax, (%rsp)
@@ -235,6 +240,28 @@ public runtime_tick
     restore %\register
     .endr
 9:  ret
+
+/* For a finaliser, since dlclose unmaps the handler. It keeps no register that a call need not. */
+public runtime_drop_handler
+    sub $32, %rsp
+    depth 32
+    mov $SYS_rt_sigaction, %eax
+    mov $TIMER_SIGNAL, %edi
+    xor %esi, %esi
+    mov %rsp, %rdx
+    mov $8, %r10d
+    syscall
+    lea .Lon_timer(%rip), %rax
+    cmp %rax, (%rsp)
+    jne 1f
+    movq $0, (%rsp)
+    mov $SYS_rt_sigaction, %eax
+    mov %rsp, %rsi
+    xor %edx, %edx
+    syscall
+1:  add $32, %rsp
+    depth 0
+    ret
 
 /* A slice's ticks are how far the loop's counter went. The loop goes on in the next placement. */
 .Lon_timer:

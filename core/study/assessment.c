@@ -8,7 +8,7 @@ static const double LEAST_EXAMINED = 0.8, MOST_WAITING = 0.5, MOST_MITE = 0.2, M
                     MOST_IN_STUBS = 0.05;
 
 /* Sweeps of this much of the sampled time speak for the program, if they rule out such a gain. */
-static const double LEAST_SWEPT = 0.5, WIDEST_BOUND = 1.05;
+static const double LEAST_SWEPT = 0.5, MOST_REFUSED = 0.25, WIDEST_BOUND = 1.05;
 
 static const double MOST_QUEUED = 0.3, LEAST_QUEUED_SECONDS = 0.2;
 
@@ -337,12 +337,12 @@ static bool doubt_the_code(Study *study)
                  study->counting.decides || module_is_laid_out(main_module(study))
                      ? how_to_lay_out(main_module(study))
                      : COUNT);
-    else if (!is_timed && swept.refused_share > swept.share)
-        conclude(
-            study, ASSESSED_UNKNOWN,
-            g_strdup_printf("%.0f%% of the sampled time is in functions that could not be swept.",
-                            100 * swept.refused_share),
-            "The list of sweeps gives the reasons. " TRY " times a few placements in whole runs.");
+    else if (swept.refused_share > MOST_REFUSED)
+        conclude(study, ASSESSED_UNKNOWN,
+                 g_strdup_printf("%.0f%% of the sampled time is in code that could not be swept.",
+                                 100 * swept.refused_share),
+                 "The list of sweeps gives the reasons. " TRY
+                 " times a few placements in whole runs.");
     else if (swept.bound > WIDEST_BOUND)
         conclude(study, ASSESSED_UNKNOWN,
                  g_strdup("The sweep showed no gain, but was too noisy to rule one out."),

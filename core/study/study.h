@@ -103,7 +103,7 @@ void study_take_sweep(Study *study, Sweep *sweep);
 typedef struct {
     unsigned functions;
     double share, bound;
-    double refused_share; /* of those that could not be swept */
+    double refused_share; /* of the code that was chosen, but could not be timed */
 } Swept;
 
 Swept study_sum_of_sweeps(const Study *study);

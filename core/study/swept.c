@@ -49,6 +49,7 @@ static void advise(Study *study, SweepRow *row)
 {
     const Sweep *sweep = row->sweep;
     Cure *plan = study_plan(study, sweep->entry);
+    bool was_advised = plan && plan->worth_trying;
     if (plan)
         plan->worth_trying = false;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
@@ -63,7 +64,10 @@ static void advise(Study *study, SweepRow *row)
     if (row->advice && plan && plan != chosen)
         plan->alternative_to = chosen->id;
     row->bound = sweep_bound(sweep, study_running_share(study));
-    overrule_findings(study, row, plan);
+    if (row->advice || sweep_timed_part(sweep) == 1)
+        overrule_findings(study, row, plan);
+    else if (plan && plan->gain.basis != BASIS_TIMED)
+        plan->worth_trying = was_advised;
 }
 
 /* What was timed on one CPU says little of another. */
@@ -117,12 +121,13 @@ void study_take_stored_sweeps(Study *study)
 Swept study_sum_of_sweeps(const Study *study)
 {
     Swept sum = {.bound = 1};
-    array_each (SweepRow, row, study->sweeps)
-        if (row->sweep->reason)
-            sum.refused_share += row->row.share;
-        else if (!isnan(row->bound))
-            sum = (Swept){sum.functions + 1, sum.share + row->row.share, MAX(sum.bound, row->bound),
+    array_each (SweepRow, row, study->sweeps) {
+        double timed = row->sweep->reason ? 0 : sweep_timed_part(row->sweep) * row->row.share;
+        sum.refused_share += row->row.share - timed;
+        if (!isnan(row->bound))
+            sum = (Swept){sum.functions + 1, sum.share + timed, MAX(sum.bound, row->bound),
                           sum.refused_share};
+    }
     return sum;
 }
 

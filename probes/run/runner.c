@@ -293,9 +293,10 @@ static void find_input(Runner *runner)
     fstat(STDIN_FILENO, &status);
     runner->settings.input_offset = S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     if (S_ISFIFO(status.st_mode))
-        warn(runner->bench.warnings, "input-not-replayed",
-             "Standard input is a pipe, which cannot be replayed, so every run had empty input. "
-             "Redirect it from a file if the command reads it.");
+        warn(
+            runner->bench.warnings, "input-not-replayed",
+            "Standard input is a pipe, which cannot be replayed, so repeated runs had empty input. "
+            "Redirect it from a file if the command reads it.");
 }
 
 Bench *runner_new(const RunnerOptions *options, GError **error)

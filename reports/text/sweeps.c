@@ -58,6 +58,11 @@ static char *finding_phrase(const SweepRow *row)
                         ceil(1000 * (row->bound - 1)) / 10);
     else
         g_string_assign(text, "it gives no advice here");
+    if (sweep_timed_part(row->sweep) < 1)
+        g_string_append_printf(text,
+                               " in the %.0f%% of its time that was timed; the rest is in other "
+                               "loops or in a few long calls",
+                               100 * sweep_timed_part(row->sweep));
     if (bypass)
         g_string_append_printf(text, "; past its PLT stubs, %.3fx (%.3f to %.3f)", bypass->speedup,
                                bypass->gain.low, bypass->gain.high);

@@ -128,6 +128,33 @@ def test_a_swept_run_that_behaves_differently_is_refused(build, mode, words):
     assert result["assessment"]["verdict"] != "clear"
 
 
+def test_the_first_run_keeps_all_its_output_and_stops_when_its_reader_does():
+    recording.need_recording()
+    said = support.uopscope("record", "--sweep", "--", "sh", "-c", "echo a; echo b > /dev/stdout")
+    assert said.stdout == "a\nb\n"
+    said = support.run("sh", "-c", '"$0" record --sweep -- yes | head -1', support.UOPSCOPE)
+    assert said.stdout == "y\n" and "not run again" in said.stderr
+
+
+def test_a_library_with_an_interrupted_loop_can_be_unloaded(shapes):
+    pathlib.Path("host.c").write_text("""
+        #include <dlfcn.h>
+        int main(int argc, char **argv) {
+            void *library = dlopen(argv[1], RTLD_NOW);
+            ((unsigned (*)(unsigned))dlsym(library, "lone"))(400000000);
+            dlclose(library);
+            for (volatile int i = 0; i < 3000000; i++) continue;
+        }""")
+    support.tool("gcc", "-O2", "-o", "host", "host.c")
+    assert_is_swept(sweep_of(swept("--", "./host", shapes("-shared", "-fPIC")), "lone"))
+
+
+def test_a_second_loop_that_was_not_timed_gets_no_bound(shapes):
+    result = swept("--", shapes(), "twice")
+    assert 0.5 < sweep_of(result, "twice")["timed_part"] < 0.8
+    assert result["assessment"]["verdict"] != "clear"
+
+
 def test_a_server_is_swept_under_its_load(shapes):
     pathlib.Path("serve").write_text(f"""rm -f asked; mkfifo asked; touch ready
         while read -r shape < asked; do {shapes()} "$shape" > answer; done""")

@@ -13,6 +13,9 @@ enum {
 
 static const double HOT_SHARE = 0.2;
 
+/* Of the first run's CPU time. Counting only adds to it, so this allows for noise alone. */
+static const double LEAST_WORK = 0.5;
+
 /* Below this share of the time, a function that was left alone is not worth a warning. */
 static const double NOTABLE_SHARE = 0.002, NOTABLE_UNKNOWN_SHARE = 0.02;
 
@@ -301,7 +304,7 @@ static bool check_outcome(const CountJob *job, const Outcome *outcome)
 static void check_work(const CountJob *job, const Outcome *outcome)
 {
     const Outcome *first = &job->reference->outcome;
-    if (!job->counted_profile || !outcome_did_less(outcome, first))
+    if (!job->counted_profile || !outcome_did_less(outcome, first, LEAST_WORK))
         return;
     job->counts->is_exact = false;
     warn(job->warnings, "counted-run-differs",

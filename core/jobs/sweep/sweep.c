@@ -10,6 +10,9 @@
 
 static const double SLICE_SECONDS = 100e-6, TIMER_SECONDS = 200e-6;
 
+/* Parts of the first run's CPU time. A better placement alone can halve it. */
+static const double REFUSED_WORK = 0.3, DOUBTFUL_WORK = 0.6;
+
 enum {
     SPARSE_SLICES = 1000, /* with fewer in a run, and long ones, it is worth ticking more often */
     MOST_RUNS = 16,
@@ -257,7 +260,7 @@ static bool is_decided(const SweepJob *job)
     return true;
 }
 
-/* With no run to spare, two swept runs that differ from each other show that the output varies. */
+/* With no run to spare, three runs that all differ show that the output varies. */
 static char *compare_outputs(const SweepJob *job)
 {
     const char *expected = job->reference->outcome.digests[OUTPUT_STANDARD],
@@ -266,7 +269,7 @@ static char *compare_outputs(const SweepJob *job)
                            ->digests[OUTPUT_STANDARD];
     if (g_str_equal(first, expected) && g_str_equal(last, expected))
         return NULL;
-    if (g_str_equal(first, last))
+    if (g_str_equal(first, last) || g_str_equal(first, expected) || g_str_equal(last, expected))
         return g_strdup("the copy's standard output differs from the original's");
     warn(job->reference->bench->warnings, "output-varies",
          "The command's standard output varies from run to run, so copies were not checked against "
@@ -280,7 +283,7 @@ static char *find_objection(const SweepJob *job, const Outcome *outcome, bool ma
     g_autofree char *ending = outcome_ending(outcome);
     if (!outcomes_end_alike(outcome, first))
         return g_strdup_printf("the copy %s, unlike the original", ending);
-    if (outcome_did_less(outcome, first))
+    if (outcome_did_less(outcome, first, REFUSED_WORK))
         return g_strdup_printf(
             "the swept run took %.2g s of CPU time and the first %.2g s, so it did "
             "other work; --prepare can make each run start alike",
@@ -335,11 +338,26 @@ static void add_subjects(const SweepJob *job, GPtrArray *sweeps)
 
 static void conclude(const SweepJob *job)
 {
+    double least = INFINITY, most = 0, first = job->reference->outcome.cpu_seconds;
+    array_each (Outcome, outcome, job->outcomes) {
+        least = MIN(least, outcome->cpu_seconds);
+        most = MAX(most, outcome->cpu_seconds);
+    }
+    if (most > REFUSED_WORK * first && most < DOUBTFUL_WORK * first)
+        warn(
+            job->reference->bench->warnings, "swept-run-differs",
+            "The swept runs took at most %.2g s of CPU time and the first %.2g s, so they may have "
+            "done other work; --prepare can make each run start alike.",
+            most, first);
+    array_each (Subject, subject, job->subjects)
+        subject->sweep->slowdown = most > 0 && first > 0 ? least / first : 1;
     array_each (Subject, subject, job->subjects)
         if (!subject->sweep->reason && !estimate(subject))
             sweep_refuse(subject->sweep,
-                         job->reference->bench->interrupted
-                             ? g_strdup("the sweep was interrupted")
+                         job->reference->bench->interrupted ? g_strdup("the sweep was interrupted")
+                         : subject->plan.interrupted_loop->len && !subject->sweep->slices
+                             ? g_strdup("its loop must be interrupted with SIGURG, which the "
+                                        "program uses or blocks")
                              : g_strdup_printf("its %u slices were too few for %u placements; give "
                                                "the command more work",
                                                subject->sweep->slices,

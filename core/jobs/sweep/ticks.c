@@ -3,6 +3,7 @@
  * show that little time is spent: at the entry, and in the outer loops around the hot ones.
  */
 #include "core/binary/registers.h"
+#include "core/binary/relocations.h"
 #include "core/jobs/sweep/sweep.h"
 
 /* Parts of the function's time. */
@@ -186,12 +187,20 @@ static ZydisRegister find_counter(const Heat *heat, int loop)
     return ZYDIS_REGISTER_NONE;
 }
 
+/* A finaliser takes the timer's handler away. libc has none, but can be run and is never unloaded.
+ */
+static bool could_strand_handler(const Image *image)
+{
+    return image_is_library(image) && !image->header.e_entry &&
+           !image_dynamic_entry(image, DT_FINI, &(uint64_t){0});
+}
+
 static bool interrupt(const Heat *heat, int number, SweptFunction *function)
 {
     const Code *code = heat->code;
     const Loop *loop = code_loop(code, number);
-    if (loop->has_call || loop->last - loop->first > MOST_INTERRUPTED_INSNS ||
-        loop->last + 1 == code->insns->len ||
+    if (could_strand_handler(code->image) || loop->has_call ||
+        loop->last - loop->first > MOST_INTERRUPTED_INSNS || loop->last + 1 == code->insns->len ||
         samples_in(heat, number, true) < INTERRUPTED_LOOP * heat->samples ||
         has_computed_jump(code, number) || !(function->loop_counter = find_counter(heat, number)))
         return false;

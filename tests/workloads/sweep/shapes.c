@@ -20,6 +20,16 @@ APART unsigned lone(unsigned count)
     return value;
 }
 
+APART unsigned twice(unsigned count)
+{
+    unsigned value = 1;
+    for (unsigned i = 0; i < 2 * count; i++)
+        value = value * 33 + (value >> 3) + i;
+    for (unsigned i = 0; i < count; i++)
+        value = value * 33 + (value >> 5) + i;
+    return value;
+}
+
 APART unsigned nested(unsigned rounds)
 {
     unsigned value = 1;
@@ -162,6 +172,7 @@ static unsigned run(const char *shape, unsigned one)
            : !strcmp(shape, "uncounted")   ? uncounted(one, 12345 * one)
            : !strcmp(shape, "entered")     ? calls(entered, 40000000)
            : !strcmp(shape, "returning")   ? returning(50000000)
+           : !strcmp(shape, "twice")       ? twice(200000000 * one)
            : !strcmp(shape, "rigged")      ? calls(rigged, 500000)
            : !strcmp(shape, "threads")     ? in_threads()
                                            : in_children();
