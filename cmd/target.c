@@ -308,8 +308,9 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
         command_note("the command will run three times: to be sampled, and then with its output "
                      "hidden, to be counted and to have its path noted");
     if (target->sweep)
-        command_note("the command will run %s, to be swept; only the first shows its output",
-                     target->count ? "twice more" : "three times");
+        command_note("the command will run %s, to be swept; %s its output",
+                     target->count ? "twice more" : "three times",
+                     target->timing.servers ? "none shows" : "only the first shows");
     Program program = {target->options.command, NULL, target->timing.server_words[0]};
     Outcome first = {0};
     if (!(program.server ? record_server(target, &program, summarise, &first, error)

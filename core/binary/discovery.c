@@ -203,19 +203,15 @@ static uint64_t find_end(const Image *image, const Gap *gap, uint64_t start)
                : start;
 }
 
-static void split_gap(const Image *image, const Gap *gap, GArray *labels, GArray *found)
+static void split_gap(Image *image, const Gap *gap, GArray *found)
 {
     for (uint64_t at = gap->start; at < gap->end;) {
         uint64_t end = find_end(image, gap, at);
         bool is_export = at == gap->start && gap->name;
-        const Symbol *label = array_floor(labels, at);
         if (is_export && end == at)
             end = gap->end;
         if (end > at)
-            array_push(found, Symbol, at, end,
-                       is_export                     ? gap->name
-                       : label && label->start == at ? label->name
-                                                     : NULL,
+            array_push(found, Symbol, at, end, is_export ? gap->name : image_label_at(image, at),
                        !is_export);
         bool is_lost = end == at;
         at = is_lost ? at + 1 : skip_padding(image, end, gap->end);
@@ -224,7 +220,7 @@ static void split_gap(const Image *image, const Gap *gap, GArray *labels, GArray
     }
 }
 
-GArray *functions_discover(Image *image, GArray *known, GArray *labels)
+GArray *functions_discover(Image *image, GArray *known)
 {
     g_autoptr(GArray) gaps = find_gaps(image, known);
     gather_evidence(image, gaps);
@@ -232,11 +228,11 @@ GArray *functions_discover(Image *image, GArray *known, GArray *labels)
     unsigned next = 0;
     array_each (Symbol, function, known) {
         for (; next < gaps->len && array_at(gaps, Gap, next)->start <= function->start; next++)
-            split_gap(image, array_at(gaps, Gap, next), labels, functions);
+            split_gap(image, array_at(gaps, Gap, next), functions);
         if (!next || array_at(gaps, Gap, next - 1)->start != function->start)
             array_push(functions, Symbol, function->start, function->end, function->name, false);
     }
     for (; next < gaps->len; next++)
-        split_gap(image, array_at(gaps, Gap, next), labels, functions);
+        split_gap(image, array_at(gaps, Gap, next), functions);
     return functions;
 }

@@ -5,7 +5,6 @@
 
 /*
  * Takes the known functions by start, with `is_inferred` set on those that have no size. Returns
- * them with those cut short, and the code between them added. `labels` are Symbols by start, which
- * name what is found.
+ * them with those cut short, and the code between them added.
  */
-GArray *functions_discover(Image *image, GArray *known, GArray *labels);
+GArray *functions_discover(Image *image, GArray *known);

@@ -14,6 +14,7 @@ void image_free(Image *image)
     debug_files_free(image->debug); /* first, since a thread may still be reading them */
     g_clear_pointer(&image->functions, g_array_unref);
     g_clear_pointer(&image->objects, g_array_unref);
+    g_clear_pointer(&image->labels, g_array_unref);
     g_clear_pointer(&image->relocations, g_array_unref);
     g_clear_pointer(&image->units, g_array_unref);
     g_clear_pointer(&image->generated, g_array_unref);

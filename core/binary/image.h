@@ -36,7 +36,7 @@ typedef struct {
     /* Read on first use, by the files beside this one. */
     DebugFiles *debug;
     bool lacks_descriptors; /* to look for its debug file */
-    GArray *functions, *objects, *relocations, *units;
+    GArray *functions, *objects, *labels, *relocations, *units;
 } Image;
 
 /* Cheap: symbols and debug information are read when first asked for. Keeps no descriptor. */

@@ -35,7 +35,7 @@ static int compare_candidates(const void *left, const void *right)
                                               : COMPARE(a->obscurity, b->obscurity);
 }
 
-static void collect_symbols(Image *image, GArray *candidates, GArray *labels)
+static void collect_symbols(Image *image, GArray *candidates)
 {
     Dwfl_Module *module = image_debug(image);
     int count = module ? dwfl_module_getsymtab(module) : 0;
@@ -63,7 +63,7 @@ static void collect_symbols(Image *image, GArray *candidates, GArray *labels)
             array_push(candidates, Candidate, found, section.sh_addr + section.sh_size,
                        obscurity_of(&symbol, name));
         else if (type == STT_NOTYPE)
-            g_array_append_val(labels, found);
+            g_array_append_val(image->labels, found);
     }
 }
 
@@ -84,9 +84,9 @@ static Symbol bounded(const Candidate *candidate, const Candidate *after_all)
 static void load_symbols(Image *image)
 {
     image->objects = array_new(Symbol);
-    g_autoptr(GArray) candidates = array_new(Candidate), known = array_new(Symbol),
-                      labels = array_new(Symbol);
-    collect_symbols(image, candidates, labels);
+    image->labels = array_new(Symbol);
+    g_autoptr(GArray) candidates = array_new(Candidate), known = array_new(Symbol);
+    collect_symbols(image, candidates);
     g_autoptr(GArray) frames = unwind_entries(image);
     array_each (FrameEntry, frame, frames)
         array_push(candidates, Candidate, {frame->start, frame->end, NULL, false}, 0, UINT_MAX);
@@ -106,8 +106,8 @@ static void load_symbols(Image *image)
             covered = function.end;
         }
     }
-    g_array_sort(labels, compare_leading_u64);
-    image->functions = functions_discover(image, known, labels);
+    g_array_sort(image->labels, compare_leading_u64);
+    image->functions = functions_discover(image, known);
 }
 
 GArray *image_functions(Image *image)
@@ -132,6 +132,12 @@ const Symbol *image_object_at(Image *image, uint64_t address)
 {
     image_functions(image);
     return symbol_at(image->objects, address);
+}
+
+const char *image_label_at(Image *image, uint64_t address)
+{
+    const Symbol *label = image->labels ? array_floor(image->labels, address) : NULL;
+    return label && label->start == address ? label->name : NULL;
 }
 
 char *symbol_linkage_name(const char *name)

@@ -17,6 +17,9 @@ const Symbol *image_function_at(Image *image, uint64_t address);
 /* The data object, such as a vtable, that holds the address. */
 const Symbol *image_object_at(Image *image, uint64_t address);
 
+/* The name of an assembler's local label, or NULL. */
+const char *image_label_at(Image *image, uint64_t address);
+
 /* These give NULL for NULL. The caller frees the result. */
 char *symbol_linkage_name(const char *name);
 char *symbol_demangle(const char *name);

@@ -25,7 +25,7 @@ typedef struct {
     unsigned bytes;
     bool executed, in_loop;
     /* Filled by cure_read_source. */
-    bool starts_line; /* no instruction before it comes from the same line */
+    bool starts_line; /* no instruction before it comes from the same line; or it starts a loop */
     int line;
     const char *file;
 } Pad;
@@ -58,6 +58,10 @@ enum {
 typedef struct {
     unsigned index; /* among the function's loops */
     unsigned offset, bytes;
+    /* For assembly: its first lines in the function's file, the rest 0; and its label, or NULL. */
+    const char *file, *label;
+    int lines[8];
+    bool starts_line; /* it starts with the first of those */
 } PinnedLoop;
 
 /* All that is needed to write a cure into source and check it later, without the old binary. */
@@ -121,7 +125,21 @@ uint8_t *cure_pad_bytes(const Cure *cure, const Code *code);
 
 /* In source.c. Reads debug information, so it is left until a cure is shown; not thread-safe. */
 void cure_read_source(Cure *cure);
-bool cure_is_in_assembly(const Cure *cure);
+
+typedef enum {
+    ASSEMBLY_NONE,
+    ASSEMBLY_GNU,
+    ASSEMBLY_NASM,
+    ASSEMBLY_GO
+} Assembly;
+
+Assembly cure_assembly(const Cure *cure);
+
+static inline bool cure_is_in_assembly(const Cure *cure)
+{
+    return cure_assembly(cure) != ASSEMBLY_NONE;
+}
+
 bool cure_is_in_rust(const Cure *cure);
 
 /* Go's code can be neither moved in a copy nor placed by its compiler. The module may be NULL. */

@@ -8,10 +8,19 @@ enum {
     MOST_LOOPS = 8
 };
 
-bool cure_is_in_assembly(const Cure *cure)
+static bool matches(const char *pattern, const char *text)
 {
-    const char *suffix = cure->source.file ? strrchr(cure->source.file, '.') : NULL;
-    return suffix && g_strv_contains((const char *[]){".s", ".S", ".sx", ".asm", NULL}, suffix);
+    return text && g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+Assembly cure_assembly(const Cure *cure)
+{
+    const CureSource *source = &cure->source;
+    return matches("^(NASM|yasm)", source->producer) || matches("\\.n?asm$", source->file)
+               ? ASSEMBLY_NASM
+           : !matches("\\.(s|S|sx)$", source->file) ? ASSEMBLY_NONE
+           : matches("^Go ", source->producer)      ? ASSEMBLY_GO
+                                                    : ASSEMBLY_GNU;
 }
 
 /* Cargo's release builds have no debug information, but their names are mangled as only Rust's are.
@@ -83,6 +92,31 @@ static char *how_to_move(const Cure *cure)
     return g_string_free(g_string_append_c(how, '.'), FALSE);
 }
 
+/* Such files hold macros for every instruction, as x264's and dav1d's do. */
+static bool is_macro_library(const char *file)
+{
+    return matches("x86(inc|util)\\.asm$|\\.(inc|mac|h)$", file);
+}
+
+static void locate_loop(Cure *cure, const Code *code, const Loop *loop, PinnedLoop *pinned)
+{
+    Module *module = cure->location.module;
+    uint64_t start = code_insn(code, loop->first)->address;
+    unsigned count = 0;
+    for (unsigned i = loop->first; i <= loop->last && count < G_N_ELEMENTS(pinned->lines); i++) {
+        const SourceLocation *position = symbolize((Location){module, code_insn(code, i)->address});
+        if (g_strcmp0(position->file, cure->source.file) != 0 ||
+            (count && pinned->lines[count - 1] == position->line))
+            continue;
+        pinned->file = position->file;
+        pinned->lines[count++] = position->line;
+        if (i == loop->first)
+            pinned->starts_line =
+                image_position_at(module->image, start - 1).line != position->line;
+    }
+    pinned->label = image_label_at(module->image, start);
+}
+
 /* Those that hold over a tenth of the function's time. */
 static void pin_hot_loops(Cure *cure, const Code *code)
 {
@@ -96,9 +130,13 @@ static void pin_hot_loops(Cure *cure, const Code *code)
         const Loop *loop = code_loop(code, (int)i);
         uint64_t start = layout_of(layout, loop->first)->address,
                  end = layout_insn_end(layout_of(layout, loop->last));
-        if (loop->is_innermost && 10 * module_time_in(module, code, loop->first, loop->last) > time)
-            array_push(cure->source.loops, PinnedLoop, i, (unsigned)(start % LINE_BYTES),
-                       (unsigned)(end - start));
+        PinnedLoop pinned = {i, (unsigned)(start % LINE_BYTES), .bytes = (unsigned)(end - start)};
+        if (!loop->is_innermost ||
+            10 * module_time_in(module, code, loop->first, loop->last) <= time)
+            continue;
+        if (cure_is_in_assembly(cure))
+            locate_loop(cure, code, loop, &pinned);
+        g_array_append_val(cure->source.loops, pinned);
     }
 }
 
@@ -114,14 +152,71 @@ static bool may_align_inside(const Code *code, bool is_compiled)
     return false;
 }
 
+/* The least shift that the padding inside would survive. A compiler's usually is under 16 bytes. */
+static unsigned least_shift(const Code *code, bool is_compiled)
+{
+    unsigned shift = COMPILER_ALIGNMENT, run = 0;
+    array_each (Insn, insn, code->insns) {
+        run = insn->kind == INSN_NOP ? run + insn->length : 0;
+        while (run && shift < LINE_BYTES && insn_end(insn) % (2 * (uint64_t)shift) == 0 &&
+               (!is_compiled || run >= shift))
+            shift *= 2;
+    }
+    return shift;
+}
+
 static bool is_reproducible(const Cure *cure, const Code *code)
 {
-    bool is_compiled = !cure_is_in_assembly(cure), has_pads = cure->pads->len;
+    bool is_compiled = !cure_is_in_assembly(cure), has_pads = false;
+    array_each (Pad, pad, cure->pads)
+        has_pads |= !is_compiled || !pad->starts_line || pad->bytes % COMPILER_ALIGNMENT;
     if (cure_is_in_rust(cure)) /* it is placed by the linker, which moves it whole */
         return !has_pads;
-    return (!has_pads && (cure->offset - code->start) % COMPILER_ALIGNMENT == 0) ||
+    return (!has_pads && (cure->offset - code->start) % least_shift(code, is_compiled) == 0) ||
            ((!has_pads || !is_compiled) && !may_align_inside(code, is_compiled) &&
             (code->loops->len || !is_compiled));
+}
+
+/* The earliest line of a loop that starts here, in the function's own text; or 0. */
+static int loop_line_at(const Cure *cure, const Code *code, uint64_t address)
+{
+    int line = 0;
+    array_each (Loop, loop, code->loops)
+        for (unsigned i = loop->first;
+             code_insn(code, loop->first)->address == address && i <= loop->last; i++) {
+            const SourceLocation *at =
+                symbolize((Location){cure->location.module, code_insn(code, i)->address});
+            InlinedFrame own = at->inlined_count ? at->inlined[at->inlined_count - 1]
+                                                 : (InlinedFrame){NULL, at->file, at->line};
+            if (g_strcmp0(own.file, cure->source.file) == 0 && own.line > cure->source.line)
+                line = line ? MIN(line, own.line) : own.line;
+        }
+    return line;
+}
+
+/* In compiled code, source can only put a pad before a loop's statement. */
+static void locate_pad(const Cure *cure, const Code *code, Pad *pad)
+{
+    Module *module = cure->location.module;
+    const SourceLocation *position = symbolize((Location){module, pad->address});
+    bool is_compiled = !cure_is_in_assembly(cure);
+    int loop_line = is_compiled ? loop_line_at(cure, code, pad->address) : 0;
+    pad->file = loop_line ? cure->source.file : position->file;
+    pad->line = loop_line ? loop_line : position->line;
+    pad->starts_line =
+        is_compiled ? loop_line > 0
+                    : image_position_at(module->image, pad->address - 1).line != position->line;
+}
+
+static SourcePosition definition_of(Image *image, const Code *code)
+{
+    SourcePosition definition = image_definition_at(image, code->start);
+    if (!definition.file)
+        definition = image_position_at(image, code->start);
+    bool is_nasm = matches("^(NASM|yasm)", image_producer_at(image, code->start));
+    for (unsigned i = 0; is_nasm && i < code->insns->len && is_macro_library(definition.file); i++)
+        definition = image_position_at(image, code_insn(code, i)->address);
+    return definition;
 }
 
 void cure_read_source(Cure *cure)
@@ -138,24 +233,21 @@ void cure_read_source(Cure *cure)
 
     Image *image = module->image;
     const Code *code = module_code_at(module, cure->location.address);
-    SourcePosition definition = image_definition_at(image, code->start);
-    if (!definition.file)
-        definition = image_position_at(image, code->start);
+    SourcePosition definition = definition_of(image, code);
     source->file = module_keep(module, source_path(&definition));
     source->line = definition.line;
     source->producer = image_producer_at(image, code->start);
     source->built =
         (double)image->status.st_mtim.tv_sec + (double)image->status.st_mtim.tv_nsec / 1e9;
+    array_each (Pad, pad, cure->pads)
+        locate_pad(cure, code, pad);
     source->reproducible = !module_is_go(module) && is_reproducible(cure, code);
     if (module_is_go(module))
         cure->risk =
-            "Go has no way to place one function, and 'uopscope try' cannot move its code.";
-    array_each (Pad, pad, cure->pads) {
-        const SourceLocation *position = symbolize((Location){module, pad->address});
-        pad->file = position->file;
-        pad->line = position->line;
-        pad->starts_line = image_position_at(image, pad->address - 1).line != position->line;
-    }
+            cure_is_in_assembly(cure)
+                ? "PCALIGN places a loop from Go 1.21 on, and 'uopscope fix' writes it. "
+                  "'uopscope try' cannot move Go's code."
+                : "Go has no way to place one function, and 'uopscope try' cannot move its code.";
     if (cure->kind != CURE_PLT_BYPASS)
         pin_hot_loops(cure, code);
     cure->how = how_to_move(cure);

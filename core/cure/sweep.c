@@ -14,6 +14,8 @@ static const double UNUSUAL_MULTIPLE = 6;
 /* Shares are sampled and runs are noisy, so smaller differences than these mean nothing. */
 static const double WHOLLY_TIMED = 0.8, NOTABLE_SLOWDOWN = 1.5;
 
+static const double DILUTED = 2, GREATEST_DILUTED_GAIN = 2;
+
 static const double LARGEST_COST = 10; /* a logarithm; more shows damage */
 
 Sweep *sweep_new(Location entry, double share)
@@ -150,6 +152,18 @@ static Interval gain_of_slices(const Sweep *sweep, unsigned placement, SliceChoi
                      stretch);
 }
 
+static bool is_bypass(const Sweep *sweep, unsigned placement)
+{
+    return placement > TWIN_PLACEMENT &&
+           ((const Cure *)sweep->placements->pdata[placement])->kind == CURE_PLT_BYPASS;
+}
+
+/* No placement can save more than all of the function's time, and its stubs' for a bypass. */
+static double greatest_gain(const Sweep *sweep, unsigned placement, double running)
+{
+    return is_bypass(sweep, placement) ? INFINITY : 1 / MAX(1 - sweep->share * running, 0);
+}
+
 /* Either half must show it, so a stretched interval gets no credit for its width. */
 bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices)
 {
@@ -157,13 +171,22 @@ bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices
     Scatter scatter = scatter_of(sweep);
     double error = scatter.error * sqrt(slices == FROM_FRESH_SLICES ? 1.5 : 0.75);
     double least = log(gain.low) + student_t(scatter.freedom) * error;
-    return least > 0 && is_significant(least, error, scatter.freedom, 1);
+    /* Slices that are mostly other code have wilder noise, which can look like a vast gain. */
+    bool is_diluted = sweep->cover > DILUTED * sweep->share && !is_bypass(sweep, placement);
+    if (is_diluted && !(sweep_function_gain(sweep, placement).speedup < GREATEST_DILUTED_GAIN))
+        return false;
+    return least > 0 && is_significant(least, error, scatter.freedom, is_diluted ? 10 : 1);
 }
 
 Interval sweep_command_gain(const Sweep *sweep, unsigned placement, SliceChoice slices,
                             double running)
 {
-    return weighted(gain_of_slices(sweep, placement, slices), present_cover(sweep) * running);
+    Interval gain =
+        weighted(gain_of_slices(sweep, placement, slices), present_cover(sweep) * running);
+    double *ends[] = {&gain.speedup, &gain.low, &gain.high};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
+        *ends[i] = fmin(*ends[i], greatest_gain(sweep, placement, running));
+    return gain;
 }
 
 Interval sweep_function_gain(const Sweep *sweep, unsigned placement)
@@ -229,11 +252,8 @@ double sweep_bound(const Sweep *sweep, double running)
         /* Ticks that slow a tiny function down also water down what its placements gain. */
         if (sweep->slowdown > NOTABLE_SLOWDOWN)
             high = 1 + (high - 1) * sweep->slowdown;
-        /* No placement can save more than all of the function's time, and its stubs' for a bypass.
-         */
-        if (((const Cure *)sweep->placements->pdata[i])->kind != CURE_PLT_BYPASS)
-            high = fmin(high, 1 / MAX(1 - sweep->share * running, 0));
-        bound = i == TWIN_PLACEMENT ? bound : isnan(high) ? INFINITY : MAX(bound, high);
+        if (i != TWIN_PLACEMENT)
+            bound = MAX(bound, fmin(high, greatest_gain(sweep, i, running)));
     }
     return bound;
 }

@@ -12,9 +12,16 @@ json_t *trial_file_entry(const Cure *cure)
                                         "executed", pad->executed, "file", json_text(pad->file),
                                         "line", json_count(pad->line > 0 ? (double)pad->line : NAN),
                                         "starts_line", pad->starts_line));
-    array_each (PinnedLoop, loop, cure->source.loops)
-        json_array_append_new(loops, json_pack("{si si si}", "index", (int)loop->index, "offset",
-                                               (int)loop->offset, "bytes", (int)loop->bytes));
+    array_each (PinnedLoop, loop, cure->source.loops) {
+        json_t *lines = json_array();
+        for (size_t i = 0; i < G_N_ELEMENTS(loop->lines) && loop->lines[i]; i++)
+            json_array_append_new(lines, json_integer(loop->lines[i]));
+        json_array_append_new(loops, json_pack("{si si si so so so sb}", "index", (int)loop->index,
+                                               "offset", (int)loop->offset, "bytes",
+                                               (int)loop->bytes, "file", json_text(loop->file),
+                                               "label", json_text(loop->label), "lines", lines,
+                                               "starts_line", loop->starts_line));
+    }
     return json_pack("{ss? ss? s{si si so sb} sb s{so so so so} so}", "cure", id_or_null(&cure->id),
                      "alternative_to", id_or_null(&cure->alternative_to), "plan", "align",
                      LINE_BYTES, "offset", (int)cure->offset, "pads", pads, "bypass_plt",
@@ -56,6 +63,20 @@ static const char *get_name(const json_t *object, const char *key)
     return g_intern_string(json_get_text(object, key));
 }
 
+static PinnedLoop loop_from(const json_t *stored)
+{
+    PinnedLoop loop = {get_number(stored, "index"),
+                       get_number(stored, "offset") % LINE_BYTES,
+                       get_number(stored, "bytes"),
+                       get_name(stored, "file"),
+                       get_name(stored, "label"),
+                       .starts_line = json_is_true(json_object_get(stored, "starts_line"))};
+    for (size_t i = 0; i < G_N_ELEMENTS(loop.lines); i++)
+        loop.lines[i] = (int)CLAMP(
+            json_integer_value(json_array_get(json_object_get(stored, "lines"), i)), 0, INT_MAX);
+    return loop;
+}
+
 static Cure *cure_from(const json_t *trial)
 {
     const json_t *plan = json_object_get(trial, "plan"), *source = json_object_get(trial, "source");
@@ -93,11 +114,9 @@ static Cure *cure_from(const json_t *trial)
                    .starts_line = json_is_true(json_object_get(pad, "starts_line")),
                    .line = (int)get_number(pad, "line"), .file = get_name(pad, "file"));
     }
-    for (size_t i = 0; i < json_array_size(loops); i++) {
-        const json_t *loop = json_array_get(loops, i);
-        array_push(cure->source.loops, PinnedLoop, get_number(loop, "index"),
-                   get_number(loop, "offset"), get_number(loop, "bytes"));
-    }
+    for (size_t i = 0; i < json_array_size(loops); i++)
+        g_array_append_vals(cure->source.loops, (PinnedLoop[]){loop_from(json_array_get(loops, i))},
+                            1);
     return cure;
 }
 

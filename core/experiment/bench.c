@@ -16,11 +16,15 @@ void bench_tell(const Bench *bench, const char *format, ...)
 
 void bench_foresee(const Bench *bench, double run_seconds, unsigned runs)
 {
+    enum {
+        FEWEST_RUNS = 7
+    };
     if (runs * run_seconds > bench->budget)
         bench_tell(bench,
-                   "a run takes %.2g s, so %g s will hardly decide, and the runs that must be made "
-                   "may take longer; --budget %.0f should do",
-                   run_seconds, bench->budget, ceil(2 * runs * run_seconds));
+                   "a run takes %.2g s, so the fewest runs will take about %.0f s whatever the "
+                   "budget, and %g s will hardly decide; --budget %.0f should do",
+                   run_seconds, ceil(FEWEST_RUNS * run_seconds), bench->budget,
+                   ceil(2 * runs * run_seconds));
 }
 
 bool bench_ask_pairing(Bench *bench, Pairing asked, bool has_files, GError **error)

@@ -1,4 +1,5 @@
 /* Silence is a claim: "clear" is said only when nothing that we know of leaves room for doubt. */
+#include "core/base/text.h"
 #include "core/model/rules/rule.h"
 #include "core/profile/jit_code.h"
 #include "core/profile/symbolize.h"
@@ -114,8 +115,9 @@ static const char *how_to_lay_out(const Module *module)
 }
 
 static const char REALIGN_GO[] =
-    "Go's code cannot be moved in a copy. Rebuild with the functions in another order, or, for "
-    "offset 0, with -ldflags=-funcalign=64 (Go 1.25 and later), and time the two builds with "
+    "Go's code cannot be moved in a copy. Place a loop in assembly with PCALIGN, as 'uopscope fix' "
+    "does. Or rebuild with the functions in another order, or, for offset 0, with "
+    "-ldflags=-funcalign=64 (Go 1.25 and later), and time the two builds with "
     "'uopscope compare'.";
 
 static const char *how_to_read(const Study *study)
@@ -159,10 +161,12 @@ static char *how_to_sweep(const Study *study)
 
 static char *how_to_time(const Study *study, const Cure *cure)
 {
-    g_autofree char *sweep = how_to_sweep(study);
+    g_autofree char *sweep = how_to_sweep(study),
+                    *module = text_shell_words((char *[]){cure->location.module->path, NULL});
     if (cure->gain.basis == BASIS_TIMED)
-        return g_strdup("'uopscope fix' prints a patch for the source, and 'uopscope apply -i "
-                        "RECORDING -o COPY BINARY' writes a copy with no rebuild.");
+        return g_strdup_printf("'uopscope fix' prints a patch for the source, and 'uopscope apply "
+                               "-i RECORDING -o COPY %s' writes a copy with no rebuild.",
+                               module);
     return study->sweeps->len
                ? g_strdup(
                      "This advice is not timed, since its function was not swept. Time it with " TRY
@@ -192,7 +196,7 @@ static bool offer_cures(Study *study)
     g_string_append_printf(reason, "%s%u cure%s worth trying", has_more ? "At least " : "",
                            cures->len, cures->len == 1 ? " is" : "s are");
     if (best->gain.basis == BASIS_TIMED)
-        g_string_append_printf(reason, "%s for %s%s was timed at %.2fx (%.2f to %.2f)",
+        g_string_append_printf(reason, "%s for %s%s was timed at %.3fx (%.3f to %.3f)",
                                cures->len == 1 ? "," : ". The best,",
                                symbolize(best->location)->name, cures->len == 1 ? ", and" : ",",
                                best->speedup, best->gain.low, best->gain.high);

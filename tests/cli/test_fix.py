@@ -339,7 +339,7 @@ def test_a_second_fix_of_assembly_replaces_the_first():
 
 @pytest.mark.parametrize("changes, words", [
     ({"producer": "Go cmd/compile go1.22"}, "Go has no way"),
-    ({"file": None}, "try --save"),
+    ({"file": None}, "uopscope apply"),
     ({"file": "/absent/b.c"}, "--source-dir"),
     ({"reproducible": False}, "cannot reproduce"),
     ({"line": 3}, "has changed"),
@@ -377,4 +377,4 @@ def test_a_trial_file_of_format_1_still_opens():
     (change,) = support.result("fix", "--trial", path)["changes"]
     assert (change["symbol"], change["plan"]["offset"], change["source"]["line"]) == (
         "checksum", 0, 8)
-    assert change["loops"] == [{"index": 0, "offset": 16, "bytes": 23}]
+    assert [(loop["index"], loop["offset"], loop["bytes"]) for loop in change["loops"]] == [(0, 16, 23)]

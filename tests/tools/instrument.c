@@ -4,8 +4,7 @@
 static bool write_copy(Module *module, const char *path, const char *counts, GError **error)
 {
     g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
-    Instrumentation copy = {.shared_path = counts,
-                            .sampled = survey ? image_functions(survey->image) : NULL};
+    Instrumentation copy = {.shared_path = counts, .sampled = image_functions(module->image)};
     g_auto(SharedFile) shared = {0};
     bool is_written = survey && rewrite_instrumented(survey, &copy, path, error) &&
                       shared_file_create(&shared, counts, copy.shared_size, error);

@@ -107,8 +107,8 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
                            : binary->samples
                                ? "the recording has only samples of it, and a layout from "
                                  "those runs slower; make one with 'uopscope record --count'"
-                               : "the recording is not of this build of it; record it with "
-                                 "'uopscope record --count'");
+                               : "the recording has no time in it, or is not of this build of it; "
+                                 "name the executable or library that holds the hot code");
     g_autoptr(Cure) layout =
         binary->runs->len ? cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL) : NULL;
     if (layout) {

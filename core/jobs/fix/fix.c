@@ -70,9 +70,13 @@ static void decline(Fix *fix, Change *change, const GError *obstacle, BuiltAttri
     if (obstacle->domain == ATTRIBUTE_CLASH || (built.is_patchable && !has_source)) {
         change->advice = g_strdup(why);
     } else if (cure_is_in_assembly(cure)) {
-        change->advice = g_strdup_printf("%s. Put '.p2align 6' and '.nops %u' before it by hand, "
-                                         "and any pads where annotate shows them",
-                                         why, cure->offset);
+        g_autofree char *by_hand = assembly_advice(cure);
+        change->advice = g_strdup_printf("%s. %s", why, by_hand);
+    } else if (cure->pads->len) {
+        change->advice = g_strdup_printf("%s. Put %s before its return type by hand, and "
+                                         "__asm__ volatile(\".nops N\") before each loop that "
+                                         "the report gives a pad",
+                                         why, attribute);
     } else if (has_source && has_unique_name(cure)) {
         g_autofree char *how =
             g_strdup_printf("%s. So compile with -ffunction-sections, and link with "
@@ -93,16 +97,46 @@ static void patch_source(Fix *fix, Change *change, const char *directory)
     bool is_assembly = cure_is_in_assembly(cure);
     BuiltAttributes built =
         is_assembly ? (BuiltAttributes){0} : built_attributes_of(cure, fix->warnings);
+    AssemblyEdit made = PAD_AT_ENTRY;
     if (file && shares_source(fix, file, cure))
         change->advice = g_strdup("it shares its source with a function that is placed already");
-    else if (file && (is_assembly ? edit_assembly(file, cure, &obstacle)
-                                  : edit_c(file, cure, built, &obstacle)))
+    else if (file && (is_assembly ? edit_assembly(file, cure, &made, &obstacle)
+                                  : loop_pads_fit(file, cure, &obstacle) &&
+                                        edit_c(file, cure, built, &obstacle)))
         change->file = file;
     else
         decline(fix, change, obstacle, built, file != NULL);
-    if (change->file && !cure->source.reproducible)
+    if (change->file == file && file && !is_assembly)
+        edit_loop_pads(file, change);
+    if (made != PAD_AT_ENTRY)
+        change->advice = g_strdup_printf(
+            "%sthe pad is at the loop. Its nops run each time that the loop is entered, in every "
+            "function that is made from those lines, so time the new build",
+            made == PADS_AT_LOOPS ? ""
+                                  : "its own alignment would absorb a shift of its entry, so ");
+    else if (change->file && !cure->source.reproducible)
         change->advice = g_strdup("its own alignment directives will absorb part of this; replace "
                                   "them with the nops that they now give");
+}
+
+static void patch_rust(Fix *fix, Change *change, const char *directory)
+{
+    const Cure *cure = change->cure;
+    g_autoptr(GError) obstacle = NULL;
+    SourceFile *file = cure->pads->len ? open_source(fix, cure, directory, &obstacle) : NULL;
+    if (obstacle || (file && !loop_pads_fit(file, cure, &obstacle))) {
+        change->advice = g_strdup_printf("%s. Put core::arch::asm!(\".nops N\") before each loop "
+                                         "that the report gives a pad, and run it again",
+                                         obstacle->message);
+        return;
+    }
+    patch_linker_script(
+        fix, change,
+        "link with that script, by GNU ld or lld: add -C link-arg=-T$PWD/" LINKER_SCRIPT
+        " to RUSTFLAGS or to rustc's arguments. Cargo does not notice when the script changes, "
+        "so touch a source file then");
+    if (file && change->file)
+        edit_loop_pads(file, change);
 }
 
 static void change_clear(void *change)
@@ -158,11 +192,7 @@ static void add_change(Fix *fix, const Cure *cure, const char *directory, const 
 {
     Change change = {.cure = cure, .name = name_of(cure), .advice = way_without_patch(cure)};
     if (!change.advice && cure_is_in_rust(cure))
-        patch_linker_script(
-            fix, &change,
-            "link with that script, by GNU ld or lld: add -C link-arg=-T$PWD/" LINKER_SCRIPT
-            " to RUSTFLAGS or to rustc's arguments. Cargo does not notice when the script changes, "
-            "so touch a source file then");
+        patch_rust(fix, &change, directory);
     else if (!change.advice)
         patch_source(fix, &change, directory);
     if (cure->kind == CURE_LAYOUT && !module_is_go(cure->location.module))
@@ -214,8 +244,9 @@ static Cure *nearest_reproducible(Study *study, const Cure *plan)
 
 static void add_advised(Fix *fix, Study *study, const Cure *cure, const char *directory)
 {
-    const Cure *shift = cure->clears && !cure->source.reproducible &&
-                                cure_has_placeable_source(cure) && !cure_is_in_assembly(cure)
+    const Cure *shift = cure->clears && cure->gain.basis != BASIS_TIMED &&
+                                !cure->source.reproducible && cure_has_placeable_source(cure) &&
+                                !cure_is_in_assembly(cure)
                             ? nearest_reproducible(study, cure)
                             : NULL;
     if (shift)
@@ -243,17 +274,23 @@ static void add_lesser(Fix *fix, const Cure *cure)
 
 static void warn_untimed(Fix *fix)
 {
-    bool has_layouts = false;
-    array_each (Change, change, fix->changes)
-        has_layouts |=
-            change->cure->kind <= CURE_LAYOUT && !module_is_go(change->cure->location.module);
+    bool has_layouts = false, has_untimed = false;
+    array_each (Change, change, fix->changes) {
+        bool is_untimed =
+            change->cure->gain.basis != BASIS_TIMED &&
+            (change->file || change->cure->worth_trying || change->cure->kind == CURE_SOURCE);
+        has_untimed |= is_untimed;
+        has_layouts |= is_untimed && change->cure->kind <= CURE_LAYOUT &&
+                       !module_is_go(change->cure->location.module);
+    }
     if (has_layouts)
         warn(fix->warnings, "untimed",
-             "These layouts are modelled, and most gain nothing. Time them with 'uopscope try', "
-             "then use 'fix --trial', which also gives a check for CI.");
-    else if (fix->changes->len)
+             "A layout that is only modelled often gains nothing. Time it with 'uopscope record "
+             "--sweep', or with 'uopscope try', whose 'fix --trial' also gives a check for CI.");
+    else if (has_untimed)
         warn(fix->warnings, "untimed",
-             "These changes are not timed. Rebuild, and time the two builds with 'uopscope "
+             "Flags and changes to source are not timed. Rebuild, and time the two builds with "
+             "'uopscope "
              "compare'.");
 }
 

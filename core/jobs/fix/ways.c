@@ -24,8 +24,8 @@ static bool is_in_c_family(const Cure *cure)
 
 bool cure_has_placeable_source(const Cure *cure)
 {
-    return !is_in_go(cure) &&
-           (cure_is_in_rust(cure) || cure_is_in_assembly(cure) || is_in_c_family(cure));
+    return cure_is_in_assembly(cure) ||
+           (!is_in_go(cure) && (cure_is_in_rust(cure) || is_in_c_family(cure)));
 }
 
 /* A flag is named only if it gives this very layout. */
@@ -40,7 +40,7 @@ static char *way_without_source(const Cure *cure)
             "Go has no way to place one function. Its entry belongs at %u modulo 64%s, which %s",
             cure->offset, pads,
             cure->offset || cure->pads->len
-                ? "no flag gives. In assembly, PCALIGN $64 puts a loop at the start of a line"
+                ? "no flag gives. A loop in Go's assembly can be placed with PCALIGN"
                 : "-ldflags=-funcalign=64 (Go 1.25 and later) gives to all; time the result");
     g_autofree char *offset = cure->offset ? g_strdup_printf(" -fpatchable-function-entry=%u,%u",
                                                              cure->offset, cure->offset)
@@ -50,8 +50,8 @@ static char *way_without_source(const Cure *cure)
             ? g_strdup_printf(
                   "in C or C++ -falign-functions=64%s gives to all the functions of a file", offset)
             : g_strdup("no compiler's flag gives");
-    return g_strdup_printf("%s. Its entry belongs at %u modulo 64%s, which %s. 'uopscope try "
-                           "--save' keeps a faster copy with no rebuild",
+    return g_strdup_printf("%s. Its entry belongs at %u modulo 64%s, which %s. 'uopscope apply' "
+                           "writes a copy with no rebuild",
                            cure->source.file ? "its source is not C, C++, Rust or assembly"
                                              : "no debug information says where its source is",
                            cure->offset, pads, flags);
@@ -81,7 +81,7 @@ char *way_without_patch(const Cure *cure)
         return NULL;
     return g_strdup_printf("a compiler cannot reproduce its layout (entry at %u modulo 64, %u "
                            "pad%s inside): its own alignment absorbs such shifts. Keep the copy "
-                           "with try --save, or move the loop to assembly",
+                           "from 'uopscope apply', or move the loop to assembly",
                            cure->offset, cure->pads->len, plural(cure->pads->len));
 }
 

@@ -8,6 +8,8 @@ enum {
     MOST_INSNS = 40000
 };
 
+static const double SEPARATE_LOOP = 0.15; /* of its function's time */
+
 bool function_calls_through_plt(Location entry)
 {
     Module *module = entry.module;
@@ -36,12 +38,48 @@ static bool has_advised_bypass(const Study *study, Location entry)
     return false;
 }
 
+/* The later of the two hottest innermost loops, if both matter and neither lies within the other.
+ */
+static const Loop *find_second_loop(const Module *module, const Code *code)
+{
+    const Loop *hottest[2] = {0};
+    double least = SEPARATE_LOOP * module_tally(module, code->start, code->end).time,
+           times[2] = {least, least};
+    array_each (Loop, loop, code->loops) {
+        double time =
+            loop->is_innermost ? module_time_in(module, code, loop->first, loop->last) : 0;
+        int cooler = times[1] < times[0];
+        if (time > times[cooler]) {
+            times[cooler] = time;
+            hottest[cooler] = loop;
+        }
+    }
+    return !hottest[0] || !hottest[1]             ? NULL
+           : hottest[0]->first > hottest[1]->last ? hottest[0]
+           : hottest[1]->first > hottest[0]->last ? hottest[1]
+                                                  : NULL;
+}
+
+/* Two loops may want different shifts. These are the pairs of shifts that any compiler can give. */
+static void add_loop_pads(Sweep *sweep, const Code *code)
+{
+    const Loop *loop = find_second_loop(sweep->entry.module, code);
+    g_autofree uint8_t *pads = g_new0(uint8_t, code->insns->len);
+    for (unsigned shift = 0; loop && shift < LINE_BYTES; shift += COMPILER_ALIGNMENT)
+        for (pads[loop->first] = COMPILER_ALIGNMENT; pads[loop->first] < LINE_BYTES;
+             pads[loop->first] += COMPILER_ALIGNMENT)
+            g_ptr_array_add(sweep->placements,
+                            cure_moving(sweep->entry.module, code,
+                                        (sweep_present(sweep) + shift) % LINE_BYTES, pads, false));
+}
+
 static void add_placements(Study *study, Sweep *sweep, const Code *code)
 {
     sweep_add_offsets(sweep, code);
     const Cure *plan = study_plan(study, sweep->entry);
     if (plan && plan->pads->len)
         g_ptr_array_add(sweep->placements, twin_of(plan, code));
+    add_loop_pads(sweep, code);
     if (has_advised_bypass(study, sweep->entry) || function_calls_through_plt(sweep->entry))
         g_ptr_array_add(sweep->placements,
                         cure_moving(sweep->entry.module, code, sweep_present(sweep), NULL, true));

@@ -281,13 +281,16 @@ static char *find_objection(const SweepJob *job, const Outcome *outcome, bool ma
 {
     const Outcome *first = &job->reference->outcome;
     g_autofree char *ending = outcome_ending(outcome);
+    const char *remedy = warnings_find(job->reference->bench->warnings, "input-not-replayed")
+                             ? "if it reads standard input, redirect that from a file"
+                             : "--prepare can make each run start alike";
     if (!outcomes_end_alike(outcome, first))
-        return g_strdup_printf("the copy %s, unlike the original", ending);
+        return g_strdup_printf("the copy %s, unlike the original%s%s", ending,
+                               outcome->signal ? "" : "; ", outcome->signal ? "" : remedy);
     if (outcome_did_less(outcome, first, REFUSED_WORK))
-        return g_strdup_printf(
-            "the swept run took %.2g s of CPU time and the first %.2g s, so it did "
-            "other work; --prepare can make each run start alike",
-            outcome->cpu_seconds, first->cpu_seconds);
+        return g_strdup_printf("the swept run took %.2g s of CPU time and the first %.2g s, so it "
+                               "did other work; %s",
+                               outcome->cpu_seconds, first->cpu_seconds, remedy);
     return may_run_again ? reference_objection(job->reference, outcome) : NULL;
 }
 

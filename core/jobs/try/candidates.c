@@ -109,11 +109,9 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
     if (entries->len)
         bench_make_room(bench, USUAL_PAIRS * result->experiment->pair_seconds);
     double left = bench->budget - bench_elapsed(bench);
-    if (!bench_has_time(bench, result->experiment->pair_seconds))
-        pointers_each (Sweep, sweep, sweeps)
-            sweep_refuse(sweep, g_strdup("there was no time left for it"));
-    else if (sweeps->len &&
-             !sweeps_run(sweeps, study, reference, bench_elapsed(bench) + SWEEP_PART * left, error))
+    /* Two swept runs are made whatever the budget, since without them nothing is learnt. */
+    if (sweeps->len && !sweeps_run(sweeps, study, reference,
+                                   bench_elapsed(bench) + SWEEP_PART * MAX(left, 0), error))
         return false;
     while (sweeps->len)
         study_take_sweep(study, g_ptr_array_steal_index(sweeps, 0));

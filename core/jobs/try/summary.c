@@ -140,8 +140,8 @@ char *trials_summary(const TrialReport *result)
     else if (unclear && timed == 1)
         g_string_append_printf(text, " A gain of up to %.1f%% is not ruled out.", 100 * (most - 1));
     else if (unclear)
-        g_string_append_printf(text, " For %u, a gain of up to %.1f%% is not ruled out.", unclear,
-                               100 * (most - 1));
+        g_string_append_printf(text, " For %u of them, a gain of up to %.1f%% is not ruled out.",
+                               unclear, 100 * (most - 1));
     if (untried)
         g_string_append_printf(text, " Not timed: %u more%s.", untried,
                                plan_untried ? ", among them a plan from the model" : "");

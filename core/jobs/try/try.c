@@ -113,9 +113,9 @@ static void conclude(TrialReport *result)
     if (has_run && !bench->interrupted && !result->best &&
         bench->budget < 12 * experiment->pair_seconds)
         warn(experiment->warnings, "small-budget",
-             "A pair of runs takes %.2g s, so few fit the budget. Shorten the command, or use "
-             "--budget %.0f or more.",
-             experiment->pair_seconds, ceil(20 * experiment->pair_seconds));
+             "A pair of runs takes %.2g s, so few fit the budget. Shorten the command, or raise "
+             "--budget.",
+             experiment->pair_seconds);
 }
 
 TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *options,
