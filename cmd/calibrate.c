@@ -35,8 +35,16 @@ static int calibrate_main(const Command *command, char **argv, GError **error)
         return STATUS_FAILED;
     g_autofree char *path = host_calibration_path(id);
     g_autoptr(GError) failure = NULL;
-    if (report->calibration && host_store_calibration(report->calibration, path, &failure))
+    json_auto_t *stored = host_calibration(id);
+    g_autoptr(Calibration) earlier = calibration_from_json(stored, id);
+    if (report->calibration && earlier &&
+        calibration_count_figures(earlier) > calibration_count_figures(report->calibration)) {
+        g_free(report->summary);
+        report->summary =
+            g_strdup("An earlier calibration measured more, so reports keep to that.");
+    } else if (report->calibration && host_store_calibration(report->calibration, path, &failure)) {
         report->stored = path;
+    }
     if (failure) {
         g_free(report->summary);
         report->summary =

@@ -16,7 +16,7 @@ $(UNIT_TESTS): %: %.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libuopscope.a
 	@echo "  LINK    $@"
 	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-$(addprefix $(BUILD)/tests/tools/,move instrument place winners): %: %.o $(BUILD)/libuopscope.a
+$(addprefix $(BUILD)/tests/tools/,move instrument winners): %: %.o $(BUILD)/libuopscope.a
 	@echo "  LINK    $@"
 	$(Q)$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
@@ -35,7 +35,7 @@ cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move wi
 browser-test: $(BUILD)/uopscope
 	$(Q)UOPSCOPE=$(abspath $<) $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli/browser_pages.py
 
-bench: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move place winners)
+bench: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners)
 	$(Q)set -e; for script in tests/bench/*.py; do UOPSCOPE=$(abspath $<) $(PYTHON) -B $$script; echo; done
 
 format:

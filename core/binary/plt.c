@@ -20,6 +20,9 @@ static void name_from_slot(Image *image, const Relocation *slot, Stub *stub)
     stub->kind = STUB_PLT;
     stub->is_shared = false;
     stub->is_ifunc = slot->type == R_X86_64_IRELATIVE;
+    stub->is_by_gold =
+        stub->is_ifunc && image_section(image, ".note.gnu.gold-version", &(GElf_Shdr){0});
+    stub->is_musl = g_strcmp0(slot->symbol, "__tls_get_addr") == 0 && image_uses_musl(image);
     stub->target = slot->symbol;
     stub->is_own = slot->symbol && slot->value && image_is_library(image);
     stub->own_function = stub->is_own ? slot->value : 0;

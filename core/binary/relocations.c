@@ -27,6 +27,19 @@ bool image_is_library(const Image *image)
     return image->header.e_type == ET_DYN && !(entry_or(image, DT_FLAGS_1, 0) & DF_1_PIE);
 }
 
+bool image_uses_musl(const Image *image)
+{
+    Cursor rest = image_bytes_at(image, entry_or(image, DT_STRTAB, 0)),
+           names = cursor_split(&rest, entry_or(image, DT_STRSZ, 0));
+    while (cursor_left(&names) && !names.failed) {
+        const char *name = cursor_string(&names);
+        if (g_str_equal(name, "libc.so") || g_str_has_prefix(name, "libc.musl-") ||
+            g_str_equal(name, "__dls3"))
+            return true;
+    }
+    return false;
+}
+
 const char *image_soname(const Image *image)
 {
     uint64_t offset;

@@ -29,5 +29,8 @@ bool image_uses_origin(const Image *image);
 
 bool image_is_library(const Image *image);
 
+/* Whether it is musl's libc, or is linked against that. */
+bool image_uses_musl(const Image *image);
+
 /* NULL if it has none. */
 const char *image_soname(const Image *image);

@@ -2,6 +2,7 @@
 
 #include "core/binary/insn.h"
 #include "core/binary/plt.h"
+#include "core/binary/relocations.h"
 #include "core/binary/thunks.h"
 #include "core/binary/unwind.h"
 
@@ -64,6 +65,8 @@ const Stub *stubs_at(Stubs *stubs, uint64_t address)
         known = thunk_recognise(stubs->image, function, stubs->binders, &stub)
                     ? g_memdup2(&stub, sizeof(stub))
                     : NULL;
+        if (known && (stub.kind == STUB_TLS_GET_ADDR || stub.kind == STUB_TLS_DESCRIPTOR))
+            ((Stub *)known)->is_musl = image_uses_musl(stubs->image);
         g_hash_table_insert(stubs->functions, KEY(function->start), known);
     }
     return known;

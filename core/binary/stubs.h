@@ -26,8 +26,10 @@ typedef struct {
     const char *target;    /* as linked; NULL if it has none or it was stripped */
     uint64_t own_function; /* where the target lies, if is_own */
     bool is_ifunc;
-    bool is_own;    /* a library's way to a function that it defines itself */
-    bool is_shared; /* the retpoline that all of a PLT's entries go through */
+    bool is_by_gold; /* which sends calls to its own IFUNCs through the PLT whatever the flags */
+    bool is_musl;    /* it serves thread-local storage under that libc */
+    bool is_own;     /* a library's way to a function that it defines itself */
+    bool is_shared;  /* the retpoline that all of a PLT's entries go through */
 } Stub;
 
 typedef struct Stubs Stubs;

@@ -39,6 +39,15 @@ void calibration_free(Calibration *calibration)
     g_free(calibration);
 }
 
+unsigned calibration_count_figures(const Calibration *calibration)
+{
+    unsigned count =
+        (unsigned)!isnan(calibration->uop_cache_ops) + (calibration->itlb_pages[0] ? 1U : 0U);
+    for (HazardKind kind = 0; kind < HAZARD_KINDS; kind++)
+        count += isnan(calibration->penalties[kind]) ? 0U : 1U;
+    return count;
+}
+
 unsigned levels_largest(const unsigned *levels)
 {
     return *levels ? MAX(*levels, levels_largest(levels + 1)) : 0;
@@ -57,13 +66,18 @@ static double timed_penalty(const Calibration *calibration, HazardKind kind)
     return fmax(calibration->penalties[kind], shared >= LEAST_SHARED_PENALTY ? shared : 0);
 }
 
-/* A cost that can hide from a lone thread is the table's until it is timed beside a busy one. */
+/*
+ * A cost is at least the table's until it is timed on a lone thread; and, if it can hide from one,
+ * beside a busy one.
+ */
 static double used_penalty(const Calibration *calibration, HazardKind kind)
 {
     bool may_hide = kind == HAZARD_LOOP_STRADDLE && isnan(calibration->shared_penalties[kind]) &&
                     cpu_has(calibration->table, TRAIT_LINE_COST_HIDES);
     return fmax(timed_penalty(calibration, kind),
-                may_hide ? hazard_penalty(calibration->table->core, kind) : 0);
+                may_hide || isnan(calibration->penalties[kind])
+                    ? hazard_penalty(calibration->table->core, kind)
+                    : 0);
 }
 
 bool cpu_suffers(const CpuModel *cpu, HazardKind kind)
@@ -184,7 +198,8 @@ Calibration *calibration_from_json(const json_t *json, const char *cpu_id)
         calibration->penalties[kind] = cycles;
         double shared = calibration->shared_penalties[kind] =
             json_get_figure(json_object_get(json, "shared_penalties"), hazard_name(kind));
-        is_whole &= cycles >= 0 && cycles <= MOST_PENALTY && !(shared > MOST_PENALTY);
+        is_whole &= json_object_get(json_object_get(json, "penalties"), hazard_name(kind)) &&
+                    !(cycles < 0) && !(cycles > MOST_PENALTY) && !(shared > MOST_PENALTY);
     }
     if (!is_whole)
         return NULL;

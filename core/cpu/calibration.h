@@ -35,7 +35,7 @@ typedef struct Calibration {
     double uop_cache_ops, mite_slowdown; /* NAN if no step was seen */
     unsigned btb_entries[MOST_LEVELS + 1], itlb_pages[MOST_LEVELS + 1]; /* each ends with 0 */
     double shared_penalties[HAZARD_KINDS]; /* beside a busy thread; NAN if there was none */
-    double penalties[HAZARD_KINDS];        /* in cycles */
+    double penalties[HAZARD_KINDS];        /* in cycles; NAN if the other thread never rested */
 
     /* Filled by calibration_apply. */
     const CpuModel *table;
@@ -52,6 +52,9 @@ json_t *calibration_json(const Calibration *calibration);
 
 /* Applied already. NULL unless it is whole, plausible and of that CPU. */
 Calibration *calibration_from_json(const json_t *json, const char *cpu_id);
+
+/* Of those that need a core to themselves. */
+unsigned calibration_count_figures(const Calibration *calibration);
 
 unsigned levels_largest(const unsigned *levels);
 

@@ -49,8 +49,22 @@ static const StubRemedy indirect_function = {
     "version for your CPU",
     "An inlined version is no longer chosen for the CPU at run time."};
 
+static const StubRemedy gold_indirect_function = {
+    "plt", CURE_FLAG, 0.6,
+    "it is an IFUNC, which gold always calls through the PLT: link with GNU ld or lld instead, and "
+    "compile the caller with -fno-plt",
+    "Another linker also moves all other code."};
+
+static const StubRemedy musl_tls = {
+    "tls-get-addr", CURE_SOURCE, 1,
+    "take the variable's address once outside the loop, or compile the caller with gcc's "
+    "-mtls-dialect=gnu2 if it is not yet",
+    "Under musl a library that is opened with dlopen cannot use the initial-exec model."};
+
 const StubRemedy *stub_remedy(const Stub *stub)
 {
+    if (stub->is_musl || stub->is_by_gold)
+        return stub->is_musl ? &musl_tls : &gold_indirect_function;
     /* The compiler makes these calls itself, so they go away only with the look-up. */
     if (stub->target && g_str_has_prefix(stub->target, "__tls_get_addr"))
         return &remedies[STUB_TLS_GET_ADDR];

@@ -356,7 +356,7 @@ static bool doubt_the_code(Study *study)
             study, ASSESSED_UNKNOWN,
             g_strdup(
                 "There are hazards that may cost time, but no cure was found that wins enough."),
-            "Time other offsets with " TRY ".");
+            "Time every offset with 'uopscope run --sweep -- COMMAND', or " TRY ".");
     else if (in_stubs >= MOST_IN_STUBS)
         conclude(study, ASSESSED_UNKNOWN,
                  g_strdup_printf(

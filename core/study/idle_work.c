@@ -39,13 +39,15 @@ static void warn_of_empty_loops(Study *study)
     }
 }
 
-/* The loader's stubs, such as __tls_get_addr, serve the program long after it has started. */
+/*
+ * The loader's stubs, such as __tls_get_addr, serve the program long after it has started. So does
+ * nearly all of musl's loader, which is its libc.
+ */
 static Tally loader_tally(const Profile *profile)
 {
     Tally sum = {0};
     pointers_each (Module, module, profile->modules)
-        if (g_regex_match_simple("^ld-(linux|musl|2\\.)", text_basename(module->path), G_REGEX_RAW,
-                                 0))
+        if (g_regex_match_simple("^ld-(linux|2\\.)", text_basename(module->path), G_REGEX_RAW, 0))
             array_each (Site, site, module->sites)
                 if (!site->stub)
                     tally_add(&sum, &site->tally);

@@ -225,6 +225,13 @@ char *process_mapped_file(const MapRecord *map)
     return NULL;
 }
 
+bool process_is_ready(pid_t tid)
+{
+    g_autofree char *text = host_read("/proc/%d/task/%d/stat", tid, tid);
+    const char *end_of_name = text ? strrchr(text, ')') : NULL;
+    return end_of_name && g_str_has_prefix(end_of_name, ") R");
+}
+
 double process_queued_seconds(pid_t tid)
 {
     g_autofree char *text = host_read("/proc/%d/schedstat", tid);

@@ -47,3 +47,6 @@ char *process_mapped_file(const MapRecord *map);
 
 /* That one thread has waited for a CPU. Can be read until it is reaped; 0 afterwards. */
 double process_queued_seconds(pid_t tid);
+
+/* Whether it is running, or waiting for a CPU. */
+bool process_is_ready(pid_t tid);

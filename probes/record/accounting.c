@@ -8,6 +8,10 @@
 /* A reading takes some microseconds, so thousands of threads are read less often. */
 #define THREAD_INTERVAL MILLISECOND
 
+enum {
+    FEWEST_LOOKS = 8
+};
+
 typedef struct {
     pid_t id;
     ProcessTimes latest;
@@ -25,6 +29,8 @@ struct Accounting {
     GHashTable *descendants; /* the pids of those that were born since tracking began, and live */
     GHashTable *queued;      /* Queued, by tid */
     uint64_t updated, threads_due;
+    unsigned looks, ready_looks; /* at the threads; and those that found one able to run */
+    bool is_any_ready;
     ProcessTimes at_start;
 };
 
@@ -71,6 +77,7 @@ static unsigned read_queued(Accounting *accounting, pid_t target)
             g_hash_table_insert(accounting->queued, KEY(*tid), queued = g_new0(Queued, 1));
         queued->target = target;
         queued->latest = fmax(queued->latest, process_queued_seconds(*tid));
+        accounting->is_any_ready = accounting->is_any_ready || process_is_ready(*tid);
     }
     return threads->len;
 }
@@ -78,15 +85,18 @@ static unsigned read_queued(Accounting *accounting, pid_t target)
 static void read_threads(Accounting *accounting)
 {
     unsigned count = 0;
+    accounting->is_any_ready = false;
     array_each (Task, target, accounting->targets)
         count += read_queued(accounting, target->id);
     table_each (void, pid, accounting->descendants)
         count += read_queued(accounting, GPOINTER_TO_INT(pid));
+    accounting->looks++;
+    accounting->ready_looks += accounting->is_any_ready;
     accounting->threads_due = host_clock(CLOCK_MONOTONIC) + count * THREAD_INTERVAL;
 }
 
 /* A process's threads also queue behind one another, so only its longest wait counts. */
-double accounting_queued(const Accounting *accounting)
+static double longest_waits(const Accounting *accounting)
 {
     g_autoptr(GHashTable) longest = g_hash_table_new(NULL, NULL);
     table_each (Queued, thread, accounting->queued) {
@@ -98,6 +108,15 @@ double accounting_queued(const Accounting *accounting)
     table_each (Queued, thread, longest)
         seconds += thread->latest - thread->at_start;
     return seconds;
+}
+
+/* Threads that come and go escape that sum, but not a look at whether any is ready. */
+double accounting_queued(const Accounting *accounting, double seconds, double cpu_seconds)
+{
+    double ready = accounting->looks < FEWEST_LOOKS
+                       ? 0
+                       : seconds * accounting->ready_looks / accounting->looks;
+    return fmax(longest_waits(accounting), ready - cpu_seconds);
 }
 
 static void read_targets(Accounting *accounting)

@@ -22,4 +22,4 @@ void accounting_update(Accounting *accounting);
 ProcessTimes accounting_stop(Accounting *accounting, const BookedTime *reaped);
 
 /* The seconds that the processes waited for a CPU, up to the last update. */
-double accounting_queued(const Accounting *accounting);
+double accounting_queued(const Accounting *accounting, double seconds, double cpu_seconds);

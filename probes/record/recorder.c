@@ -192,9 +192,12 @@ static void note_times(Recorder *recorder, uint64_t stopped, double burst_overhe
     CpuUsage usage = {.user_only_overhead = burst_overhead};
     usage.booked =
         accounting_stop(sink->accounting, launch && launch->ended ? &launch->usage : NULL);
-    sink->header->queued_seconds = accounting_queued(sink->accounting);
     sampler_usage(recorder->sampler, &usage);
     cpu_time_split(&usage, sink->header);
+    RecordingHeader *header = sink->header;
+    header->queued_seconds = accounting_queued(sink->accounting, header->seconds,
+                                               header->user_seconds + header->kernel_seconds +
+                                                   fmax(header->overhead_seconds, 0));
     unsigned frequency = recorder->options->plan.frequency;
     if (frequency > DEFAULT_FREQUENCY)
         cpu_time_check_rate(&usage, sink->time_samples + sink->lost, frequency,

@@ -174,6 +174,8 @@ void put_headline(Page *page, const View *view, const Headline *headline, unsign
             page, STYLE_PLAIN, "   Gain     ",
             "%.3fx for the whole command (95%% interval %.3f to %.3f); timed by a sweep.",
             cure->speedup, cure->gain.low, cure->gain.high);
+    else if (cure && !isnan(cure->gain.high) && view->study->assessment.verdict == ASSESSED_UNKNOWN)
+        page_paragraph(page, STYLE_PLAIN, "   Gain     ", "Not known; it has not been timed.");
     else if (cure && !isnan(cure->gain.high))
         page_paragraph(page, STYLE_PLAIN, "   Gain     ",
                        "%.2fx to %.*fx for the whole command; %s, not timed.", cure->gain.low,

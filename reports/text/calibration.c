@@ -14,7 +14,7 @@ void calibration_text(Page *page, const void *result)
         page_line(page, STYLE_PLAIN, "Stored    %s", report->stored);
     if (!report->calibration)
         return;
-    page_heading(page, "Capacities, and the cost of each rule's hazard");
+    page_heading(page, "Capacities, and the cost of each rule's hazard with its 95%% interval");
     Table *table = TABLE("what", ">timed", ">table", "in", "in reports");
     array_each (CalibrationRow, row, report->rows) {
         table_cell(table, "%s", row->name);

@@ -1,14 +1,17 @@
-"""How often advice is right (docs/model.md). Each job's hot functions are timed at all 64 offsets.
-Each program is also linked at four places, and the advice for each link is set against those times.
+"""How often untimed advice is right (docs/model.md). The hot functions of real programs and of
+kernels are swept. Those that we link are also linked at four places, and the advice from plain
+samples of each link is set against the sweeps.
 
-Arguments choose the parts to print: tuning, held-out, or both. What was timed and recorded is kept
-under KEEP=DIR, so that a change to the model is judged again in seconds. VERBOSE=1 lists errors.
+Arguments choose the parts to print: learning, judging, or both. What was timed and recorded is kept
+under KEEP=DIR, so that a change to the model is judged again in a minute. VERBOSE=1 lists errors.
 """
 import hashlib
 import json
+import math
 import os
 import pathlib
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -16,20 +19,22 @@ import sys
 import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE / "loops"))
+sys.path[:0] = [str(HERE / "loops"), str(HERE.parent / "cli")]
 import jobs  # noqa: E402
+import stock  # noqa: E402
 
 UOPSCOPE = os.environ.get("UOPSCOPE", str(HERE.parents[1] / "build" / "uopscope"))
-PLACE = pathlib.Path(UOPSCOPE).parent / "tests" / "tools" / "place"
 LINKS = (0, 16, 32, 48)
-LEAST_SHARE = 0.25
-CONFIRMING_ROUNDS, TURNS = 9, 5
-RECORDINGS = {"sampled": ("-F 5000", 1e8), "counted": ("-F 10000 --count", 2e7)}
+PASSES = 2  # minutes apart, since what a place costs follows the load on the core's other thread
+SWEPT_SECONDS, SAMPLED_SECONDS = 0.5, 0.1
+LEAST_SHARE = 0.08
+WIDEST = 0.04  # a function's interval; sweeps that are noisier judge nothing
 
 
 def output(*words, **options):
     return subprocess.run([str(word) for word in words], check=True, capture_output=True,
-                          text=True, **options).stdout
+                          text=True, errors="replace", stdin=None if options else subprocess.DEVNULL,
+                          **options).stdout
 
 
 def kept(name, make):
@@ -83,165 +88,145 @@ def build(name, compiler, flags, declarations, work, own):
     return True
 
 
-def record(job, link, how):
-    data = f"kept/{job['name']}.{link}.{how}.data"
-    options, nanoseconds = RECORDINGS[how]
-    if not os.path.exists(data):
-        output(UOPSCOPE, "record", *options.split(), "-o", data, "--", f"./{job['program']}.{link}",
-               job["number"], max(int(nanoseconds / job["ns"]), 9))
-    return data
-
-
-def report(job, link, how):
-    return json.loads(output(UOPSCOPE, "report", "-i", record(job, link, how), "--module",
-                             f"{job['program']}.{link}", "--top", 20, "--format", "json"))
-
-
-def find_subjects():
-    """The functions that hold much of a job's time in loops, each with the job that suits it."""
-    subjects = {}
+def find_jobs():
+    """Each has the words that run it, by link, for a given time; and a program to be split by."""
+    found = []
     for name, *how, work, own in programs():
-        if not kept(name, lambda: build(name, *how, work, own)):
+        if not build(name, *how, work, own):
             continue
         for number, title in enumerate(work):
-            job = {"name": f"{name}-{title}", "program": name, "number": number,
-                   "ns": min(map(int, output(f"./{name}.0", number, input="123").split()))}
-            found = report(job, 0, "sampled")
+            seconds = min(map(int, output(f"./{name}.0", number, input="123").split())) / 1e9
             # Both compilers' builds of a kernel go to the same part.
-            lot = hashlib.sha256((title if own else job["name"]).encode()).hexdigest()
-            for row in found["functions"]:
-                key = (name, row["symbol"])
-                if row["share"] >= max(LEAST_SHARE, subjects.get(key, {}).get("share", 0)) and \
-                        row["module"].endswith(".0") and row["symbol"] and any(
-                            loop["symbol"] == row["symbol"] for loop in found["loops"]):
-                    subjects[key] = {**job, "symbol": row["symbol"], "share": row["share"],
-                                     "entry": row["address"], "lot": lot}
-    held_out = sorted({subject["lot"] for subject in subjects.values()})[::3]
-    return [{**subject, "is_held_out": subject["lot"] in held_out} for subject in subjects.values()]
+            found.append({"name": f"{name}-{title}", "program": title if own else name,
+                          "seconds": seconds,
+                          "links": {str(link): f"./{name}.{link} {number} TIMES" for link in LINKS}})
+    for name, words in stock.PROGRAMS.items():
+        if shutil.which(words[0]):
+            found.append({"name": name, "program": name, "seconds": 0.1, "links": {
+                "stock": f"for i in $(seq TIMES); do {shlex.join(words)} > out; done"}})
+    return found
 
 
-def take_turns(subject, plans):
-    """Fresh processes on one CPU. Each one's time, relative to the others' in the same turn."""
-    running = {plan: subprocess.Popen([f"copies/{plan}", str(subject["number"])], bufsize=0,
-                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-               for plan in plans}
-    turns = []
-    for _ in range(1 + TURNS):
-        turn = {}
-        for plan in random.sample(plans, len(plans)):
-            running[plan].stdin.write(b".")
-            turn[plan] = int(running[plan].stdout.read(99))
-        usual = statistics.median(turn.values())
-        turns.append({plan: time / usual for plan, time in turn.items()})
-    for process in running.values():
-        process.communicate()
-    return {plan: statistics.median(turn[plan] for turn in turns[1:]) for plan in plans}
+def report(job, link, name, options, seconds):
+    data = f"kept/{job['name']}.{link}.{name}.data"
+    command = job["links"][link].replace("TIMES", str(math.ceil(seconds / job["seconds"])))
+    if not os.path.exists(data):
+        output(UOPSCOPE, "record", *options, "-o", data, "--",
+               *(["sh", "-c", command] if link == "stock" else command.split()))
+    return json.loads(output(UOPSCOPE, "report", "-i", data, "--top", 30, "--format", "json"))
 
 
-def time_plans(subject, plans, rounds):
-    """Each plan's time in each round, or None if the function cannot be moved."""
-    shutil.rmtree("copies", ignore_errors=True)
-    os.mkdir("copies")
-    if subprocess.run([PLACE, f"{subject['program']}.0", str(subject["entry"]), "copies/", *plans],
-                      stderr=subprocess.DEVNULL).returncode:
-        return None
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})
-    results = [take_turns(subject, plans) for _ in range(rounds)]
-    os.sched_setaffinity(0, allowed)
-    return {plan: [result[plan] for result in results] for plan in plans}
+def key_of(row):
+    return row["symbol"] or f"{os.path.basename(row['module'])}+{row['function']}"
 
 
-def times_of(subject, plans, rounds=CONFIRMING_ROUNDS):
-    digest = hashlib.sha256(repr(plans).encode()).hexdigest()[:8]
-    return kept(f"{subject['name']}.{subject['symbol']}.{digest}",
-                lambda: time_plans(subject, plans, rounds))
+def sweep(job, link, turn):
+    """By function: its share of the time, and its time at each offset and under its plan."""
+    def make():
+        result = report(job, link, f"swept{turn}", ["--sweep"], SWEPT_SECONDS)
+        plans = {key_of(cure): cure["gain"] for cure in result["cures"]
+                 if cure["kind"] == "pads" and cure["gain"]["basis"] == "timed"}
+        return {key_of(row): {
+            "share": row["share"], "plan": plans.get(key_of(row)),
+            "times": [1 / each["speedup"] for each in row["offsets"]]}
+            for row in result["sweeps"]
+            if not row["reason"] and row["share"] >= LEAST_SHARE and row["timed_part"] == 1
+            and all(each["high"] for each in row["offsets"])
+            and statistics.median(each["high"] / each["speedup"] for each in row["offsets"])
+            <= 1 + WIDEST}
+    return kept(f"{job['name']}.{link}.{turn}", make)
 
 
-def sweep(subject):
-    return times_of(subject, [str(offset) for offset in range(64)], 2)
+def truth_of(job):
+    """By function: its time at each offset, as the mean of the passes that timed it well."""
+    link = next(iter(job["links"]))
+    passes = [sweep(job, link, turn) for turn in range(PASSES)]
+    truth = {}
+    for key in {key for each in passes for key in each}:
+        timed = [each[key] for each in passes if key in each]
+        usual = [statistics.mean(each["times"]) for each in timed]
+        truth[key] = {"share": timed[0]["share"], "times": [
+            statistics.mean(each["times"][offset] / mean for each, mean in zip(timed, usual))
+            for offset in range(64)]}
+    return truth
 
 
-def confirmed(subject):
-    """The best offset of the sweep, and fresh times for it and those that links and plans give."""
-    swept = sweep(subject)
-    if not swept:
-        return None, None
-    best = min(swept, key=lambda plan: sum(swept[plan]))
-    offsets = {*LINKS, *((int(subject["entry"], 16) + link) % 64 for link in LINKS), int(best)}
-    return best, times_of(subject, [str(offset) for offset in sorted(offsets)])
+def on_offer(times, own):
+    """The best of 64 always looks good, so the best is that of five offsets in a row."""
+    best = min(statistics.median(times[(offset + step) % 64] for step in range(5))
+               for offset in range(64))
+    return 1 - best / times[own]
 
 
-def speedup_of(times, own, plan):
-    """It is 1 unless nearly all of one's runs beat the other's: p < 0.01, by Mann and Whitney."""
-    wins = sum(a > b for a in times[own] for b in times[plan])
-    is_clear = not 12 <= wins <= CONFIRMING_ROUNDS ** 2 - 12
-    return statistics.median(times[own]) / statistics.median(times[plan]) if is_clear else 1
+def saving_of(job, link, cure, times, own, share):
+    """The part of the function's time that the cure saves; None if it was not timed."""
+    if not cure["pads"]:
+        return 1 - times[cure["offset"]] / times[own]
+    plans = [sweep(job, link, turn).get(key_of(cure), {}).get("plan") for turn in range(PASSES)]
+    middles = [math.sqrt(plan["low"] * plan["high"]) for plan in plans if plan]
+    return (1 - 1 / statistics.mean(middles)) / share if middles else None
 
 
-def plan_of(subject, link, cure, entry):
-    """As tools/place takes it."""
-    listing = output("objdump", "-d", "--no-show-raw-insn", f"--disassemble={subject['symbol']}",
-                     f"{subject['program']}.{link}") if cure["pads"] else ""
-    starts = [int(line.split(":")[0], 16) for line in listing.splitlines() if ":\t" in line]
-    return ",".join([str(cure["offset"]), *(
-        f"{starts.index(int(pad['address'], 16)) - starts.index(entry)}:{pad['bytes']}"
-        for pad in cure["pads"])])
-
-
-def judge(subject, how):
-    """One case for each offset that a link gives the function. Gains are of its own time."""
-    (best, table), seen = confirmed(subject), set()
-    for link in LINKS if table else ():
-        found = report(subject, link, how)
-        rows = [row for row in found["functions"] if row["symbol"] == subject["symbol"]]
-        entry = int(rows[0]["address"], 16) if rows else None
-        if not rows or entry % 64 in seen or str(entry % 64) not in table:
-            continue
-        seen.add(entry % 64)
-        own, share = str(entry % 64), rows[0]["share"]
-        case = {"subject": subject, "offset": own, "cure": None, "best": best,
-                "is_clear": found["assessment"]["verdict"] == "clear",
-                "on_offer": (1 - 1 / speedup_of(table, own, best)) / share}
-        for cure in found["cures"]:
-            if cure["symbol"] == subject["symbol"] and cure["kind"] in ("shift", "pads") and \
-                    cure["worth_trying"]:
-                plan = plan_of(subject, link, cure, entry)
-                times = table if plan in table else times_of(subject, [own, plan])
-                speedup = speedup_of(times, own, plan)
-                case.update(cure=cure, plan=plan, speedup=speedup, gain=(1 - 1 / speedup) / share)
-        yield case
+def judge(job, truth):
+    """One case for each offset that a link gives each function."""
+    seen = set()
+    for link in job["links"]:
+        found = report(job, link, "sampled", ["-F", "5000"], SAMPLED_SECONDS * (1 + 2 * (link == "stock")))
+        for row in found["functions"]:
+            key = row["address"] and key_of(row)
+            if key not in truth or (key, int(row["address"], 16) % 64) in seen:
+                continue
+            own, times, share = int(row["address"], 16) % 64, truth[key]["times"], row["share"]
+            seen.add((key, own))
+            cure = next((cure for cure in found["cures"] if cure["kind"] in ("shift", "pads")
+                         and cure["worth_trying"] and key_of(cure) == key), None)
+            saving = cure and saving_of(job, link, cure, times, own, share)
+            if not cure or saving is not None:
+                yield {"job": job["name"], "link": link, "key": key, "offset": own, "cure": cure,
+                       "saving": saving, "share": share, "on_offer": on_offer(times, own),
+                       "is_clear": found["assessment"]["verdict"] == "clear"}
 
 
 def is_in_range(case):
     """The timings themselves are good to about 1%."""
     gain = case["cure"]["gain"]
-    return gain["low"] - 0.01 <= case["speedup"] <= gain["high"] + 0.01
+    return gain["low"] - 0.01 <= 1 / (1 - case["saving"] * case["share"]) <= gain["high"] + 0.01
 
 
 def describe(case):
     cure = case["cure"]
-    advice = (f"{case['plan']} gains {case['gain']:.1%}, {case['speedup']:.2f}x for "
-              f"{cure['gain']['low']:.2f} to {cure['gain']['high']:.2f}") if cure else "no advice"
-    return (f"  {case['subject']['name']} {case['subject']['symbol']} at {case['offset']}: "
-            f"{case['on_offer']:.1%} on offer at {case['best']}; {advice}")
+    advice = (f"{cure['offset']} and {len(cure['pads'])} pads save {case['saving']:.1%}, for "
+              f"{cure['gain']['high']:.2f}x" if cure else "no advice")
+    return (f"  {case['job']}.{case['link']} {case['key']} ({case['share']:.0%}) at "
+            f"{case['offset']}: {case['on_offer']:.1%} on offer; {advice}")
 
 
-def score(part, how, subjects):
-    cases = [case for subject in subjects for case in judge(subject, how)]
+def score(part, cases):
     advised = [case for case in cases if case["cure"]]
     real = [case for case in cases if case["on_offer"] >= 0.05]
     large = [case for case in cases if case["on_offer"] >= 0.2]
-    measures = ((advised, lambda case: case["gain"] >= 0.02), (real, lambda case: case["cure"]),
+    measures = ((advised, lambda case: case["saving"] >= 0.02), (real, lambda case: case["cure"]),
                 (large, lambda case: case["cure"]), (advised, is_in_range),
                 (real, lambda case: not case["is_clear"]))
     cells = [f"{sum(bool(holds(case)) for case in among)} of {len(among)}"
              for among, holds in measures]
-    print(f"| {part} | {how} | {len({id(case['subject']) for case in cases})} | {len(cases)} | "
+    print(f"| {part} | {len({(case['job'], case['key']) for case in cases})} | {len(cases)} | "
           + " | ".join(cells) + " |", flush=True)
     for case in cases if os.environ.get("VERBOSE") else ():
         if any(case in among and not holds(case) for among, holds in measures):
             print(describe(case))
+
+
+def cases_of(all_jobs):
+    """A function that several jobs use counts once, in the job where it is hottest."""
+    truths = {job["name"]: truth_of(job) for job in all_jobs}
+    for job in all_jobs:
+        rivals = [truths[other["name"]] for other in all_jobs
+                  if other["links"].keys() == job["links"].keys()
+                  and other["name"].split("-")[0] == job["name"].split("-")[0]]
+        own = {key: row for key, row in truths[job["name"]].items()
+               if all(row["share"] >= each.get(key, row)["share"] for each in rivals)}
+        yield from judge(job, own) if own else ()
 
 
 def main():
@@ -249,13 +234,18 @@ def main():
         os.chdir(os.environ.get("KEEP", scratch))
         os.environ["XDG_CACHE_HOME"] = os.path.abspath("cache")
         write_input()
-        subjects = kept("subjects", find_subjects)
-        print("| Part | Profile | Functions | Cases | Advice that gains 2% | Gains of 5% advised "
-              "| Of 20% | In the range | Gains of 5% not called clear |\n" + "|---" * 9 + "|")
-        for part in sys.argv[1:] or ("tuning", "held-out"):
-            for how in RECORDINGS:
-                score(part, how, [subject for subject in subjects
-                                  if subject["is_held_out"] == (part == "held-out")])
+        stock.write_inputs()
+        all_jobs = kept("jobs", find_jobs)
+        for turn in range(PASSES):
+            for job in all_jobs:
+                sweep(job, next(iter(job["links"])), turn)
+        judging = sorted({job["program"] for job in all_jobs},
+                         key=lambda name: hashlib.sha256(name.encode()).digest())[::3]
+        print("| Part | Functions | Cases | Advice that saves 2% | Savings of 5% advised "
+              "| Of 20% | In the range | Savings of 5% not called clear |\n" + "|---" * 8 + "|")
+        for part in sys.argv[1:] or ("learning", "judging"):
+            score(part, list(cases_of([job for job in all_jobs
+                                       if (job["program"] in judging) == (part == "judging")])))
 
 
 if __name__ == "__main__":

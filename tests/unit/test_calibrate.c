@@ -130,13 +130,25 @@ static void a_cost_that_comes_and_goes_is_not_cleared_by_a_quiet_spell(void **st
     assert_true(cpu_suffers(&fitful->calibration->model, HAZARD_LOOP_STRADDLE));
 }
 
-static void a_sibling_that_hardly_rests_gives_no_figures(void **state)
+static void a_sibling_that_never_rests_gives_only_shared_penalties(void **state)
 {
-    for (int percent = 95; percent <= 100; percent += 5) {
-        g_autoptr(CalibrationReport) report = run(SKYLAKE, percent / 100.0);
-        assert_null(report->calibration);
-        assert_non_null(strstr(report->summary, "share this core"));
-    }
+    cpu.penalties[HAZARD_JCC_ERRATUM] = 0;
+    g_autoptr(CalibrationReport) report = run(SKYLAKE, 1);
+    const Calibration *found = report->calibration;
+    assert_float_equal(found->shared_penalties[HAZARD_LOOP_STRADDLE], 0.75, 1e-6);
+    assert_true(isnan(found->penalties[HAZARD_LOOP_STRADDLE]) && isnan(found->uop_cache_ops));
+    assert_true(cpu_suffers(&found->model, HAZARD_JCC_ERRATUM));
+    assert_int_equal(found->core.uop_cache_ops, 1536);
+    assert_non_null(strstr(report->summary, "3 of 3 capacities and 7 of 7 costs"));
+    json_auto_t *stored = calibration_json(found);
+    g_autoptr(Calibration) again = calibration_from_json(stored, SKYLAKE);
+    assert_non_null(again);
+}
+
+static void a_sibling_that_seldom_rests_still_gives_the_capacities(void **state)
+{
+    g_autoptr(CalibrationReport) report = run(SKYLAKE, 0.93);
+    assert_float_equal(report->calibration->uop_cache_ops, 1280, 0);
 }
 
 static void only_a_core_without_a_uop_cache_may_be_narrow(void **state)
@@ -254,7 +266,8 @@ int main(void)
         cmocka_unit_test_setup(the_figures_are_found_between_busy_spells, set_up),
         cmocka_unit_test_setup(a_hazard_that_needs_a_shared_core_is_kept, set_up),
         cmocka_unit_test_setup(a_cost_that_comes_and_goes_is_not_cleared_by_a_quiet_spell, set_up),
-        cmocka_unit_test_setup(a_sibling_that_hardly_rests_gives_no_figures, set_up),
+        cmocka_unit_test_setup(a_sibling_that_never_rests_gives_only_shared_penalties, set_up),
+        cmocka_unit_test_setup(a_sibling_that_seldom_rests_still_gives_the_capacities, set_up),
         cmocka_unit_test_setup(only_a_core_without_a_uop_cache_may_be_narrow, set_up),
         cmocka_unit_test_setup(a_contradiction_is_reported_and_timing_wins, set_up),
         cmocka_unit_test_setup(the_uop_cache_is_found_at_the_foot_of_a_gentle_slope, set_up),

@@ -1,6 +1,7 @@
 /*
  * Every loop is timed once a round, between two readings of the clock and of the core's width. A
- * thread on the same core halves the width and the caches, so only readings at full width count.
+ * thread on the same core halves the width and the caches, so capacities come only from readings
+ * at full width. Penalties are found both there and beside that thread.
  */
 #include "core/jobs/calibrate/calibrate.h"
 
@@ -8,6 +9,7 @@
 
 enum {
     FEWEST_READINGS = 9,
+    FEWEST_CURVE_READINGS = 3, /* once the budget is spent */
     FEWEST_TRIPS = 4,
     GAUGE_TRIPS = 200
 };
@@ -121,21 +123,43 @@ static int ascending(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-/* An interrupted reading of the clock makes the width look greater, so the very best are no use. */
+/*
+ * An interrupted reading of the clock makes the width look greater, so the very best are no use.
+ * They are needed only where the other thread seldom rests, and the table then bounds them.
+ */
 static double full_width(Rounds *rounds)
 {
     g_array_sort(rounds->widths, ascending);
-    return g_array_index(rounds->widths, double, rounds->widths->len * 9 / 10);
+    double usual = g_array_index(rounds->widths, double, rounds->widths->len * 9 / 10),
+           rare = g_array_index(rounds->widths, double, rounds->widths->len * 49 / 50),
+           nominal = rounds->cpu->core->issue_width;
+    return usual >= QUIET_WIDTH * nominal || !cpu_has_geometry(rounds->cpu) ? usual
+                                                                            : fmin(rare, nominal);
 }
 
-/* NAN with too few quiet readings. */
-static double cycles_of(const TimedLoop *timed, double width)
+/* A median, and how far its 95% interval reaches. Both are NAN with too few readings. */
+typedef struct {
+    double cycles, margin;
+} Median;
+
+static Median median_within(GArray *values, unsigned fewest)
+{
+    if (values->len < fewest)
+        return (Median){NAN, NAN};
+    g_array_sort(values, ascending);
+    unsigned low = (unsigned)fmax(values->len / 2.0 - sqrt(values->len) - 0.5, 0);
+    double median = median_of(values);
+    return (Median){median, fmax(median - g_array_index(values, double, low),
+                                 g_array_index(values, double, values->len - 1 - low) - median)};
+}
+
+static Median quiet_cycles(const TimedLoop *timed, double width, unsigned fewest)
 {
     g_autoptr(GArray) quiet = array_new(double);
     array_each (Reading, reading, timed->readings)
         if (reading->least_width >= QUIET_WIDTH * width)
             g_array_append_val(quiet, reading->cycles);
-    return quiet->len >= FEWEST_READINGS ? median_of(quiet) : NAN;
+    return median_within(quiet, fewest);
 }
 
 static double in_hundredths(double cycles)
@@ -147,7 +171,7 @@ static double in_hundredths(double cycles)
  * From the rounds in which both loops met a busy thread; NAN with too few. A cost can come and go,
  * so it is none only if nearly all of them agree.
  */
-static double shared_penalty(const TimedLoop *clean, const TimedLoop *hazard, double width)
+static Median shared_penalty(const TimedLoop *clean, const TimedLoop *hazard, double width)
 {
     g_autoptr(GArray) losses = array_new(double);
     for (unsigned i = 0; i < clean->readings->len; i++) {
@@ -156,11 +180,11 @@ static double shared_penalty(const TimedLoop *clean, const TimedLoop *hazard, do
         if (fmax(without->most_width, with->most_width) < LEAST_WIDTH * width)
             array_push(losses, double, with->cycles - without->cycles);
     }
-    if (losses->len < FEWEST_READINGS)
-        return NAN;
-    g_array_sort(losses, ascending);
-    double usual = median_of(losses), high = g_array_index(losses, double, losses->len * 7 / 8);
-    return usual < LEAST_SHARED_PENALTY && high >= LEAST_SHARED_PENALTY ? NAN : usual;
+    Median usual = median_within(losses, FEWEST_READINGS);
+    return usual.cycles < LEAST_SHARED_PENALTY &&
+                   g_array_index(losses, double, losses->len * 7 / 8) >= LEAST_SHARED_PENALTY
+               ? (Median){NAN, NAN}
+               : usual;
 }
 
 /*
@@ -177,7 +201,9 @@ static bool is_too_narrow(const CalibrationReport *report)
 static bool is_settled(const Rounds *rounds, const CalibrationReport *report)
 {
     for (unsigned i = 2; i < rounds->loops->len; i++)
-        if (isnan(cycles_of(array_at(rounds->loops, TimedLoop, i), report->width)))
+        if (isnan(
+                quiet_cycles(array_at(rounds->loops, TimedLoop, i), report->width, FEWEST_READINGS)
+                    .cycles))
             return false;
     return !is_too_narrow(report);
 }
@@ -186,7 +212,8 @@ static void read_uop_cache(const GArray *curve, Calibration *calibration)
 {
     unsigned levels[MOST_LEVELS + 1];
     curve_levels(curve, 0, levels);
-    if (!levels[0]) /* a narrow core's decoders nearly keep up, so its step is a gentle slope */
+    if (!levels[0] &&
+        curve->len) /* a narrow core's decoders nearly keep up, so its step is a gentle slope */
         levels[0] = curve_knee(curve);
     calibration->uop_cache_ops = levels[0] ? (double)levels[0] : NAN;
     calibration->mite_slowdown = NAN;
@@ -209,23 +236,58 @@ static void read_itlb(const GArray *curve, unsigned nominal, unsigned levels[MOS
         curve_levels(curve, LEAST_ITLB_MISS, levels);
 }
 
+/* A curve with a hole is dropped, since the hole may hold a step. */
+static void read_curves(const Rounds *rounds, CalibrationReport *report, double width)
+{
+    bool has_hole[CURVES] = {0};
+    array_each (TimedLoop, timed, rounds->loops) {
+        const TestLoop *loop = &timed->loop;
+        if (loop->kind < LOOP_INSTRUCTIONS || loop->kind > LOOP_PAGES)
+            continue;
+        double cycles = quiet_cycles(timed, width, FEWEST_CURVE_READINGS).cycles;
+        has_hole[loop->kind - LOOP_INSTRUCTIONS] |= isnan(cycles);
+        array_push(report->curves[loop->kind - LOOP_INSTRUCTIONS], CurvePoint, loop->size, cycles);
+    }
+    for (Curve curve = 0; curve < CURVES; curve++)
+        if (has_hole[curve])
+            g_array_set_size(report->curves[curve], 0);
+}
+
+/* False if none could be timed. */
+static bool read_penalties(const Rounds *rounds, CalibrationReport *report, double width)
+{
+    bool has_any = false;
+    array_each (TimedLoop, timed, rounds->loops) {
+        if (timed->loop.kind != LOOP_HAZARD)
+            continue;
+        unsigned kind = timed->loop.size;
+        Median with = quiet_cycles(timed, width, FEWEST_READINGS),
+               without = quiet_cycles(timed - 1, width, FEWEST_READINGS),
+               shared = shared_penalty(timed - 1, timed, width);
+        report->calibration->penalties[kind] = in_hundredths(with.cycles - without.cycles);
+        report->calibration->shared_penalties[kind] = in_hundredths(shared.cycles);
+        report->margins[kind] = hypot(with.margin, without.margin);
+        report->shared_margins[kind] = shared.margin;
+        /* Reports drop a rule that costs nothing, which so wide an interval does not show. */
+        if (with.cycles - without.cycles < LEAST_PENALTY &&
+            report->margins[kind] > LEAST_SHARED_PENALTY)
+            report->calibration->penalties[kind] = NAN;
+        has_any |= !isnan(report->margins[kind]) || !isnan(shared.margin);
+    }
+    return has_any;
+}
+
 static void interpret(const Rounds *rounds, CalibrationReport *report, unsigned l1i_lines)
 {
     Calibration *calibration = report->calibration = g_new0(Calibration, 1);
     calibration->cpu_id = g_strdup(report->cpu_id);
     calibration->l1i_lines = l1i_lines;
-    array_each (TimedLoop, timed, rounds->loops) {
-        const TestLoop *loop = &timed->loop;
-        double cycles = cycles_of(timed, report->width);
-        if (loop->kind >= LOOP_INSTRUCTIONS && loop->kind <= LOOP_PAGES)
-            array_push(report->curves[loop->kind - LOOP_INSTRUCTIONS], CurvePoint, loop->size,
-                       cycles);
-        if (loop->kind != LOOP_HAZARD)
-            continue;
-        calibration->penalties[loop->size] =
-            in_hundredths(cycles - cycles_of(timed - 1, report->width));
-        calibration->shared_penalties[loop->size] =
-            in_hundredths(shared_penalty(timed - 1, timed, report->width));
+    /* Where the other thread never rested, no reading may pass for a quiet one. */
+    double width = is_too_narrow(report) ? report->table->core->issue_width : report->width;
+    read_curves(rounds, report, width);
+    if (!read_penalties(rounds, report, width)) {
+        g_clear_pointer(&report->calibration, calibration_free);
+        return;
     }
     read_uop_cache(report->curves[CURVE_UOP_CACHE], calibration);
     curve_levels(report->curves[CURVE_BTB], 0, calibration->btb_entries);
@@ -299,9 +361,11 @@ CalibrationReport *calibrate(const LoopTimer *timer, const char *cpu_id, unsigne
     report->gigahertz = median_of(rates) / 1e9;
     array_each (double, width, widths)
         report->quiet_share += (*width >= QUIET_WIDTH * report->width) / (double)widths->len;
-    if (is_settled(&rounds, report))
+    if (is_too_narrow(report))
+        report->quiet_share = 0;
+    if (cpu_has_geometry(report->table) || !is_too_narrow(report))
         interpret(&rounds, report, l1i_lines);
-    else
+    if (!report->calibration)
         report->summary = explain_busy(report);
     return report;
 }

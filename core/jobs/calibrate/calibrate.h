@@ -27,11 +27,12 @@ typedef struct {
 typedef struct {
     const CpuModel *table;
     const char *cpu_id;
-    Calibration *calibration; /* NULL if the core was too busy to be measured */
+    Calibration *calibration; /* NULL if nothing could be measured */
     GArray *curves[CURVES];   /* CurvePoint */
     GArray *rows;             /* CalibrationRow */
     double gigahertz, width;  /* the second in nops a cycle */
     double seconds, quiet_share;
+    double margins[HAZARD_KINDS], shared_margins[HAZARD_KINDS]; /* of the penalties, at 95% */
     char *summary;
     const char *stored; /* the path; or NULL */
     GPtrArray *warnings;

@@ -1,6 +1,6 @@
 /*
- * driver JOB [CALLS]: makes so many calls of a job in jobs.py. With no number, it times one for
- * each byte of its input, so that several copies can take turns and meet the same noise.
+ * driver JOB [CALLS]: makes so many calls of a job in jobs.py. With no number, it prints the
+ * nanoseconds of one, for each byte of its input.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -45,7 +45,7 @@ int main(int count, char **words)
     for (int calls = count > 2 ? atoi(words[2]) : 0; calls > 0; calls--)
         call(job, input);
     while (count == 2 && getchar() != EOF) {
-        call(job, input); /* another process has had the caches */
+        call(job, input); /* warms the caches */
         printf("%.0f\n", call(job, input));
         fflush(stdout);
     }
