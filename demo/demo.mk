@@ -10,6 +10,4 @@ build/demo/demo: demo/demo.c build/demo/libmixer.so
 	$(Q)gcc -O2 -g -I. $(WARNINGS) -Wno-missing-prototypes -o $@ $< -L$(@D) -lmixer -Wl,-rpath,'$$ORIGIN'
 
 demo: $(BUILD)/uopscope build/demo/demo
-	$(BUILD)/uopscope run -o build/demo/uopscope.data -- build/demo/demo
-	@echo
-	$(BUILD)/uopscope try --budget 15 --trial build/demo/uopscope.trial -- build/demo/demo 20000
+	$(BUILD)/uopscope run --sweep -o build/demo/uopscope.data -- build/demo/demo

@@ -2,7 +2,8 @@
 
 /* An edit that moves a loop by a few bytes should not lose the gain. */
 enum {
-    PLATEAU_REACH = 4
+    PLATEAU_REACH = 4,
+    POOLED_REACH = 2
 };
 
 /* A placement that no source can give must win this much more than the best that one can. */
@@ -17,6 +18,8 @@ static const double WHOLLY_TIMED = 0.8, NOTABLE_SLOWDOWN = 1.5;
 static const double DILUTED = 2, GREATEST_DILUTED_GAIN = 2;
 
 static const double LARGEST_COST = 10; /* a logarithm; more shows damage */
+
+static const double ALIKE = 2.5; /* standard errors */
 
 Sweep *sweep_new(Location entry, double share)
 {
@@ -131,25 +134,76 @@ static Interval weighted(Interval slices, double weight)
     return slices;
 }
 
-static Interval gain_of_slices(const Sweep *sweep, unsigned placement, SliceChoice choice)
+/* A cost in the second half, as the mean of so many placements. */
+typedef struct {
+    double cost, count;
+} Pooled;
+
+/* Offsets beside one that ran alike in the first half share its cost, but not its page's luck. */
+static Pooled pool_around(const Sweep *sweep, Scatter scatter, unsigned centre)
+{
+    g_autoptr(GArray) firsts = array_new(double);
+    Pooled own = {sweep->costs[1][centre], 1}, all = {0, 2 * POOLED_REACH + 1};
+    for (unsigned step = 0; step < all.count && centre < TWIN_PLACEMENT; step++) {
+        unsigned offset = (centre + step - POOLED_REACH) % LINE_BYTES;
+        if (stretch_for(sweep, scatter, offset) > 0)
+            return own;
+        array_push(firsts, double, sweep->costs[0][offset]);
+        all.cost += sweep->costs[1][offset] / all.count;
+    }
+    double usual = median_of(firsts);
+    array_each (double, cost, firsts)
+        if (fabs(*cost - usual) > ALIKE * scatter.error)
+            return own;
+    return firsts->len ? all : own;
+}
+
+/* A saving, as a logarithm; with its standard error, and what stretch_for adds to that. */
+typedef struct {
+    double saving, error, stretch;
+    unsigned freedom;
+} Estimate;
+
+static Estimate from_fresh_slices(const Sweep *sweep, Scatter scatter, unsigned placement)
+{
+    unsigned present = sweep_present(sweep);
+    bool is_apart = (placement - present + 2 * POOLED_REACH) % LINE_BYTES > 4 * POOLED_REACH;
+    Pooled own = {sweep->costs[1][placement], 1}, now = {sweep->costs[1][present], 1};
+    if (is_apart || placement > TWIN_PLACEMENT) {
+        own = pool_around(sweep, scatter, placement);
+        now = pool_around(sweep, scatter, present);
+    }
+    double cost = (now.cost * now.count + sweep->costs[1][TWIN_PLACEMENT]) / (now.count + 1);
+    return (Estimate){cost - own.cost, scatter.error * sqrt(1 / own.count + 1 / (now.count + 1)), 0,
+                      scatter.freedom};
+}
+
+static Estimate estimate_of(const Sweep *sweep, unsigned placement, SliceChoice choice)
 {
     Scatter scatter = scatter_of(sweep);
     unsigned present = sweep_present(sweep);
     if (placement == present)
-        return interval_around(0, 0, scatter.freedom, sweep->slices);
-    double fresh = saving_in(sweep, 1, placement), error = scatter.error * sqrt(1.5);
-    double own = stretch_for(sweep, scatter, placement),
-           shared = (stretch_for(sweep, scatter, present) +
-                     stretch_for(sweep, scatter, TWIN_PLACEMENT)) /
-                    2;
-    double all = (saving_in(sweep, 0, placement) + fresh) / 2;
+        return (Estimate){.freedom = scatter.freedom};
+    double fresh = saving_in(sweep, 1, placement),
+           all = (saving_in(sweep, 0, placement) + fresh) / 2;
     /* What the halves disagree on is stated from both, since either may be the truth. */
-    double stretch = MIN(own + shared, fabs(all - fresh));
-    bool is_fresh = choice == FROM_FRESH_SLICES;
-    return stretched(interval_around(is_fresh && stretch == 0 ? fresh : all,
-                                     is_fresh ? error : error / G_SQRT2, scatter.freedom,
-                                     is_fresh ? sweep->slices / 2 : sweep->slices),
-                     stretch);
+    double stretch =
+        MIN(stretch_for(sweep, scatter, placement) + (stretch_for(sweep, scatter, present) +
+                                                      stretch_for(sweep, scatter, TWIN_PLACEMENT)) /
+                                                         2,
+            fabs(all - fresh));
+    if (choice == FROM_FRESH_SLICES && stretch == 0)
+        return from_fresh_slices(sweep, scatter, placement);
+    return (Estimate){all, scatter.error * sqrt(choice == FROM_FRESH_SLICES ? 1.5 : 0.75), stretch,
+                      scatter.freedom};
+}
+
+static Interval gain_of_slices(const Sweep *sweep, unsigned placement, SliceChoice choice)
+{
+    Estimate estimate = estimate_of(sweep, placement, choice);
+    return stretched(
+        interval_around(estimate.saving, estimate.error, estimate.freedom, sweep->slices),
+        estimate.stretch);
 }
 
 static bool is_bypass(const Sweep *sweep, unsigned placement)
@@ -167,15 +221,14 @@ static double greatest_gain(const Sweep *sweep, unsigned placement, double runni
 /* Either half must show it, so a stretched interval gets no credit for its width. */
 bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices)
 {
-    Interval gain = gain_of_slices(sweep, placement, slices);
-    Scatter scatter = scatter_of(sweep);
-    double error = scatter.error * sqrt(slices == FROM_FRESH_SLICES ? 1.5 : 0.75);
-    double least = log(gain.low) + student_t(scatter.freedom) * error;
+    Estimate estimate = estimate_of(sweep, placement, slices);
+    double least = estimate.saving - estimate.stretch;
     /* Slices that are mostly other code have wilder noise, which can look like a vast gain. */
     bool is_diluted = sweep->cover > DILUTED * sweep->share && !is_bypass(sweep, placement);
     if (is_diluted && !(sweep_function_gain(sweep, placement).speedup < GREATEST_DILUTED_GAIN))
         return false;
-    return least > 0 && is_significant(least, error, scatter.freedom, is_diluted ? 10 : 1);
+    return least > 0 &&
+           is_significant(least, estimate.error, estimate.freedom, is_diluted ? 10 : 1);
 }
 
 Interval sweep_command_gain(const Sweep *sweep, unsigned placement, SliceChoice slices,
@@ -206,7 +259,7 @@ Interval sweep_self_check(const Sweep *sweep)
         present_cover(sweep));
 }
 
-static double merit_of(const Sweep *sweep, unsigned placement)
+static double merit_of(const Sweep *sweep, unsigned placement, double error)
 {
     double own = saving_in(sweep, 0, placement), around = 0;
     if (placement >= TWIN_PLACEMENT)
@@ -214,19 +267,21 @@ static double merit_of(const Sweep *sweep, unsigned placement)
     for (unsigned step = 1; step <= PLATEAU_REACH; step++)
         around += saving_in(sweep, 0, (placement + step) % LINE_BYTES) +
                   saving_in(sweep, 0, (placement - step) % LINE_BYTES);
-    return (3 * own + around / (2 * PLATEAU_REACH)) / 4;
+    around /= 2 * PLATEAU_REACH;
+    /* Where noise could explain its difference from its neighbours, they say more than it does. */
+    return fabs(own - around) < ALIKE * error ? (own + 2 * around) / 3 : (3 * own + around) / 4;
 }
 
 unsigned sweep_choose(const Sweep *sweep)
 {
     unsigned best = sweep_present(sweep), buildable = best;
-    double most = -INFINITY, most_buildable = -INFINITY;
+    double most = -INFINITY, most_buildable = -INFINITY, error = scatter_of(sweep).error;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         Cure *cure = sweep->placements->pdata[i];
         if (i == TWIN_PLACEMENT || i == sweep_present(sweep) || cure->kind == CURE_PLT_BYPASS)
             continue;
         cure_read_source(cure);
-        double merit = merit_of(sweep, i);
+        double merit = merit_of(sweep, i, error);
         if (merit > most) {
             most = merit;
             best = i;
@@ -238,8 +293,7 @@ unsigned sweep_choose(const Sweep *sweep)
     }
     double own = saving_in(sweep, 0, buildable);
     return buildable == sweep_present(sweep) ||
-                   saving_in(sweep, 0, best) >
-                       UNBUILDABLE_MARGIN * MAX(own, 0) + 2 * scatter_of(sweep).error
+                   saving_in(sweep, 0, best) > UNBUILDABLE_MARGIN * MAX(own, 0) + 2 * error
                ? best
                : buildable;
 }

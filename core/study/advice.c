@@ -15,8 +15,8 @@ static const double UNASKED_WORK = 5e6, ASKED_WORK = 1.2e8;
 /* Of all the time, and of the function's own. Gains are about half of what is expected. */
 static const double LEAST_SAVING = 0.005, LEAST_OWN_SAVING = 0.06;
 
-/* Hazards in one loop overlap, and no layout has been seen to do worse than halve its speed. */
-static const double MOST_SAVED = 0.5;
+/* Hazards in one loop overlap, and the worst place yet timed was 2.23 times as slow. */
+static const double MOST_SAVED = 0.6;
 
 /* One function's turn. Threads fill it in, and the study then takes it over. */
 typedef struct {

@@ -27,8 +27,8 @@ UOPSCOPE = os.environ.get("UOPSCOPE", str(HERE.parents[1] / "build" / "uopscope"
 LINKS = (0, 16, 32, 48)
 PASSES = 2  # minutes apart, since what a place costs follows the load on the core's other thread
 SWEPT_SECONDS, SAMPLED_SECONDS = 0.5, 0.1
-LEAST_SHARE = 0.08
-WIDEST = 0.04  # a function's interval; sweeps that are noisier judge nothing
+LEAST_SHARE = 0.05
+WIDEST = 0.05  # a function's interval; sweeps that are noisier judge nothing
 
 
 def output(*words, **options):
@@ -171,7 +171,8 @@ def judge(job, truth):
     """One case for each offset that a link gives each function."""
     seen = set()
     for link in job["links"]:
-        found = report(job, link, "sampled", ["-F", "5000"], SAMPLED_SECONDS * (1 + 2 * (link == "stock")))
+        found = report(job, link, "sampled", ["-F", "5000"],
+                       SAMPLED_SECONDS * (1 + 2 * (link == "stock")))
         for row in found["functions"]:
             key = row["address"] and key_of(row)
             if key not in truth or (key, int(row["address"], 16) % 64) in seen:
@@ -239,6 +240,10 @@ def main():
         for turn in range(PASSES):
             for job in all_jobs:
                 sweep(job, next(iter(job["links"])), turn)
+        swept = {(job["name"].split("-")[0], key_of(row)) for job in all_jobs
+                 for row in report(job, next(iter(job["links"])), "swept0", ["--sweep"],
+                                   SWEPT_SECONDS)["sweeps"] if not row["reason"]}
+        print(f"{len(swept)} functions were swept.\n")
         judging = sorted({job["program"] for job in all_jobs},
                          key=lambda name: hashlib.sha256(name.encode()).digest())[::3]
         print("| Part | Functions | Cases | Advice that saves 2% | Savings of 5% advised "

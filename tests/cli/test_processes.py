@@ -134,4 +134,4 @@ def test_advice_names_only_options_that_the_command_has(words):
     done = uopscope(*words, status=None)
     advice = re.sub(r"'uopscope[^']*'", "", " ".join((done.stdout + done.stderr).split()))
     usage = uopscope(words[0], "--help").stdout.replace(",", " ").replace("=", " ").split()
-    assert advice and set(re.findall(r" (--?[A-Za-z][a-z-]*)", advice)) <= set(usage)
+    assert advice and set(re.findall(r" (--?[A-Za-z][a-z-]*)", advice)) <= {*usage, "-static"}

@@ -195,7 +195,8 @@ def test_a_library_found_by_origin_under_a_script(build, tags):
 def test_indirect_jumps_stay_in_the_copy(build, function, flags):
     recording.need_recording()
     binary = build("moving/awkward.cc", "-O2", *flags, compiler="g++")
-    trial = first_look("--symbol", function, "--", binary, "20000000")["trials"][0]
+    trial = first_look(*METRIC, "--symbol", function, "--", "sh", "-c", 'echo cost: 1; "$@"', "sh",
+                       binary, "20000000")["trials"][0]
     # A sum of a label and an offset is the old label, which leads back to the old code.
     escapes = function == "by_differences"
     assert (trial["moved_share"] < 0.9) == escapes

@@ -232,6 +232,10 @@ def test_a_binary_with_no_functions_is_not_clear():
     with open("bare.s", "w") as source:
         source.write(STRADDLING + "\n")
     support.tool("gcc", "-shared", "-nostdlib", "-s", "-Wa,--noexecstack", "-o", "bare", "bare.s")
+    assert support.result("lint", "--cpu", "zen4", "bare")["assessment"]["verdict"] == "cures"
+    data = bytearray(open("bare", "rb").read())
+    data[0x28:0x30], data[0x3c:0x40] = bytes(8), bytes(4)  # Without sections nothing bounds the code.
+    open("bare", "wb").write(data)
     assert support.result("lint", "--cpu", "zen4", "bare")["assessment"]["verdict"] == "unknown"
 
 
@@ -341,7 +345,7 @@ def test_fix_names_what_it_would_change():
     assert "give f hidden visibility" in text and "uopscope try" not in text
     path = sampled(binary, [(start + 56, 200)])
     text = support.uopscope("fix", "--cpu", "zen4", "-i", path).stdout
-    assert "try --save" in text and "-falign-functions=64 -fpatchable-function-entry=" in text
+    assert "uopscope apply" in text and "-falign-functions=64 -fpatchable-function-entry=" in text
 
 
 def test_the_base_of_the_shares_is_said_when_it_differs():

@@ -61,6 +61,24 @@ static void tiny_loops_pay_for_a_line_and_not_for_a_window(void **state)
     assert_true(has(&loop_straddle_rule, nop_loop("coffeelake", 2, 6, 60)));
 }
 
+/* Our own sweeps: only a closing pair that reaches into the next line made such a loop slow. */
+static void zen_5_pays_for_a_line_in_which_no_entry_starts(void **state)
+{
+    for (unsigned spilled = 1; spilled < 12; spilled++) {
+        g_autoptr(Specimen) specimen =
+            specimen_new(specimen_cpu("zen5"), 64 - 23 + spilled, "[ 8d4701*6 4839f7 ] c3");
+        const Hazard *hazard = specimen_hazard(specimen, &loop_straddle_rule);
+        assert_int_equal(hazard->is_stranded, spilled < 5);
+    }
+}
+
+static void long_unrolled_code_is_immune_outside_a_loop_too(void **state)
+{
+    g_autoptr(Specimen) specimen =
+        specimen_new(specimen_cpu("skylake"), 0, "01c8*111 7400 01c8*100 c3");
+    assert_int_equal(specimen_hazard(specimen, &jcc_erratum_rule)->confidence, CONFIDENCE_LOW);
+}
+
 static void older_cores_have_loop_buffers(void **state)
 {
     assert_int_equal(delivery("sandybridge", 2, 28, 0).lsd, 28);
@@ -237,6 +255,8 @@ int main(void)
         cmocka_unit_test(a_window_holds_18_uops),
         cmocka_unit_test(both_halves_of_a_line_fall_together),
         cmocka_unit_test(tiny_loops_pay_for_a_line_and_not_for_a_window),
+        cmocka_unit_test(zen_5_pays_for_a_line_in_which_no_entry_starts),
+        cmocka_unit_test(long_unrolled_code_is_immune_outside_a_loop_too),
         cmocka_unit_test(older_cores_have_loop_buffers),
         cmocka_unit_test(the_vector_loop_is_not_explained),
         cmocka_unit_test(aligning_can_overfill_a_window),

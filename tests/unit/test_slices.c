@@ -64,17 +64,20 @@ static Sweep *sweep_with(GRand *random, Noise noise)
 static double check_coverage(Noise noise)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    unsigned covered = 0, like_itself = 0;
+    unsigned covered = 0, covered_afresh = 0, like_itself = 0;
     double reach = 0;
     for (unsigned i = 0; i < SIMULATIONS; i++) {
         g_autoptr(Sweep) sweep = sweep_with(random, noise);
         Interval gain = sweep_command_gain(sweep, 40, FROM_ALL_SLICES, 1),
                  twin = sweep_self_check(sweep);
         covered += gain.low <= 1 / 0.9 && 1 / 0.9 <= gain.high;
+        Interval fresh = sweep_command_gain(sweep, 32 + i % 16, FROM_FRESH_SLICES, 1);
+        covered_afresh += fresh.low <= 1 / 0.9 && 1 / 0.9 <= fresh.high;
         like_itself += twin.low <= 1 && 1 <= twin.high;
         reach += (gain.high / gain.speedup - 1) / SIMULATIONS;
     }
     assert_in_range(covered, 0.9 * SIMULATIONS, 0.99 * SIMULATIONS);
+    assert_in_range(covered_afresh, 0.88 * SIMULATIONS, 0.99 * SIMULATIONS);
     assert_in_range(like_itself, 0.9 * SIMULATIONS, 0.99 * SIMULATIONS);
     return reach;
 }

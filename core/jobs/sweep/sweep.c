@@ -253,8 +253,10 @@ static bool is_decided(const SweepJob *job)
             continue;
         if (!estimate(subject))
             return false;
-        Interval best = sweep_command_gain(sweep, sweep_choose(sweep), FROM_FRESH_SLICES, 1);
-        if (best.high - best.speedup > threshold && !(best.low > 1 + threshold))
+        /* The bound is the highest of many intervals, so noise alone keeps it above the threshold.
+         */
+        if (!sweep_shows_gain(sweep, sweep_choose(sweep), FROM_FRESH_SLICES) &&
+            sweep_bound(sweep, 1) > 1 + 2 * threshold)
             return false;
     }
     return true;

@@ -36,6 +36,8 @@ static const char *why_undecided(const Trial *trial, double threshold)
     const Interval *interval = &trial->candidate->interval;
     return interval->doubt ? "the interval may hide a difference, as a warning explains"
            : interval->high <= 1 + threshold ? "it gains too little to matter, if anything"
+           : interval->low > 1 && interval->speedup < 1 + threshold
+               ? "it looks faster, but by less than --threshold"
            : interval->low > 1 ? "it looks faster, but that needs a 99% interval above 1"
                                : "the interval is too wide to tell";
 }

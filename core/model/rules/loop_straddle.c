@@ -16,6 +16,9 @@ static const double FEWEST_LONG_EXTRA = 1.9, LEAST_LONG_LOSS = 0.2, LONG_TRIP_UO
 /* Timed on Zen 5 beside a busy thread: the cycles of a fetch, and the part of the width left. */
 static const double SHARED_FETCH_CYCLES = 1.2, SHARED_WIDTH = 0.6;
 
+/* Of a trip: instructions that run less often are not on its usual path. */
+static const double USUAL = 0.4;
+
 /* Nominal cycles for a call with the work that it does, and for a branch that goes its rarer way.
  */
 static const double CALL_CYCLES = 6, SURPRISE_CYCLES = 8;
@@ -50,6 +53,54 @@ static Walk walk_round(const Layout *layout, const Loop *loop, const Trip *trip)
     return (Walk){crossings / trip->weight, slots / trip->weight};
 }
 
+/*
+ * Zen 5 reads two entries of its uop cache a cycle, and an entry runs on into the next line. But a
+ * line in which no entry starts, before a taken branch, takes a cycle of its own. A loop of one
+ * entry has not been seen to pay that.
+ */
+typedef struct {
+    double entries, stranded; /* in an average trip */
+} Reads;
+
+static Reads count_reads(const Layout *layout, const Loop *loop, const Trip *trip)
+{
+    Reads reads = {0};
+    const LayoutInsn *last = layout_of(layout, loop->last);
+    unsigned used = 0;
+    uint64_t entry_line = 0;
+    for (const LayoutInsn *placed = layout_of(layout, loop->first); placed <= last; placed++) {
+        double runs = placed->weight / trip->weight;
+        if (layout->heat[placed->index].trip != trip || runs < USUAL) {
+            used = 0;
+            continue;
+        }
+        if (placed->slots && used++ % layout->cpu->core->way_slots == 0) {
+            reads.entries += runs;
+            entry_line = placed->address / LINE_BYTES;
+        }
+        double onward = placed < last ? layout->heat[placed[1].index].fall_in / trip->weight : 0;
+        if (!insn_is_branch(placed->insn) || (!insn_is_call(placed->insn) && runs - onward < USUAL))
+            continue;
+        if ((layout_insn_end(placed) - 1) / LINE_BYTES > entry_line)
+            reads.stranded += insn_is_call(placed->insn) ? runs : runs - onward;
+        used = insn_is_call(placed->insn) || onward < USUAL ? 0 : used;
+    }
+    return reads;
+}
+
+/* The part of a trip's time that such lines take on a thread that has the core to itself. */
+static double stranded_loss(const Layout *layout, const Loop *loop, const Trip *trip, double other,
+                            double stalls)
+{
+    if (!cpu_has(layout->cpu, TRAIT_SPANNING_ENTRIES) || trip->calls >= 0.5 || trip->repeats < 2 ||
+        sprawls(layout->code, loop))
+        return 0;
+    Reads reads = count_reads(layout, loop, trip);
+    double clean = fmax(fmax(reads.entries / 2, 1), other),
+           bound = fmax(reads.entries / 2 + (reads.entries > 1.5 ? reads.stranded : 0), clean);
+    return (bound - clean) / (isnan(trip->cycles) ? bound + stalls : fmax(trip->cycles, bound));
+}
+
 static const char *find_obstacle(const Layout *layout, const LayoutInsn *head, const Trip *trip,
                                  double extra, double loss)
 {
@@ -61,6 +112,10 @@ static const char *find_obstacle(const Layout *layout, const LayoutInsn *head, c
         return "On this core the loop buffer should hide it.";
     if (trip->calls >= 0.5)
         return "The loop makes a call, which usually costs more than the extra line.";
+    if (cpu_has(cpu, TRAIT_TWO_FETCHES) &&
+        sprawls(layout->code, code_loop(layout->code, trip->loop)) &&
+        trip->distinct_uops > LONG_TRIP_UOPS)
+        return "On this core, moving so large a loop has seldom been timed to gain.";
     if (trip->distinct_uops > LONG_TRIP_UOPS ? extra >= FEWEST_LONG_EXTRA && loss >= LEAST_LONG_LOSS
                                              : extra >= FEWEST_SURE_EXTRA && loss >= LEAST_LOSS)
         return NULL;
@@ -97,16 +152,19 @@ static void examine(const Layout *layout, const Trip *trip, GArray *hazards)
     Walk walk = walk_round(layout, loop, trip);
     /* The fewest are those of the loop as built, so that padding inside it cannot excuse a line. */
     double extra = walk.crossings - trip->fewest_crossings;
-    if (extra < FEWEST_EXTRA)
+    double stalls = CALL_CYCLES * trip->calls + SURPRISE_CYCLES * trip->surprises,
+           stranded = stranded_loss(layout, loop, trip,
+                                    fmax(trip->back_end, walk.slots / core->issue_width), stalls);
+    if (extra < FEWEST_EXTRA && stranded < LEAST_LOSS)
         return;
+    extra = fmax(extra, 0);
     bool is_shared = cpu_has(layout->cpu, TRAIT_TWO_FETCHES); /* or else there is no cost */
     double fetch = is_shared ? SHARED_FETCH_CYCLES : 1,
            width =
                core->issue_width * (is_shared && trip->uops <= LONG_TRIP_UOPS ? SHARED_WIDTH : 1);
     double added = extra * fetch * core->penalties.extra_line,
            clean = (trip->jumps + trip->fewest_crossings) * fetch,
-           other = fmax(trip->back_end, walk.slots / width),
-           stalls = CALL_CYCLES * trip->calls + SURPRISE_CYCLES * trip->surprises;
+           other = fmax(trip->back_end, walk.slots / width);
     double bound = fmax(clean + added, other), hidden = fmax(other - clean, 0),
            cycles = isnan(trip->cycles) ? bound + stalls : fmax(trip->cycles, bound);
     double loss = fmax(added - hidden, 0) / cycles, time = trip->weight * trip->uops;
@@ -123,6 +181,13 @@ static void examine(const Layout *layout, const Trip *trip, GArray *hazards)
                             LINE_BYTES),
     };
     judge(layout, head, trip, extra, loss, &hazard);
+    if (stranded >= LEAST_LOSS) {
+        loss = stranded + (hazard.confidence > CONFIDENCE_LOW ? loss * (1 - stranded) : 0);
+        hazard.loss = fmax(hazard.loss, time * loss);
+        hazard.confidence = CONFIDENCE_HIGH;
+        hazard.doubt = NULL;
+        hazard.is_stranded = true;
+    }
     hazard.cost = time *
                   (hazard.confidence > CONFIDENCE_LOW ? loss : fmax(loss, added / cycles / 4)) *
                   confidence_factor(hazard.confidence);
@@ -145,6 +210,11 @@ static void find(const Layout *layout, GArray *hazards)
 static char *describe(const Code *code, const Hazard *hazard)
 {
     uint64_t bytes = code_span(code, hazard->first, hazard->last);
+    if (hazard->is_stranded)
+        return g_strdup_printf(
+            "A taken branch of the loop at 0x%" PRIx64 " ends a few bytes into a "
+            "64-byte line, and those bytes take the uop cache a cycle of their own.",
+            hazard->address);
     if (hazard->found <= hazard->limit || hazard->sprawls)
         return g_strdup_printf("The usual path through the loop at 0x%" PRIx64
                                " crosses more 64-byte boundaries than it would at another offset, "

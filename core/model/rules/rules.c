@@ -47,10 +47,16 @@ bool hazards_include(const GArray *hazards, const Hazard *hazard)
     return false;
 }
 
-static bool is_unrolled(const Code *code, const Loop *loop, unsigned uops)
+/* Long code with few branches, whether it is a loop's body or a routine that a loop calls. */
+static bool is_unrolled(const Code *code, unsigned index, unsigned region_uops)
 {
-    unsigned blocks = code_insn(code, loop->last)->block - code_insn(code, loop->first)->block + 1;
-    return loop->is_innermost && uops > LARGE_TRIP_UOPS && uops > blocks * LARGE_TRIP_UOPS / 4;
+    enum {
+        MOST_BLOCKS = 5
+    };
+    unsigned last = MIN(index + LARGE_TRIP_UOPS / 2, code->insns->len - 1),
+             first = last - MIN(last, LARGE_TRIP_UOPS);
+    return region_uops > LARGE_TRIP_UOPS &&
+           code_insn(code, last)->block - code_insn(code, first)->block < MOST_BLOCKS;
 }
 
 /* Why the rest of a trip should hide a loss of so many slots; or NULL. */
@@ -58,10 +64,9 @@ static const char *find_cover(const Layout *layout, const LayoutInsn *at, double
 {
     const InsnHeat *heat = &layout->heat[at->index];
     const Trip *trip = heat->trip;
-    int loop = code_loop_of(layout->code, at->index);
     double width = layout->cpu->core->issue_width;
-    if (loop >= 0 && is_unrolled(layout->code, code_loop(layout->code, loop), heat->region_uops))
-        return "Loops with bodies this large have been measured to be immune.";
+    if (is_unrolled(layout->code, at->index, heat->region_uops))
+        return "Unrolled code this long has been measured to be immune.";
     if (!trip)
         return NULL;
     /* A trip often has a second hazard, and the model's figures are rough. */
