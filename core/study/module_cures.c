@@ -66,7 +66,8 @@ static void add_flag(Study *study, Module *module, const Rule *rule)
 static bool is_left_over(const StubRow *stub, const Module *module)
 {
     return stub->row.location.module == module && stub->cure &&
-           stub->cure->kind == CURE_PLT_BYPASS && !stub->cure->worth_trying;
+           stub->cure->kind == CURE_PLT_BYPASS && !stub->cure->worth_trying &&
+           stub->cure->gain.basis != BASIS_TIMED;
 }
 
 /* For stubs whose time is shared among callers, none of which is worth changing alone. */

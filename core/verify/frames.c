@@ -126,7 +126,7 @@ bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, 
     const FrameRow *row = array_floor(twin->rows, address),
                    *old_row = array_floor(old->rows, origin);
     if ((row != twin->row || old_row != old->row) &&
-        !is_same_row(checker, twin->row = row, old->row = old_row))
+        (!row || !old_row || !is_same_row(checker, twin->row = row, old->row = old_row)))
         return checker_fault(checker, address, "the unwind rules are not those of 0x%" PRIx64,
                              origin);
     Insn source;

@@ -32,7 +32,7 @@ static void put_plot(Page *page, const Study *study, const SweepRow *row)
         for (unsigned offset = 0; offset < LINE_BYTES; offset++) {
             bool is_here =
                 !isnan(speedups[offset]) && lround((speedups[offset] - 1) / step) == level;
-            marks[offset] = !is_here ? ' ' : offset == sweep_present(sweep) ? 'O' : '*';
+            marks[offset] = (char)(!is_here ? ' ' : offset == sweep_present(sweep) ? 'O' : '*');
         }
         page_line(page, STYLE_PLAIN, "  %6.3fx |%s", 1 + (double)level * step, g_strchomp(marks));
     }

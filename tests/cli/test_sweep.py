@@ -155,6 +155,14 @@ def test_a_second_loop_that_was_not_timed_gets_no_bound(shapes):
     assert result["assessment"]["verdict"] != "clear"
 
 
+def test_a_bypass_that_was_timed_is_not_advised_again_as_a_flag(build):
+    recording.need_recording()
+    library = build("stubs/library.c", "-O2", "-fPIC", "-shared")
+    result = swept("--", build("stubs/caller.c", "-O2", library), "looping")
+    assert result["stubs"] and not sweep_of(result, "looping")["reason"]
+    assert not [cure for cure in result["cures"] if "many callers" in cure["how"]]
+
+
 def test_a_server_is_swept_under_its_load(shapes):
     pathlib.Path("serve").write_text(f"""rm -f asked; mkfifo asked; touch ready
         while read -r shape < asked; do {shapes()} "$shape" > answer; done""")

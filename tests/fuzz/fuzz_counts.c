@@ -32,12 +32,13 @@ static void export(Profile *profile)
         pprof_render(out, flat, NULL);
 }
 
-static void lay_out(Module *module)
+static void lay_out(Profile *profile, Module *module)
 {
     g_autoptr(GPtrArray) cpus = g_ptr_array_new();
     g_ptr_array_add(cpus, (void *)cpu_model_named("zen3", NULL));
     g_autoptr(GError) error = NULL;
-    bool written = apply_profile(module, module, cpus, false, copy_path(), &(Applied){0}, &error);
+    bool written = apply_profile(profile, &(Scope){.binary = module, .cpus = cpus}, module, false,
+                                 copy_path(), &(Applied){0}, &error);
     check_copy(written, error);
 }
 
@@ -64,6 +65,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (size % 3 == 1)
         export(profile);
     else
-        lay_out(module);
+        lay_out(profile, module);
     return 0;
 }

@@ -23,10 +23,10 @@ static void write_copy(Survey *survey, Cure *taken)
     check_copy(written, error);
 }
 
-static void instrument(Survey *survey, GRand *random)
+static void instrument(Survey *survey, Image *image, GRand *random)
 {
     Instrumentation copy = {.shared_path = "counts",
-                            .sampled = image_functions(survey->image),
+                            .sampled = image_functions(image),
                             .notes_path = g_rand_boolean(random),
                             .is_atomic = g_rand_boolean(random)};
     g_autoptr(GError) error = NULL;
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     }
     if (survey) {
         write_copy(survey, random_layout(module, 4, size % 2, random));
-        instrument(survey, random);
+        instrument(survey, module->image, random);
     }
     survey_free(survey);
     module_free(module);

@@ -53,6 +53,7 @@ void trials_time_together(TrialReport *result, Reference *reference)
     const Candidate *alone = layout;
     pointers_each (Trial, trial, result->trials)
         alone = !alone && trial->cure == cures->pdata[0] ? trial->candidate : alone;
-    bool is_better = together && together->interval.low > 1 && speedup >= alone->interval.speedup;
+    bool is_better =
+        together && alone && together->interval.low > 1 && speedup >= alone->interval.speedup;
     result->kept = is_better ? together : alone;
 }

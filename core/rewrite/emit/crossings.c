@@ -103,7 +103,7 @@ static uint64_t find_hop(const Search *search, uint64_t from)
         is_dead_padding(survey, own, own->end + JUMP_BYTES))
         return own->end;
     bool is_shared = before && before->end - before->start <= LATEST_HOP + HOP_BYTES + INT8_MAX;
-    return before && own->start - before->end >= (is_shared ? 2U : 1U) * JUMP_BYTES &&
+    return before && own->start - before->end >= (uint64_t)(is_shared ? 2 : 1) * JUMP_BYTES &&
                    is_dead_padding(survey, before, own->start)
                ? own->start - JUMP_BYTES
                : 0;

@@ -118,7 +118,7 @@ static void emit_parts(const Survey *survey, const IrFunction *function, NewFunc
 {
     result->fragments = array_new(Fragment);
     g_array_set_clear_func(result->fragments, fragment_clear);
-    result->places = g_new(BlockPlace, function->blocks->len);
+    result->places = g_new0(BlockPlace, function->blocks->len);
     for (unsigned i = 0; i < function->blocks->len; i++)
         result->places[i].part = -1;
     for (unsigned part = 0; part < function->parts->len && !result->obstacle.kind; part++)

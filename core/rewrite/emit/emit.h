@@ -110,11 +110,11 @@ static inline bool new_function_crosses_at_entry(const NewFunction *function)
 }
 
 /* Lifts the function, finds its crossings and runs its passes. NULL if it has an obstacle. */
-IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *function);
+IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *result);
 
 /* The same, and then fills in the result. Thread-safe. */
-void emit_function(const Survey *survey, NewFunction *function);
-void new_function_clear(void *function);
+void emit_function(const Survey *survey, NewFunction *result);
+void new_function_clear(void *data);
 
 /* In frame_spans.c. Adds the unwind rules and call sites for a listing to its fragment. */
 Obstacle emit_spans(const Survey *survey, const Code *code, const GArray *listing,

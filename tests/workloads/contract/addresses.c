@@ -181,6 +181,8 @@ static long last_byte(void)
     return self && !fseek(self, -1, SEEK_END) ? fgetc(self) : -1;
 }
 #define RESULT last_byte()
+#else
+#define RESULT 0
 #endif
 
 int main(void)
