@@ -33,8 +33,8 @@ WIDEST = 0.05  # a function's interval; sweeps that are noisier judge nothing
 
 def output(*words, **options):
     return subprocess.run([str(word) for word in words], check=True, capture_output=True,
-                          text=True, errors="replace", stdin=None if options else subprocess.DEVNULL,
-                          **options).stdout
+                          text=True, errors="replace",
+                          stdin=None if options else subprocess.DEVNULL, **options).stdout
 
 
 def kept(name, make):
@@ -99,7 +99,8 @@ def find_jobs():
             # Both compilers' builds of a kernel go to the same part.
             found.append({"name": f"{name}-{title}", "program": title if own else name,
                           "seconds": seconds,
-                          "links": {str(link): f"./{name}.{link} {number} TIMES" for link in LINKS}})
+                          "links": {str(link): f"./{name}.{link} {number} TIMES"
+                                    for link in LINKS}})
     for name, words in stock.PROGRAMS.items():
         if shutil.which(words[0]):
             found.append({"name": name, "program": name, "seconds": 0.1, "links": {

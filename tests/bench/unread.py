@@ -37,7 +37,8 @@ def against_symbols():
                                          "int main(void) { x264_encoder_close(0); }")
     large.output("gcc", "-o", "encoder", "encoder.c", "-l:libx264.a", "-lm")
     large.output("strip", "-o", "stripped", "encoder")
-    named = {int(words[0], 16) for words in map(str.split, large.output("nm", "encoder").split("\n"))
+    named = {int(words[0], 16)
+             for words in map(str.split, large.output("nm", "encoder").split("\n"))
              if len(words) == 3 and words[1] in "tT" and "." not in words[2]}
     found = {int(row["address"], 16)
              for row in result_of("lint", "--all", "stripped")["functions"]}

@@ -377,4 +377,5 @@ def test_a_trial_file_of_format_1_still_opens():
     (change,) = support.result("fix", "--trial", path)["changes"]
     assert (change["symbol"], change["plan"]["offset"], change["source"]["line"]) == (
         "checksum", 0, 8)
-    assert [(loop["index"], loop["offset"], loop["bytes"]) for loop in change["loops"]] == [(0, 16, 23)]
+    assert [(loop["index"], loop["offset"], loop["bytes"]) for loop in change["loops"]] == [
+        (0, 16, 23)]

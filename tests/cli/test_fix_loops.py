@@ -43,7 +43,8 @@ def test_alignment_inside_gnu_assembly_does_not_absorb_the_pad():
         ".text\n.p2align 6\n.globl kernel\nkernel:\n xor %eax, %eax\n.p2align 6\n"
         + " lea 1(%rdx), %edx\n" * 19 + "1:\n add %rdi, %rax\n xor %rdi, %rdx\n add $3, %rcx\n"
         ' sub $1, %rdi\n jnz 1b\n ret\n.section .note.GNU-stack, ""\n')
-    patch = fix_and_rebuild(lambda: support.tool("gcc", "-g", "-o", "program", "main.c", "kernel.s"))
+    patch = fix_and_rebuild(
+        lambda: support.tool("gcc", "-g", "-o", "program", "main.c", "kernel.s"))
     assert "the pad is at the loop" in patch
 
 
@@ -86,8 +87,8 @@ def test_go_assembly():
     pathlib.Path("kernel_amd64.s").write_text(
         "TEXT ·kernel(SB), 4, $0-8\n\tMOVQ n+0(FP), DI\n\tPCALIGN $64\n" + "\tCLD\n" * 56
         + "loop:\n\tADDQ DI, AX\n\tXORQ DI, DX\n\tADDQ $3, CX\n\tSUBQ $1, DI\n\tJNZ loop\n\tRET\n")
-    settings = {**os.environ, "GOCACHE": os.path.abspath("cache"), "GOPATH": os.path.abspath("path"),
-                "GOPROXY": "off", "CGO_ENABLED": "0", "GOFLAGS": "-buildvcs=false"}
+    settings = {**os.environ, "GOCACHE": os.path.abspath("cache"), "GOPROXY": "off",
+                "GOPATH": os.path.abspath("path"), "CGO_ENABLED": "0", "GOFLAGS": "-buildvcs=false"}
     patch = fix_and_rebuild(lambda: support.tool("go", "build", "-o", "program", ".", env=settings),
                             r"main\.kernel")
     assert "+\tPCALIGN $64" in patch

@@ -93,7 +93,8 @@ def test_a_gain_that_no_rule_foresaw_is_advised_stored_patched_and_applied(shape
 
 
 def test_try_confirms_what_the_sweep_found_and_nothing_else(shapes):
-    result = support.result("try", "--budget", "100", "--symbol", "rigged", "--", shapes(), "rigged")
+    result = support.result("try", "--budget", "100", "--symbol", "rigged", "--", shapes(),
+                            "rigged")
     (trial,) = result["trials"]
     assert (trial["plan"]["offset"], trial["verdict"]) == (32, "faster")
     assert sweep_of(result, "rigged")["cure"] == trial["cure"]

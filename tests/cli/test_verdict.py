@@ -234,7 +234,7 @@ def test_a_binary_with_no_functions_is_not_clear():
     support.tool("gcc", "-shared", "-nostdlib", "-s", "-Wa,--noexecstack", "-o", "bare", "bare.s")
     assert support.result("lint", "--cpu", "zen4", "bare")["assessment"]["verdict"] == "cures"
     data = bytearray(open("bare", "rb").read())
-    data[0x28:0x30], data[0x3c:0x40] = bytes(8), bytes(4)  # Without sections nothing bounds the code.
+    data[0x28:0x30], data[0x3c:0x40] = bytes(8), bytes(4)  # It then has no sections.
     open("bare", "wb").write(data)
     assert support.result("lint", "--cpu", "zen4", "bare")["assessment"]["verdict"] == "unknown"
 

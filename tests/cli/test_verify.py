@@ -69,8 +69,8 @@ def test_a_right_copy_passes_and_says_what_made_it(specimen):
     working = [each for each in specimen.code
                if not re.search(r"nop|int3|xchg +%ax|jmp +[^* ]|jmp +\*.*rip|endbr",
                                 f"{each.mnemonic} {each.operands}")]
-    assert int(re.search(r"moved instructions +(\d+)", said)[1]) == pytest.approx(len(working),
-                                                                                   rel=0.03)
+    assert int(re.search(r"moved instructions +(\d+)", said)[1]) == pytest.approx(
+        len(working), rel=0.03)
     support.tool("strip", "-o", "stripped", "copy")
     support.uopscope("verify", specimen.original, "stripped")
 
@@ -84,7 +84,8 @@ def test_a_flipped_bit_in_a_moved_instruction_is_named(specimen):
 
 
 def test_the_address_of_a_wrong_instruction_is_the_one_named(specimen):
-    push = next(each for each in specimen.code if (each.mnemonic, each.operands) == ("push", "%rbx"))
+    push = next(each for each in specimen.code
+                if (each.mnemonic, each.operands) == ("push", "%rbx"))
     assert specimen.verdict((push.address, b"\x51")) == push.address
 
 
