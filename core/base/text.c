@@ -55,3 +55,8 @@ char *text_next_line(char **rest)
     *end = '\0';
     return line;
 }
+
+bool text_matches(const char *pattern, const char *text)
+{
+    return text && g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}

@@ -17,3 +17,6 @@ const char *text_basename(const char *path);
 
 /* Cuts off the next line, which LF, CRLF or CR ends, as for a compiler. NULL at the end. */
 char *text_next_line(char **rest);
+
+/* By a regular expression over bytes. False for NULL. */
+bool text_matches(const char *pattern, const char *text);

@@ -1,6 +1,7 @@
 /* A cure in the terms of source code: where it goes, whether a compiler can give it, and its words.
  */
 #include "core/binary/source.h"
+#include "core/base/text.h"
 #include "core/cure/cure.h"
 #include "core/profile/symbolize.h"
 
@@ -8,19 +9,14 @@ enum {
     MOST_LOOPS = 8
 };
 
-static bool matches(const char *pattern, const char *text)
-{
-    return text && g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 Assembly cure_assembly(const Cure *cure)
 {
     const CureSource *source = &cure->source;
-    return matches("^(NASM|yasm)", source->producer) || matches("\\.n?asm$", source->file)
+    return text_matches("^(NASM|yasm)", source->producer) || text_matches("\\.n?asm$", source->file)
                ? ASSEMBLY_NASM
-           : !matches("\\.(s|S|sx)$", source->file) ? ASSEMBLY_NONE
-           : matches("^Go ", source->producer)      ? ASSEMBLY_GO
-                                                    : ASSEMBLY_GNU;
+           : !text_matches("\\.(s|S|sx)$", source->file) ? ASSEMBLY_NONE
+           : text_matches("^Go ", source->producer)      ? ASSEMBLY_GO
+                                                         : ASSEMBLY_GNU;
 }
 
 /* Cargo's release builds have no debug information, but their names are mangled as only Rust's are.
@@ -95,7 +91,7 @@ static char *how_to_move(const Cure *cure)
 /* Such files hold macros for every instruction, as x264's and dav1d's do. */
 static bool is_macro_library(const char *file)
 {
-    return matches("x86(inc|util)\\.asm$|\\.(inc|mac|h)$", file);
+    return text_matches("x86(inc|util)\\.asm$|\\.(inc|mac|h)$", file);
 }
 
 static void locate_loop(Cure *cure, const Code *code, const Loop *loop, PinnedLoop *pinned)
@@ -213,7 +209,7 @@ static SourcePosition definition_of(Image *image, const Code *code)
     SourcePosition definition = image_definition_at(image, code->start);
     if (!definition.file)
         definition = image_position_at(image, code->start);
-    bool is_nasm = matches("^(NASM|yasm)", image_producer_at(image, code->start));
+    bool is_nasm = text_matches("^(NASM|yasm)", image_producer_at(image, code->start));
     for (unsigned i = 0; is_nasm && i < code->insns->len && is_macro_library(definition.file); i++)
         definition = image_position_at(image, code_insn(code, i)->address);
     return definition;

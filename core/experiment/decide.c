@@ -80,7 +80,7 @@ void experiment_decide(Experiment *experiment, const GPtrArray *candidates)
                          open = g_ptr_array_copy(all, NULL, NULL);
     bool has_time = true;
     for (unsigned look = 0; look < MOST_LOOKS && open->len && has_time; look++) {
-        has_time = time_up_to(experiment, open, FIRST_LOOK << look);
+        has_time = time_up_to(experiment, open, (unsigned)FIRST_LOOK << look);
         pointers_each (Candidate, candidate, open)
             judge(experiment, candidate, look, all->len);
         for (unsigned i = open->len; i-- > 0;)

@@ -2,13 +2,9 @@
  * Pads in assembly. Before the entry they are never executed, so they go there if they can. They go
  * before each hot loop where a macro makes the entry, or alignment inside would absorb its shift.
  */
+#include "core/base/text.h"
 #include "core/jobs/fix/dialect.h"
 #include "core/jobs/fix/edits.h"
-
-static bool matches(const char *pattern, const char *text)
-{
-    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
 
 /* The length of the labels that a line starts with. */
 static size_t labels_length(const char *line)
@@ -27,7 +23,7 @@ static unsigned before_labels(const SourceFile *file, const Dialect *dialect, un
     unsigned first = line;
     for (unsigned i = line; i-- > 0;) {
         size_t labels = labels_length(file->lines[i]);
-        if (!matches(dialect->idle_line, file->lines[i] + labels))
+        if (!text_matches(dialect->idle_line, file->lines[i] + labels))
             break;
         first = labels ? i : first;
     }
@@ -43,7 +39,7 @@ static int find_entry(const SourceFile *file, const Cure *cure)
     g_autofree char *pattern = g_strdup_printf("^\\s*%s:(?!.*\\\\\\s*$)", name);
     int entry = -1;
     for (int i = 0; (unsigned)i < file->line_count && (entry < 0 || i < cure->source.line); i++)
-        if (matches(pattern, file->lines[i]))
+        if (text_matches(pattern, file->lines[i]))
             entry = i;
     return entry;
 }
@@ -61,7 +57,7 @@ static void place(SourceFile *file, const Cure *cure, unsigned line, unsigned of
 {
     const Dialect *dialect = dialect_of(cure);
     unsigned end = before_labels(file, dialect, line), first = end;
-    while (first && matches(dialect->own_line, file->lines[first - 1]))
+    while (first && text_matches(dialect->own_line, file->lines[first - 1]))
         first--;
     bool was_placed = first && first < end && is_rationale(file->lines[first - 1]);
     g_autofree char *why = rationale_for(cure, offset);
@@ -100,10 +96,11 @@ static unsigned count_lines_within(const SourceFile *file, const PinnedLoop *loo
                                    const char *definition, const char *use)
 {
     unsigned last = first, count = 0;
-    for (unsigned i = first + 1; i < file->line_count && !matches(definition, file->lines[i]) &&
-                                 !matches("^\\s*%endmacro", file->lines[i]);
+    for (unsigned i = first + 1;
+         i < file->line_count && !text_matches(definition, file->lines[i]) &&
+         !text_matches("^\\s*%endmacro", file->lines[i]);
          i++)
-        last = matches(use, file->lines[i]) ? i : last;
+        last = text_matches(use, file->lines[i]) ? i : last;
     for (unsigned i = 0; i < G_N_ELEMENTS(loop->lines); i++)
         count += loop->lines[i] > (int)first && loop->lines[i] <= (int)last + 1;
     return count;
@@ -119,7 +116,7 @@ static int find_label(const SourceFile *file, const PinnedLoop *loop)
     int best = -1;
     for (unsigned i = 0, most = 0; i < file->line_count; i++) {
         unsigned count = strstr(file->lines[i], dot ? dot + 1 : loop->label) &&
-                                 matches(definition, file->lines[i])
+                                 text_matches(definition, file->lines[i])
                              ? count_lines_within(file, loop, i, definition, use)
                              : 0;
         best = count > most ? (int)i : best;
@@ -151,7 +148,7 @@ static bool aligns_before_loops(const SourceFile *file, const Cure *cure, int en
 {
     array_each (PinnedLoop, loop, cure->source.loops)
         for (int line = entry; line < find_loop(file, cure, loop); line++)
-            if (matches("(?i)^\\s*\\.?(p2|b)?align\\b", file->lines[line]))
+            if (text_matches("(?i)^\\s*\\.?(p2|b)?align\\b", file->lines[line]))
                 return true;
     return false;
 }
@@ -159,7 +156,7 @@ static bool aligns_before_loops(const SourceFile *file, const Cure *cure, int en
 bool edit_assembly(SourceFile *file, const Cure *cure, AssemblyEdit *made, GError **error)
 {
     if (cure_assembly(cure) == ASSEMBLY_GO &&
-        matches("go1\\.(\\d|1\\d|20)\\b", cure->source.producer))
+        text_matches("go1\\.(\\d|1\\d|20)\\b", cure->source.producer))
         return fail(error, "PCALIGN needs Go 1.21 or later on amd64");
     int entry = cure_assembly(cure) == ASSEMBLY_GO ? -1 : find_entry(file, cure);
     bool has_entry = can_place_entry(file, cure, entry);

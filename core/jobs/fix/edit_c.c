@@ -2,6 +2,7 @@
  * aligned(64) pins the function to a line, and patchable_function_entry(K, K) puts K bytes of nops
  * between that boundary and the entry, where they never run. gcc 8 and clang 10 have both.
  */
+#include "core/base/text.h"
 #include "core/jobs/fix/definition.h"
 #include "core/jobs/fix/edits.h"
 
@@ -77,24 +78,19 @@ static bool update_attribute(SourceFile *file, const GArray *tokens, int name, c
     return true;
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-    return text && g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 /* Why an attribute that is rightly placed may still fail, or NULL. */
 static const char *find_doubt(const Definition *definition, const Cure *cure)
 {
     const CureSource *source = &cure->source;
-    bool is_header = !matches("\\.(cc|cpp|cxx|c\\+\\+|C|c|mm)$", source->file);
+    bool is_header = !text_matches("\\.(cc|cpp|cxx|c\\+\\+|C|c|mm)$", source->file);
     /* Its table of patchable entries outlives the duplicates that the linker drops. */
     if (cure->offset && is_header &&
-        matches("^GNU C\\+\\+\\d* (\\d|1[0-2])\\.", source->producer) &&
-        !matches("^_ZL", source->linkage_name))
+        text_matches("^GNU C\\+\\+\\d* (\\d|1[0-2])\\.", source->producer) &&
+        !text_matches("^_ZL", source->linkage_name))
         return "is in a header, where the attribute can break a link by g++ before 13";
     if (definition->is_in_class)
         return NULL;
-    if (definition->is_structor && matches("^GNU", source->producer))
+    if (definition->is_structor && text_matches("^GNU", source->producer))
         return "is a constructor or destructor outside its class, where g++ ignores the attribute";
     if (definition->is_template && (is_header || definition->is_mentioned_before))
         return "is a template, whose attribute may be ignored if it was declared before";

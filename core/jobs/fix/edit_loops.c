@@ -2,6 +2,7 @@
  * Pads before loops in C, C++ and Rust. Each is a multiple of 16 bytes, so that the compiler's own
  * alignment keeps it.
  */
+#include "core/base/text.h"
 #include "core/jobs/fix/edits.h"
 
 enum {
@@ -9,17 +10,13 @@ enum {
         4 /* a `do` or `loop` has no code, so it lies before its first line that has */
 };
 
-static bool matches(const char *pattern, const char *text)
-{
-    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 /* A statement must not come between an `if`, a label or a pragma and what it governs. */
 static bool follows_statement(const SourceFile *file, unsigned line)
 {
     while (line-- > 0)
-        if (!matches("^\\s*($|//|/?\\*)", file->lines[line]))
-            return matches("[;{}]\\s*(//.*|/\\*.*\\*/\\s*)?$|^\\s*#\\s*endif", file->lines[line]);
+        if (!text_matches("^\\s*($|//|/?\\*)", file->lines[line]))
+            return text_matches("[;{}]\\s*(//.*|/\\*.*\\*/\\s*)?$|^\\s*#\\s*endif",
+                                file->lines[line]);
     return false;
 }
 
@@ -29,7 +26,8 @@ static int find_statement(const SourceFile *file, const Cure *cure, const Pad *p
         return -1;
     for (int line = pad->line - 1; line >= MAX(pad->line - MOST_LINES_BACK, cure->source.line);
          line--)
-        if (matches("^\\s*('\\w+:\\s*)?(for|while|do|loop)\\b(?!.*\\\\\\s*$)", file->lines[line]))
+        if (text_matches("^\\s*('\\w+:\\s*)?(for|while|do|loop)\\b(?!.*\\\\\\s*$)",
+                         file->lines[line]))
             return follows_statement(file, (unsigned)line) ? line : -1;
     return -1;
 }

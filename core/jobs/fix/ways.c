@@ -2,24 +2,19 @@
 
 #include "core/base/text.h"
 
-static bool matches(const char *pattern, const char *text)
-{
-    return text && g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
-}
-
 static bool is_in_go(const Cure *cure)
 {
-    return module_is_go(cure->location.module) || matches("\\.go$", cure->source.file) ||
-           matches("Go cmd/compile", cure->source.producer);
+    return module_is_go(cure->location.module) || text_matches("\\.go$", cure->source.file) ||
+           text_matches("Go cmd/compile", cure->source.producer);
 }
 
 /* With gcc's -flto the producer is the same for every language. */
 static bool is_in_c_family(const Cure *cure)
 {
     return cure->source.file &&
-           (matches("^GNU (C|Objective)|clang", cure->source.producer) ||
-            (matches("^GNU GIMPLE", cure->source.producer) &&
-             !matches("(?i)\\.(f|for|f\\d\\d|ad[bs]|d|go|mod)$", cure->source.file)));
+           (text_matches("^GNU (C|Objective)|clang", cure->source.producer) ||
+            (text_matches("^GNU GIMPLE", cure->source.producer) &&
+             !text_matches("(?i)\\.(f|for|f\\d\\d|ad[bs]|d|go|mod)$", cure->source.file)));
 }
 
 bool cure_has_placeable_source(const Cure *cure)
@@ -72,7 +67,7 @@ char *way_without_patch(const Cure *cure)
     if (cure->kind == CURE_PLT_BYPASS)
         return g_strdup("compile it with -fno-plt (Rust already does), or declare the functions "
                         "that it calls __attribute__((noplt))");
-    if (matches("\\.cold\\b", cure->source.linkage_name))
+    if (text_matches("\\.cold\\b", cure->source.linkage_name))
         return g_strdup("the compiler took this part of a function to be cold, and nothing in the "
                         "source places it. Build with a profile, or mend the hint that misled it");
     if (!cure_has_placeable_source(cure))
