@@ -249,9 +249,9 @@ def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     support.uopscope("record", "--count", "-F", "10000", "-o", "train.data", "--", "./aligned")
     text = show("try", "--budget", "3000", "-i", "train.data", "--save", "best", *pages.COST,
                 "--", "./aligned", "layout", width=600)
-    assert re.search(r"Faster: 3.*Faster: 2.*Together\s+6", one(browser, ".verdict").text, re.S)
+    assert re.search(r"Faster: 6.*Faster: 3.*Together\s+6", one(browser, ".verdict").text, re.S)
     assert re.search(r"uopscope fix --trial.*Saved\s+best", one(browser, "header").text, re.S)
-    assert "Time against offset" in text and count(browser, ".whisker") > 0
+    assert "speed against offset" in text.lower() and count(browser, ".whisker") > 0
     assert_verdicts_on_screen(browser)
 
 
@@ -290,6 +290,13 @@ def test_a_counted_recording(browser, show):
     assert count(browser, ".heat rect") == sum(
         len(module[grid]["cells"]) for module in pages.result_in()["heat"]["modules"]
         for grid in ("built", "laid_out"))
+
+
+def test_a_sweep_is_plotted_with_the_present_place(browser, show):
+    fixtures = support.ROOT / "tests" / "fixtures"
+    text = show("report", "-i", fixtures / "swept-1.data", "--binary-dir", fixtures)
+    assert all(words in text for words in ("entry offset, modulo 64", "now", "advised"))
+    assert count(browser, ".whisker") >= 63
 
 
 def test_calibrate(browser, show):
