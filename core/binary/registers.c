@@ -8,9 +8,8 @@ enum {
 RegisterSet register_bit(ZydisRegister name)
 {
     ZydisRegister whole = register_widened(name);
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-               ? (RegisterSet)(1U << (whole - ZYDIS_REGISTER_RAX))
-               : 0;
+    bool is_general = whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15;
+    return (RegisterSet)(is_general ? 1U << (whole - ZYDIS_REGISTER_RAX) : 0);
 }
 
 /* xor %eax,%eax and its like do not depend on the old value. */
