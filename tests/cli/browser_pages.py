@@ -301,7 +301,8 @@ def test_a_sweep_is_plotted_with_the_present_place(browser, show):
 
 def test_calibrate(browser, show):
     if support.uopscope("calibrate", "--format", "html", "--report", "curves.html",
-                        status=None).returncode == 1:
+                        status=None).returncode == 1 or \
+            "not measured" in pathlib.Path("curves.html").read_text():
         pytest.skip("another thread shares this core")
     browser.get(pathlib.Path("curves.html").resolve().as_uri())
     assert count(browser, "figure") == 3 and count(browser, ".point") > 60

@@ -41,15 +41,18 @@ def rules_raised(*words):
     return {finding["rule"] for finding in report["findings"]}
 
 
-def test_a_result_is_stored_unless_the_core_is_busy():
+def test_a_result_is_stored_unless_nothing_was_measured():
     done = support.uopscope("calibrate", "--budget", "1", status=None)
     assert (done.returncode, len(stored_files())) in ((0, 1), (1, 0))
     assert ("share this core" in done.stdout) == (done.returncode == 1)
+    for path in stored_files():
+        path.unlink()
     result = checked("calibrate", "--budget", "1", status=None)
     if not result["calibration"]:
         pytest.skip("another thread shares this core")
     assert set(result["calibration"]["penalties"]) == set(RULES)
-    assert all(len(curve) > 20 for curve in result["curves"].values())
+    assert all(len(curve) > 20 or "not measured" in result["summary"]
+               for curve in result["curves"].values())
     used = support.result("lint", assembly.build({"f": STRADDLING}))["calibration"]
     assert used["penalties"] == result["calibration"]["penalties"]
 

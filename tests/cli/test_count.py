@@ -415,7 +415,9 @@ def test_a_counted_run_that_ends_differently_gives_no_verdict(build):
 def test_counts_tell_a_loop_that_repeats_from_one_that_does_not():
     loop = "mov $3000000,%esi; 2: mov ${},%ecx; call f; dec %esi; jne 2b; xor %eax,%eax; ret"
     for trips, confidence in ((1, {"low"}), (20, {"medium", "high"})):
-        source = (function("1: lea 1(%rdi),%rax; lea 1(%rdi),%rdx; dec %ecx; jne 1b; ret", 58)
+        # Samples gather behind the fence, so even a loop that runs once gets some.
+        source = (function("lfence; 1: lea 1(%rdi),%rax; lea 1(%rdi),%rdx; dec %ecx; jne 1b; ret",
+                           55)
                   .source("f") + function(loop.format(trips)).source("main"))
         support.tool("gcc", "-x", "assembler", "-z", "noexecstack", "-o", "loop", "-", input=source)
         found = support.result("run", "--count", "--all", "-F", "20000", "--cpu", "zen4", "./loop")

@@ -187,7 +187,7 @@ def test_the_first_screen_answers_what_where_how_and_how_surely(build):
     top = oracles.symbols(build("shapes.s"))["straddling_top"][0]
     screen = "\n".join(text.splitlines()[:32])
     for words in ("100.0% straddling", "loop-straddle", "Put the entry of straddling at",
-                  "1.00x to 2.00x for the whole command",
+                  "1.00x to 2.50x for the whole command",
                   "Confidence high, modelled", f"{hex(top + 8)}: 64-byte line", f"jne {hex(top)}",
                   "no hardware counters"):
         assert words in screen

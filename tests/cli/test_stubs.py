@@ -175,7 +175,11 @@ def test_thread_local_storage(program, flags, kind):
 @pytest.mark.parametrize("compiler, flag", [
     ("gcc", "-mindirect-branch=thunk"), ("clang", "-mretpoline")])
 def test_retpoline_thunks(program, compiler, flag):
-    report = stubs_of(program(flag, compiler=compiler), "indirect")
+    """On some CPUs only one sample in 1,000 lands in the thunk, so it runs many times."""
+    recording.need_recording()
+    report = support.result("run", "--all", "-F", "20000", "--branches", "off", "--", "sh", "-c",
+                            'for i in $(seq 25); do "$0" indirect; done',
+                            program(flag, compiler=compiler))
     stub = next(each for each in report["stubs"] if each["kind"] == "retpoline")
     assert stub["callers"][0]["line"] == oracles.line_of(CALLER, "through a pointer")
 

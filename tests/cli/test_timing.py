@@ -2,12 +2,14 @@
 import json
 import os
 import pathlib
+import re
 import shutil
 import signal
 import subprocess
 
 import pytest
 
+import perfdata
 import recording
 import standin
 import support
@@ -201,8 +203,13 @@ def test_build_times_advised_flags_and_leaves_the_tree(command):
     recording.need_recording()
     need_namespaces()
     write_project()
+    # On some CPUs hardly a real sample lands in a stub.
+    made = perfdata.Recording(pathlib.Path("libown.so").resolve())
+    stub = re.search(r"(\w+) <step@plt>:", support.tool("objdump", "-d", "libown.so"))[1]
+    made.sample(made.cycles(), int(stub, 16), count=200)
+    samples = made.write()
     before = snapshot()
-    found = result("try", *COST, "--build", command, "--", "./main", budget=4)
+    found = result("try", *COST, "-i", samples, "--build", command, "--", "./main", budget=4)
     (row,) = [row for row in found["trials"] if row["flags"] == "-Wl,-Bsymbolic-functions"]
     assert (row["kind"], row["speedup"], row["kept"]) == ("build", 2, False)
     assert snapshot() == before
