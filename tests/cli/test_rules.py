@@ -154,4 +154,4 @@ def test_a_jump_on_a_boundary_is_judged_by_its_loop():
     assert "own results" in confidence_of("jcc-erratum", "skylake", "imul %esi,%eax;" * 2 +
                                           "imul %esi,%eax", 19)[1]
     assert "this long" in confidence_of("jcc-erratum", "skylake", "lea 1(%rsi),%rax;" * 127 +
-                                         "lea 1(%rsi),%rax", 24)[1]
+                                        "lea 1(%rsi),%rax", 24)[1]
