@@ -307,3 +307,30 @@ Code *code_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address)
 {
     return decode(NULL, cursor_over(bytes, size), address);
 }
+
+unsigned code_absolute_address(const Code *code, unsigned index, uint64_t *address)
+{
+    const Insn *insn = code_insn(code, index);
+    const uint8_t *bytes = code_bytes_of(code, index).at;
+    bool is_fixed = code->image && code->image->header.e_type == ET_EXEC && !insn->relative_at;
+    for (unsigned at = 1; is_fixed && at + sizeof(uint32_t) <= insn->length; at++) {
+        uint32_t value;
+        memcpy(&value, bytes + at, sizeof(value));
+        if (image_segment_at(code->image, value)) {
+            *address = value;
+            return at;
+        }
+    }
+    return 0;
+}
+
+uint64_t code_data_address(const Code *code, unsigned index)
+{
+    const Insn *insn = code_insn(code, index);
+    uint64_t address = insn_is_direct(insn) ? 0 : insn->target;
+    code_absolute_address(code, index, &address);
+    return address && code->image && image_segment_at(code->image, address) &&
+                   !image_function_at(code->image, address)
+               ? address
+               : 0;
+}

@@ -130,6 +130,15 @@ const JumpTable *code_table_of(const Code *code, unsigned jump);
 /* Whether it is a jump through a register or memory that may stay within the function. */
 bool code_is_computed_jump(const Code *code, unsigned index);
 
+/*
+ * Code that is not position-independent holds addresses as plain numbers. Returns where in the
+ * instruction four bytes look like one, or 0.
+ */
+unsigned code_absolute_address(const Code *code, unsigned index, uint64_t *address);
+
+/* The address outside the code that an instruction names, or 0. */
+uint64_t code_data_address(const Code *code, unsigned index);
+
 Cursor code_bytes_of(const Code *code, unsigned index);
 
 /* As insn_text, or a directive for data. The caller frees it. */

@@ -162,6 +162,10 @@ bool bench_check(const Bench *bench, const Program *program, const Outcome *outc
         return fail(error, "%s reports no time for %s: it was optimised to an empty loop", command,
                     bench->benchmarks->len == 1 ? (char *)bench->benchmarks->pdata[0]
                                                 : "any benchmark");
+    if (bench->harness && isnan(outcome->metric) && outcome->why_missing)
+        return fail(error, "%s reports no time for %s, since %s", command,
+                    (char *)bench->benchmarks->pdata[bench->benchmarks->len - 1],
+                    outcome->why_missing);
     if (bench->harness && isnan(outcome->metric))
         return fail(error, "%s reports no result of %s, or none that --benchmark matches", command,
                     bench->harness->name);

@@ -46,6 +46,8 @@ typedef struct {
     double figures[MOST_BENCHMARKS]; /* as the bench names them; 0 where there is none */
     float steps[MOST_BENCHMARKS];    /* their last printed places, as fractions of them */
     bool failures[MOST_BENCHMARKS];  /* the harness reported an error in place of a figure */
+    bool is_listed[MOST_BENCHMARKS]; /* the harness named it, with a figure or not */
+    const char *why_missing;         /* of the last figure that is; or NULL */
     unsigned numbering;              /* a hash of the names that only tell a figure's place */
     char digests[OUTPUT_KINDS][DIGEST_CHARACTERS];
     char last_words[160]; /* the end of its standard error */
@@ -98,10 +100,11 @@ struct Bench {
     double timeout;      /* of one run; 0 for none */
     double precision;    /* the half-width that an interval should reach, or 0 */
     bool has_metric, higher_is_better;
-    const Harness *harness; /* once one is seen, it gives the metric */
-    GPtrArray *benchmarks;  /* the names of the figures */
-    bool has_wall_figures;  /* some are not known to be CPU time */
-    bool has_choice;        /* of benchmarks */
+    const Harness *harness;      /* once one is seen, it gives the metric */
+    GPtrArray *benchmarks;       /* the names of the figures */
+    bool has_wall_figures;       /* some are not known to be CPU time */
+    bool has_dropped_benchmarks; /* there were too many to keep */
+    bool has_choice;             /* of benchmarks */
     bool has_server, has_hooks;
     bool samples_by_timer; /* even where cycles can be counted */
     bool has_fixed_time; /* a command runs for a set time, so no time of its runs means anything */

@@ -6,6 +6,7 @@
 typedef struct {
     double sides[2];
     double step; /* the coarser of their last printed places, as a fraction */
+    bool is_new; /* the baseline did not name it */
 } PairFigures;
 
 static double gain_of(const Bench *bench, const PairFigures *pair)
@@ -45,14 +46,16 @@ static double add_figures(Candidate *candidate, const Bench *bench, const Outcom
     g_ptr_array_add(candidate->figures, figures);
     for (unsigned i = 0; i < bench->benchmarks->len; i++) {
         PairFigures pair = {{outcomes[0].figures[i], outcomes[1].figures[i]},
-                            MAX(outcomes[0].steps[i], outcomes[1].steps[i])};
+                            MAX(outcomes[0].steps[i], outcomes[1].steps[i]),
+                            !outcomes[0].is_listed[i]};
         g_array_append_val(figures, pair);
         if (!isnan(gain_of(bench, &pair)))
             array_push(gains, double, gain_of(bench, &pair));
         else if (pair.sides[0] > 0 || pair.sides[1] > 0)
             warn(bench->warnings, "one-sided-benchmark",
-                 "%s had a figure on one side only, so those runs of it are not compared.",
-                 (char *)bench->benchmarks->pdata[i]);
+                 "%s had a figure only in %s, so those runs of it are not compared.",
+                 (char *)bench->benchmarks->pdata[i],
+                 pair.sides[0] > 0 ? "A (or the baseline)" : "B (or the changed copy)");
     }
     return mean_of(gains);
 }
@@ -134,10 +137,14 @@ GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench)
         g_autoptr(GArray) gains = candidate_benchmark_gains(candidate, bench, i);
         Interval interval = interval_of(gains);
         interval.doubt = doubt_of(bench, gains, usual_step(candidate, i, 1), count);
+        bool is_new = !gains->len;
+        pointers_each (GArray, figures, candidate->figures)
+            is_new &= pair_in(figures, i)->is_new;
         array_push(rows, BenchmarkRow, bench->benchmarks->pdata[i],
                    {median_figure(candidate, i, 0), median_figure(candidate, i, 1)}, interval,
                    gains->len ? verdict_among(interval, bench->threshold, count)
-                              : VERDICT_NOT_TRIED);
+                              : VERDICT_NOT_TRIED,
+                   is_new);
     }
     return rows;
 }

@@ -58,6 +58,7 @@ typedef struct {
     double medians[2]; /* of the figure, for the baseline and the variant */
     Interval interval;
     Verdict verdict;
+    bool is_new; /* only the variant has it */
 } BenchmarkRow;
 
 /* In benchmarks.c. Keeps a pair's gain and figures. Fails if the two runs' cannot be matched. */

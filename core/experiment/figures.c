@@ -34,6 +34,7 @@ void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figu
         const char *name = harness || figures->len > 1 ? figure->name : "match";
         if (!g_ptr_array_find_with_equal_func(bench->benchmarks, name, g_str_equal, &index)) {
             if ((index = bench->benchmarks->len) == MOST_BENCHMARKS) {
+                bench->has_dropped_benchmarks = true;
                 warn(bench->warnings, "too-many-benchmarks",
                      "Only the first %d figures are compared; --benchmark chooses others.",
                      MOST_BENCHMARKS);
@@ -41,7 +42,14 @@ void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figu
             }
             g_ptr_array_add(bench->benchmarks, g_strdup(name));
         }
+        outcome->is_listed[index] = true;
         outcome->failures[index] = figure->has_failed;
+        if (figure->why_missing && !figure->has_failed) {
+            outcome->why_missing = figure->why_missing;
+            warn(bench->warnings, "benchmark-not-read", "%s is not compared, since %s.", name,
+                 figure->why_missing);
+            continue;
+        }
         if (figure->has_failed) {
             warn(bench->warnings, "benchmark-failed", "%s reported an error in place of a time.",
                  name);

@@ -40,7 +40,8 @@ Variant *variant_new(Reference *reference, Cure *const *cures, unsigned count)
         (Variant){.program = {reference->program.words, stand_ins_new(), reference->program.server},
                   .reference = reference,
                   .cures = g_ptr_array_new(),
-                  .moved_share = NAN};
+                  .moved_share = NAN,
+                  .left = array_new(LeftAlone)};
     for (unsigned i = 0; i < count; i++)
         g_ptr_array_add(variant->cures, cures[i]);
     g_ptr_array_sort(variant->cures, by_location);
@@ -52,6 +53,7 @@ void variant_free(Variant *variant)
 {
     g_array_unref(variant->program.stand_ins);
     g_ptr_array_unref(variant->cures);
+    g_array_unref(variant->left);
     g_free(variant->refusal);
     g_free(variant);
 }
@@ -148,13 +150,19 @@ static bool write_copy(Variant *variant, WrittenCure *moved, unsigned count, GEr
     Module *module = moved->cure->location.module;
     const char *path = variant_add_copy(variant, module, error);
     Survey *survey = path ? reference_survey(variant->reference, module, error) : NULL;
-    g_autoptr(GArray) left = array_new(LeftAlone);
-    return survey && rewrite_cures(survey, moved, count, left, path, error) &&
-           variant_check_runnable(path, error);
+    g_array_set_size(variant->left, 0);
+    bool is_written = survey && rewrite_cures(survey, moved, count, variant->left, path, error) &&
+                      variant_check_runnable(path, error);
+    variant->culprit = is_written ? NULL : module;
+    return is_written;
 }
 
-static void write_copies(Variant *variant, GArray *moved)
+/* Returns a WrittenCure for each cure. */
+static GArray *write_copies(Variant *variant)
 {
+    GArray *moved = array_new(WrittenCure);
+    pointers_each (Cure, cure, variant->cures)
+        array_push(moved, WrittenCure, .cure = cure);
     g_autoptr(GError) refusal = NULL;
     WrittenCure *first = array_at(moved, WrittenCure, 0);
     array_each (WrittenCure, last, moved) {
@@ -165,9 +173,22 @@ static void write_copies(Variant *variant, GArray *moved)
         first = last + 1;
     }
     variant->refusal = refusal ? g_strdup(refusal->message) : NULL;
-    array_each (WrittenCure, function, moved)
-        if (function->refused)
-            variant->culprit = function->cure;
+    return moved;
+}
+
+void variant_write(Variant *variant)
+{
+    g_array_unref(write_copies(variant));
+}
+
+void variant_discard(Variant *variant)
+{
+    array_each (StandIn, stand_in, variant->program.stand_ins) {
+        g_autofree char *folder = g_path_get_dirname(stand_in->copy);
+        unlink(stand_in->copy);
+        rmdir(folder);
+    }
+    g_array_set_size(variant->program.stand_ins, 0);
 }
 
 static bool is_copy_of(const Variant *variant, const Module *module, const char *original)
@@ -244,10 +265,7 @@ bool variant_build(Variant *variant, GError **error)
 {
     if (!variant->cures || !variant->cures->len || variant->refusal || !isnan(variant->moved_share))
         return true;
-    g_autoptr(GArray) moved = array_new(WrittenCure);
-    pointers_each (Cure, cure, variant->cures)
-        array_push(moved, WrittenCure, .cure = cure);
-    write_copies(variant, moved);
+    g_autoptr(GArray) moved = write_copies(variant);
     if (!variant->refusal) {
         Outcome outcome;
         Bench *bench = variant->reference->bench;
@@ -264,9 +282,8 @@ bool variant_build(Variant *variant, GError **error)
             !(variant->refusal = check_modules_ran(variant, profile)))
             variant->refusal = check_moved_share(variant, profile, moved);
     }
-    array_each (StandIn, stand_in, variant->program.stand_ins)
-        if (variant->refusal)
-            unlink(stand_in->copy);
+    if (variant->refusal)
+        variant_discard(variant);
     return true;
 }
 

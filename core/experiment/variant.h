@@ -12,9 +12,10 @@ typedef struct {
 
     bool is_original; /* its stand-ins are plain copies */
 
-    double moved_share;  /* of its cured functions' samples, in the new code; or NAN */
-    char *refusal;       /* why it cannot be timed, or NULL */
-    const Cure *culprit; /* the cure that the rewriter refused, or NULL */
+    double moved_share; /* of its cured functions' samples, in the new code; or NAN */
+    char *refusal;      /* why it cannot be timed, or NULL */
+    Module *culprit;    /* whose copy could not be written, or NULL */
+    GArray *left;       /* LeftAlone: the functions of that module which the rewriter refused */
 } Variant;
 
 /* An array that owns the paths of its copies. */
@@ -48,6 +49,10 @@ bool variant_check_runnable(const char *copy, GError **error);
  * they behave and are what runs. Fails only if runs cannot be made; all else sets `refusal`.
  */
 bool variant_build(Variant *variant, GError **error);
+
+/* Writes the copies and checks nothing; a failure sets `refusal`. The second removes them. */
+void variant_write(Variant *variant);
+void variant_discard(Variant *variant);
 
 /*
  * In blame.c. Whether a run ended wrongly through no fault of the variant, and should be made

@@ -88,6 +88,16 @@ Interval interval_around(double gain, double standard_error, unsigned freedom, u
     return (Interval){exp(gain), exp(gain - reach), exp(gain + reach), pairs, freedom, DOUBT_NONE};
 }
 
+/* The degrees of freedom are Welch's. */
+Interval interval_ratio(const Interval *over, const Interval *under)
+{
+    double a = pow(interval_error(over), 2), b = pow(interval_error(under), 2);
+    double freedom = a + b > 0 ? pow(a + b, 2) / (a * a / over->freedom + b * b / under->freedom)
+                               : MIN(over->freedom, under->freedom);
+    return interval_around(log(over->speedup / under->speedup), sqrt(a + b), (unsigned)freedom,
+                           over->pairs + under->pairs);
+}
+
 /* A busy machine spoils single runs badly, so the mean is trimmed (Tukey and McLaughlin, 1963). */
 Interval interval_of(const GArray *gains)
 {

@@ -31,6 +31,9 @@ Doubt doubt_of_trimming(const GArray *gains, double threshold, unsigned tests);
 
 Interval interval_around(double gain, double standard_error, unsigned freedom, unsigned pairs);
 
+/* The first over the second, which must rest on other pairs. */
+Interval interval_ratio(const Interval *over, const Interval *under);
+
 /* The standard error of its logarithm. */
 double interval_error(const Interval *interval);
 

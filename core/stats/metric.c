@@ -32,6 +32,11 @@ GArray *figures_new(void)
     return figures;
 }
 
+GHashTable *labels_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 Figure *figures_add(GArray *figures, GHashTable *seen, const char *label)
 {
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(seen, label)) + 1;
@@ -64,7 +69,7 @@ void metric_find(const GRegex *pattern, const char *output, GArray *figures)
 {
     int name_group = g_regex_get_string_number(pattern, "name"), group = name_group == 1 ? 2 : 1;
     group = group <= g_regex_get_capture_count(pattern) ? group : 0;
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = labels_new();
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(pattern, output, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {

@@ -8,14 +8,17 @@ typedef struct {
     double value;
     double step; /* of its last printed place; 0 if it was not rounded */
     bool is_cpu_time, has_failed;
-    bool is_numbered; /* its label came before, so only its place tells it apart */
+    const char *why_missing; /* a clause, if it has no value and did not fail; else NULL */
+    bool is_numbered;        /* its label came before, so only its place tells it apart */
 } Figure;
 
 /* An array of Figure that owns their names. */
 GArray *figures_new(void);
 
-/* Adds one with no value yet, as "label #2" if `seen`, which owns its keys, has counted the label.
- */
+/* Counts how often each label was used. */
+GHashTable *labels_new(void);
+
+/* Adds one with no value yet, as "label #2" if `seen` has counted the label. */
 Figure *figures_add(GArray *figures, GHashTable *seen, const char *label);
 
 /*

@@ -267,11 +267,27 @@ static void digest_output(TimedRun *run, OutputKind kind)
     g_strlcpy(run->outcome.digests[kind], digest, sizeof(run->outcome.digests[kind]));
 }
 
-void timed_run_read_figures(TimedRun *run, Bench *bench)
+/* Most commands are no harness, and may print gigabytes, so the end is tried first. */
+static const Harness *read_harness(const TimedRun *run, int output, const char *streamed,
+                                   GArray *figures)
 {
     enum {
-        LONGEST_HARNESS_OUTPUT = 1 << 20
+        END_BYTES = 1 << 20
     };
+    g_autofree char *command = g_strjoinv(" ", run->program->words),
+                    *text = text_of(output, END_BYTES);
+    HarnessRun left = {command, text, streamed, run->results, run->outcome.seconds};
+    const Harness *harness = harness_read(&left, figures);
+    if (lseek(output, 0, SEEK_END) <= END_BYTES || (!harness && !strstr(text, " ns/op")))
+        return harness;
+    g_autofree char *whole = text_of(output, SIZE_MAX);
+    left.output = whole;
+    g_array_set_size(figures, 0);
+    return harness_read(&left, figures);
+}
+
+void timed_run_read_figures(TimedRun *run, Bench *bench)
+{
     const RunSettings *settings = run->settings;
     g_autoptr(GArray) figures = figures_new();
     const Harness *harness = NULL;
@@ -279,15 +295,11 @@ void timed_run_read_figures(TimedRun *run, Bench *bench)
     bool may_be_harness = run->results && (bench->harness || bench->runs < 2);
     g_autofree char *streamed = may_be_harness ? spool_finish(run->spool) : NULL;
     for (OutputKind kind = 0; kind <= OUTPUT_ERRORS && !figures->len; kind++) {
-        g_autofree char *text = settings->metric ? text_of(run->outputs[kind], SIZE_MAX)
-                                : may_be_harness
-                                    ? text_of(run->outputs[kind], LONGEST_HARNESS_OUTPUT)
-                                    : NULL;
-        if (settings->metric)
+        g_autofree char *text = settings->metric ? text_of(run->outputs[kind], SIZE_MAX) : NULL;
+        if (text)
             metric_find(settings->metric, text, figures);
-        else if (text)
-            harness = harness_read(
-                &(HarnessRun){text, streamed, run->results, run->outcome.seconds}, figures);
+        else if (may_be_harness)
+            harness = read_harness(run, run->outputs[kind], streamed, figures);
     }
     bench_note_figures(bench, harness, figures, settings->chosen, &run->outcome);
 }

@@ -50,6 +50,10 @@ function benchmarkSection(result, names) {
       table("Benchmarks", benchmarks, [
         ["benchmark", (row) => nameOf({ name: row.name, symbol: row.name })],
         ...VERDICT_COLUMNS,
+        ...(result.code ? ["code", "layout"] : []).flatMap((size) => [
+          [`>${size}`, (row) => fixed(row[size]?.speedup, 3)],
+          [">95% interval", (row) => row[size] && intervalOf(row[size])],
+        ]),
         ...names.map((name, side) => [
           `>median ${name}${unit}`,
           (row) => row.medians[side]?.toPrecision(4),

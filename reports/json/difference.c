@@ -32,13 +32,14 @@ static json_t *function_json(const FunctionChange *function)
 {
     const Version *old = &function->versions[0], *new = &function->versions[1];
     json_t *loops = json_array();
-    array_each (LoopShift, loop, function->loops)
-        json_array_append_new(
-            loops, json_with(location_json(loop->location),
-                             json_pack("{si si si si si}", "bytes", (int)loop->bytes, "old_offset",
-                                       (int)loop->offsets[0], "new_offset", (int)loop->offsets[1],
-                                       "old_lines", (int)loop->lines[0], "new_lines",
-                                       (int)loop->lines[1])));
+    array_each (LoopPair, loop, function->loops)
+        if (loop_changes_lines(function, loop))
+            json_array_append_new(
+                loops, json_with(location_json(loop->location),
+                                 json_pack("{si si si si si}", "bytes", (int)loop->bytes,
+                                           "old_offset", (int)loop->offsets[0], "new_offset",
+                                           (int)loop->offsets[1], "old_lines", (int)loop->lines[0],
+                                           "new_lines", (int)loop->lines[1])));
     return json_pack("{so ss so so so so so so so so}", "symbol",
                      json_text(symbolize(change_latest(function)->location)->symbol), "change",
                      change_name(function->change), "summary", json_text(function->summary), "old",
@@ -60,7 +61,7 @@ void difference_json(Page *page, const void *result)
 {
     const Difference *difference = result;
     json_t *functions = json_array();
-    array_each (FunctionChange, function, difference->functions)
+    array_each (FunctionChange, function, difference->changes->functions)
         json_array_append_new(functions, function_json(function));
     page_document(page, json_with(document_new("diff", difference->warnings),
                                   json_pack("{s{si} so so so so}", "omitted", "functions",

@@ -2,6 +2,7 @@
 #include "core/jobs/compare/comparison.h"
 #include "core/base/duration.h"
 #include "core/base/text.h"
+#include "core/profile/symbolize.h"
 #include "reports/formats.h"
 #include "reports/text/timing.h"
 
@@ -50,58 +51,149 @@ static void put_verdict(Page *page, const Comparison *result)
                        "faster in %u.",
                        result->benchmarks->len - counts[VERDICT_NOT_TRIED], counts[VERDICT_SLOWER],
                        counts[VERDICT_FASTER]);
-    if (result->cause)
-        page_paragraph(page, result->cause == CAUSE_UNKNOWN ? STYLE_WARNING : STYLE_BOLD,
-                       "Cause     ", "%s. %s", cause_name(result->cause), result->reason);
 }
 
-static void put_layouts(Page *page, const Comparison *result)
+static void put_size(Page *page, const char *label, const Interval *size, Verdict verdict,
+                     const char *meaning)
 {
-    g_autofree char *gain = interval_phrase(&result->over_layouts);
-    page_paragraph(page, STYLE_PLAIN, "          ", "Over %u placements B runs at %s.",
-                   result->layouts, gain);
-    page_topic(page, "placements");
-    page_heading(page, "Time by placement, where A as built is 1");
-    Table *table = TABLE(">A at", ">time", ">low", ">high", ">B at", ">time", ">low", ">high",
-                         ">B's speed-up");
-    for (unsigned i = 0; i < result->layouts; i++) {
-        for (const Side *side = result->sides; side < result->sides + 2; side++) {
-            table_number(table, 0, side->layouts[i].offset);
-            table_number(table, 3, side->layouts[i].relative.speedup);
-            table_number(table, 3, side->layouts[i].relative.low);
-            table_number(table, 3, side->layouts[i].relative.high);
-        }
-        table_number(table, 3, result->sides[1].layouts[i].candidate->interval.speedup);
+    g_autofree char *gain = interval_phrase(size);
+    page_paragraph(page,
+                   verdict == VERDICT_SLOWER         ? STYLE_BAD
+                   : verdict == VERDICT_INCONCLUSIVE ? STYLE_WARNING
+                                                     : STYLE_PLAIN,
+                   label, "%s, %s: %s.", gain, verdict_name(verdict), meaning);
+}
+
+static void put_sizes(Page *page, const Comparison *result)
+{
+    const Sizes *sizes = &result->sizes;
+    g_autofree char *meaning =
+        g_strdup_printf("B against A, averaged over %u placements", result->placement_count);
+    put_size(page, "Code      ", &sizes->code, sizes->code_verdict, meaning);
+    put_size(page, "Layout    ", &sizes->layout, sizes->layout_verdict, "the rest");
+}
+
+static void put_bound(Page *page, const Gate *gate)
+{
+    const char *in = gate->benchmark ? " in " : "", *name = gate->benchmark ? gate->benchmark : "";
+    if (isnan(gate->most_loss))
+        page_paragraph(page, STYLE_WARNING, "Undecided ",
+                       "A regression of any size%s%s cannot be ruled out.", in, name);
+    else
+        page_paragraph(page, STYLE_WARNING, "Undecided ",
+                       "A regression of up to %.1f%%%s%s cannot be ruled out.",
+                       ceil(1000 * gate->most_loss) / 10, in, name);
+}
+
+static void put_moved(Page *page, const Comparison *result, int side)
+{
+    const HotCode *hot = &result->hot;
+    g_autoptr(GPtrArray) modules = hot_code_modules(hot, side);
+    g_autoptr(GString) text = g_string_new(NULL);
+    pointers_each (Module, module, modules)
+        g_string_append_printf(text, "%s%s", text->len ? ", " : "", text_basename(module->path));
+    g_string_append_printf(text, ", with %.0f%% of the time.", 100 * hot_code_share(hot, side));
+    if (!isnan(result->sides[side].spread))
+        g_string_append_printf(text, " Its slowest placement takes %.0f%% longer than its fastest.",
+                               100 * result->sides[side].spread);
+    page_paragraph(page, STYLE_PLAIN, side ? "          " : "Varied    ", "%c: %u function%s of %s",
+                   'A' + side, hot->moving[side]->len, plural(hot->moving[side]->len), text->str);
+}
+
+enum {
+    MOST_SHOWN = 5
+};
+
+static const char *label_of(const char *label, unsigned index)
+{
+    return index ? "          " : label;
+}
+
+static void put_rest(Page *page, unsigned count)
+{
+    if (count > MOST_SHOWN)
+        page_paragraph(page, STYLE_DIM, "          ", "(%u more; --format json lists all)",
+                       count - MOST_SHOWN);
+}
+
+static void put_moved_loops(Page *page, const GArray *loops)
+{
+    for (unsigned i = 0; i < MIN(loops->len, MOST_SHOWN); i++) {
+        const MovedLoop *moved = array_at(loops, MovedLoop, i);
+        const LoopPair *loop = moved->loop;
+        g_autofree char *where = location_phrase(loop->location);
+        page_paragraph(page, STYLE_PLAIN, label_of("Moved     ", i),
+                       "The %u-byte loop in %s (%.0f%%): offset %u in A, %u in B.", loop->bytes,
+                       where, 100 * loop->share, loop->offsets[0], loop->offsets[1]);
+    }
+    put_rest(page, loops->len);
+    const MovedLoop *hottest = loops->len ? array_at(loops, MovedLoop, 0) : NULL;
+    if (hottest && hottest->pin)
+        page_paragraph(page, STYLE_PLAIN, "Pin       ", "%c's layout is the faster. %s",
+                       'A' + hottest->better, hottest->pin->how);
+}
+
+static void put_evidence(Page *page, const CodeEvidence *evidence)
+{
+    for (unsigned i = 0; i < MIN(evidence->changed->len, MOST_SHOWN); i++) {
+        const FunctionChange *function = evidence->changed->pdata[i];
+        page_paragraph(page, STYLE_PLAIN, label_of("Changed   ", i), "%s (%.0f%%): %s",
+                       symbolize_names(change_latest(function)->location).name,
+                       100 * change_share(function), function->summary);
+    }
+    put_rest(page, evidence->changed->len);
+    put_moved_loops(page, evidence->loops);
+    for (unsigned i = 0; i < MIN(evidence->data->len, MOST_SHOWN); i++) {
+        const MovedData *object = array_at(evidence->data, MovedData, i);
+        page_paragraph(page, STYLE_PLAIN, label_of("Data      ", i),
+                       "%s at %#" PRIx64 " in %s: offset %u in A, %u in B.",
+                       object->name ? object->name : "An object", object->location.address,
+                       text_basename(object->location.module->path), object->offsets[0],
+                       object->offsets[1]);
+    }
+    put_rest(page, evidence->data->len);
+}
+
+static void put_benchmark_sizes(Page *page, const Comparison *result)
+{
+    page_heading(page, "Code and layout by benchmark");
+    Table *table =
+        TABLE("benchmark", ">code", ">low", ">high", "verdict", ">layout", ">low", ">high");
+    for (unsigned i = 0; i < result->benchmarks->len; i++) {
+        const Sizes *sizes = array_at(result->benchmark_sizes, Sizes, i);
+        table_cell(table, "%s", array_at(result->benchmarks, BenchmarkRow, i)->name);
+        table_interval(table, &sizes->code);
+        table_cell(table, "%s", verdict_name(sizes->code_verdict));
+        table_interval(table, &sizes->layout);
     }
     page_table(page, table);
-    page_end_line(page);
-    for (int i = 0; i < 2; i++) {
-        const HotCode *moved = &result->sides[i].moved;
-        g_autofree char *spread =
-            isnan(result->sides[i].spread)
-                ? g_strdup("too small or too noisy to measure")
-                : g_strdup_printf("%.1f%% from fastest to slowest", 100 * result->sides[i].spread);
-        page_paragraph(page, STYLE_PLAIN, i ? "          " : "Spread    ",
-                       "%c: %s, moving %u function%s of %s with %.0f%% "
-                       "of the time. Offsets are of %.60s, modulo 64.",
-                       'A' + i, spread, moved->functions->len, plural(moved->functions->len),
-                       text_basename(moved->module->path), 100 * moved->share,
-                       moved->hottest ? moved->hottest : "the hottest");
-    }
 }
 
 void comparison_text(Page *page, const void *data)
 {
     const Comparison *result = data;
+    const CodeEvidence *evidence = &result->evidence;
     put_side(page, result, 0);
     put_side(page, result, 1);
     put_method(page, &result->experiment->method);
     put_verdict(page, result);
-    if (result->layouts)
-        put_layouts(page, result);
-    else if (!result->cause && result->as_built->verdict >= VERDICT_FASTER)
+    if (result->placement_count)
+        put_sizes(page, result);
+    if (evidence->cause)
+        page_paragraph(page, evidence->cause == CAUSE_UNKNOWN ? STYLE_WARNING : STYLE_BOLD,
+                       "Cause     ", "%s. %s", cause_name(evidence->cause), evidence->reason);
+    if (!result->gate.is_decided)
+        put_bound(page, &result->gate);
+    if (evidence->cause)
+        put_evidence(page, evidence);
+    else if (result->as_built->verdict >= VERDICT_FASTER)
         page_paragraph(page, STYLE_DIM, "Next      ",
-                       "--layouts tells whether that is the code or only where it lies.");
+                       "--layouts tells how much of that is the code, and how much where it lies.");
+    page_topic(page, "placements");
+    for (int side = 0; side < 2 && result->placement_count; side++)
+        put_moved(page, result, side);
     put_benchmarks(page, result->benchmarks, &result->experiment->method, ">A", ">B");
+    if (result->benchmark_sizes->len)
+        put_benchmark_sizes(page, result);
     page_warnings(page, result->experiment->warnings);
 }

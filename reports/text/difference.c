@@ -43,11 +43,11 @@ void difference_text(Page *page, const void *data)
         page_paragraph(page, STYLE_PLAIN, side ? "New       " : "Old       ",
                        "%s, %" PRIu64 " time samples", result->paths[side],
                        result->studies[side]->profile->total.samples);
-    if (result->functions->len) {
+    if (result->changes->functions->len) {
         page_heading(page, "Functions that are hot in either");
         Table *table =
             TABLE("function", "change", ">old share", ">new share", ">old MITE", ">new MITE");
-        array_each (FunctionChange, function, result->functions)
+        array_each (FunctionChange, function, result->changes->functions)
             add_row(table, function);
         page_table(page, table);
     } else {
@@ -56,7 +56,7 @@ void difference_text(Page *page, const void *data)
     if (result->omitted)
         page_line(page, STYLE_DIM, "  (%u more; --top N shows them)", result->omitted);
     bool has_moved = false;
-    array_each (FunctionChange, function, result->functions) {
+    array_each (FunctionChange, function, result->changes->functions) {
         put_details(page, function);
         has_moved |= function->change == CHANGE_MOVED;
     }

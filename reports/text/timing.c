@@ -16,6 +16,13 @@ void put_method(Page *page, const Method *method)
                    method->pairing_reason);
 }
 
+void table_interval(Table *table, const Interval *interval)
+{
+    table_number(table, 3, interval->speedup);
+    table_number(table, 3, interval->low);
+    table_number(table, 3, interval->high);
+}
+
 void put_benchmarks(Page *page, const GArray *rows, const Method *method, const char *baseline,
                     const char *variant)
 {
@@ -30,9 +37,7 @@ void put_benchmarks(Page *page, const GArray *rows, const Method *method, const 
         for (int side = 0; side < 2; side++)
             table_number(table, row->medians[side] < 10 ? 3 : row->medians[side] < 1000,
                          row->medians[side]);
-        table_number(table, 3, row->interval.speedup);
-        table_number(table, 3, row->interval.low);
-        table_number(table, 3, row->interval.high);
+        table_interval(table, &row->interval);
         table_cell(table, "%s", verdict_name(row->verdict));
     }
     page_table(page, table);

@@ -1,4 +1,4 @@
-"""Whether compare blames the right thing, and how wide its interval is beside hyperfine's.
+"""How well compare sizes code beside layout, and how wide its interval is beside hyperfine's.
 
 Arguments are passed on to compare.
 """
@@ -16,7 +16,8 @@ import time
 HERE = pathlib.Path(__file__).resolve().parent
 UOPSCOPE = os.path.abspath(os.environ.get("UOPSCOPE", HERE.parents[1] / "build" / "uopscope"))
 RUN_SECONDS = 0.04
-LAYOUT_BUDGET, LAYOUT_REPEATS, SELF_BUDGET, SELF_REPEATS = 8, 2, 2, 20
+SELF_BUDGET, SELF_REPEATS, SIZE_BUDGET, GATE_BUDGET, MORE_WORK = 2, 20, 30, 3, 1.08
+SIZE_REPEATS, GATE_REPEATS = int(os.environ.get("SIZES", 2)), int(os.environ.get("GATES", 100))
 
 
 def quietly(*words):
@@ -75,6 +76,24 @@ def print_row(title, first, second, budget, repeats, is_right, goal, *options):
           flush=True)
 
 
+def print_sizes(fast, slow, rounds):
+    for title, first, second in ("adds to it", fast, slow), ("hides it", slow, fast):
+        for _ in range(SIZE_REPEATS):
+            result = compare(f"{first} {rounds}", f"{second} {round(MORE_WORK * rounds)}",
+                             SIZE_BUDGET, "--layouts")
+            code = result["code"]
+            print(f"8% more work, and a layout of {result['layout']['speedup']:.2f}x {title}: code "
+                  f"{code['speedup']:.3f} ({code['low']:.3f} to {code['high']:.3f}); the goal is "
+                  f"within 0.02 of {1 / MORE_WORK:.3f}", flush=True)
+    results = [compare(f"{fast} {rounds // 2}", f"{slow} {rounds // 2}", GATE_BUDGET, "--layouts")
+               for _ in range(GATE_REPEATS)]
+    sizes = [each["code"] for each in results if each["code"]]
+    print(f"Two links of one object: {sum(each['regression'] for each in results)} of "
+          f"{len(sizes)} fail the gate (goal: 1 in 100), and "
+          f"{sum(not size['low'] <= 1 <= size['high'] for size in sizes)} intervals of code miss 1",
+          flush=True)
+
+
 def main():
     links = list(link_all())
     quickest = min(wall_time(f"{link} 20000") for link in links * 3)
@@ -82,13 +101,10 @@ def main():
     speed = {link: compare(f"{links[0]} {rounds}", f"{link} {rounds}", 1)["speedup"]
              for link in links}
     fast, slow = max(speed, key=speed.get), min(speed, key=speed.get)
+    print_sizes(fast, slow, rounds)
     print("| A against B | Time for each tool | B's speed | uopscope says | Ran concurrently "
           "| Its interval's width | hyperfine's | hyperfine's excludes 1 |\n" + "|---" * 8 + "|")
     plain = f"{fast} {rounds}"
-    print_row("Two links of the same object", plain, f"{slow} {rounds}", LAYOUT_BUDGET,
-              LAYOUT_REPEATS, lambda result: result["cause"] == "layout", "`layout`", "--layouts")
-    print_row("30% more work", plain, f"{fast} {round(1.3 * rounds)}", LAYOUT_BUDGET,
-              LAYOUT_REPEATS, lambda result: result["cause"] == "code", "`code`", "--layouts")
     print_row("A program against itself", plain, plain, SELF_BUDGET, SELF_REPEATS,
               lambda result: result["verdict"] in ("faster", "slower"), "`faster` or `slower`")
 

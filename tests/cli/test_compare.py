@@ -1,4 +1,8 @@
 """`compare`, on a workload whose reported cost follows from its address, so nothing is timed."""
+import json
+import os
+import pathlib
+import shutil
 import subprocess
 
 import pytest
@@ -31,16 +35,71 @@ def test_the_ratio_is_of_b_over_a(shifted, cost, options, speedup, verdict):
     assert [side["median"] for side in result["sides"]] == [1000, cost]
 
 
-def test_layouts_are_real_copies(shifted):
-    """How many fit the budget depends on the machine; tests/unit/test_jobs.c has the causes."""
+def placed(*words, status=0):
     recording.need_recording()
-    result = compare("--layouts", *METRIC, shifted(0, 1000), shifted(32, 1000), budget=3)
-    assert (result["verdict"], result["speedup"]) == ("slower", 0.5)
-    assert result["cause"] == "layout" or "do not fit the budget" in result["reason"]
+    done = support.uopscope("compare", "--layouts", "--check", "--budget", 5, "--format", "json",
+                            *METRIC, *words, stdin=subprocess.DEVNULL, status=None)
+    result = json.loads(done.stdout)
+    if "do not fit the budget" in result["reason"]:
+        pytest.skip(result["reason"])
+    assert done.returncode == status, done.stderr
+    return result
+
+
+def test_a_build_that_differs_only_in_placement_passes_and_is_told_its_pin(shifted):
+    result = placed(shifted(0, 1000), shifted(32, 1000))
+    assert (result["speedup"], result["code"]["speedup"], result["layout"]["speedup"]) == (
+        0.5, 1, 0.5)
+    assert result["cause"] == "layout" and not result["evidence"]["changed_functions"]
+    (loop,) = result["evidence"]["moved_loops"]
+    assert (loop["offsets"][1] - loop["offsets"][0]) % 64 == 32
+    assert (loop["symbol"], loop["better"], loop["pin"]["offset"]) == ("hot", "A", 0)
     for side in result["sides"]:
-        for row in side["placements"]:
-            assert row["moved_share"] >= 0.9 and side["moved"]["symbol"] == "hot"
-            assert row["offset"] % 16 or row["relative_time"] == 1 + (row["offset"] == 32)
+        assert side["placements"][0]["moved_share"] >= 0.9 and side["moved"]["symbol"] == "hot"
+
+
+@pytest.mark.parametrize("offsets, layout", [((0, 32), 0.5), ((32, 0), 2)])
+def test_a_regression_fails_whether_layout_hides_it_or_adds_to_it(shifted, offsets, layout):
+    result = placed(shifted(offsets[0], 1000), shifted(offsets[1], 1080), status=1)
+    assert result["code"]["speedup"] == pytest.approx(1 / 1.08, rel=1e-4)
+    assert result["layout"]["speedup"] == pytest.approx(layout, rel=1e-4)
+    assert result["cause"] == "work" and "main" in result["reason"]
+
+
+def test_the_function_whose_instructions_changed_is_named(build, shifted):
+    changed = build("scale/shifted.c", "-O2", "-DOFFSET=0", "-DCOST=1080", "-DFACTOR=37")
+    result = placed(shifted(0, 1000), changed, status=1)
+    assert result["cause"] == "code"
+    assert [row["symbol"] for row in result["evidence"]["changed_functions"]] == ["hot"]
+
+
+def test_luck_in_a_library_is_layout(build):
+    pathlib.Path("main.c").write_text(
+        "int inner(int, char **); volatile unsigned sum;\n"
+        "int main(void) { for (int i = 0; i < 60000000; i++) sum = i; return inner(1, 0); }")
+    for side, offset in ("a", 0), ("b", 32):
+        os.mkdir(side)
+        shutil.copy(build("scale/shifted.c", "-O2", "-shared", "-fPIC", "-Dmain=inner",
+                          f"-DOFFSET={offset}", "-DCOST=1000"), f"{side}/libinner.so")
+        support.tool("gcc", "-O2", "-o", f"{side}/main", "main.c", f"-L{side}", "-linner",
+                     f"-Wl,-rpath,{os.path.abspath(side)}")
+    result = placed("a/main", "b/main")
+    assert (result["cause"], result["code"]["speedup"]) == ("layout", 1)
+    assert {os.path.basename(path) for path in result["sides"][1]["moved"]["modules"]} >= {
+        "main", "libinner.so"}
+
+
+@pytest.mark.parametrize("options, status", [(["--check"], 0), (["--rule-out", 50], 1)])
+def test_a_benchmark_that_b_lacks_leaves_the_gate_undecided(options, status):
+    done = support.uopscope("compare", *options, "--budget", 0.1, "--metric", r"\d+",
+                            "echo 'a 1000\nb 2000\nc 3000'", "echo 'a 1000\nc 3000'", status=status)
+    assert "a regression of any size in b was not ruled out" in done.stderr
+
+
+@pytest.mark.parametrize("percent, status", [(1, 1), (3, 0)])
+def test_rule_out_judges_the_bound(percent, status):
+    support.uopscope("compare", "--threshold", 5, "--rule-out", percent, "--budget", 0.1,
+                     "--metric", r"\d+", "echo 1000", "echo 1020", status=status)
 
 
 def test_text_gives_the_reason_for_an_unknown_cause(shifted):

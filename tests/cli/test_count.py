@@ -310,8 +310,17 @@ def misses(found, structure):
                 if row["structure"] == structure)
 
 
+@pytest.fixture
+def one_cpu():
+    """A path that moves to another CPU is played as two, with a warm-up that is not counted."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
 @pytest.mark.parametrize("functions", [40, 600])
-def test_l1i_misses_agree_with_cachegrind(functions):
+def test_l1i_misses_agree_with_cachegrind(functions, one_cpu):
     binary = chain(functions, 15)  # all of its path fits in one stretch
     support.need("valgrind")
     log = support.run("valgrind", "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64",

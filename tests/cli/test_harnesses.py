@@ -97,26 +97,81 @@ def test_a_choice_with_nothing_to_choose_from_is_an_error():
 
 
 def test_a_choice_that_matches_nothing_is_an_error():
-    command = printing("BenchmarkA-2 10 5 ns/op\n")
+    command = printing("BenchmarkA-2 \t 10\t 5 ns/op\n")
     done = support.uopscope("compare", "--benchmark", "absent", command, command, status=2)
     assert "none that --benchmark matches" in done.stderr
 
 
-def test_go_test_is_read():
+@pytest.mark.parametrize("options", [[], ["-test.count", "2"], ["-test.v"], ["json"]])
+def test_every_go_benchmark_gets_a_row_of_its_own(options):
     support.need("go")
-    pathlib.Path("go.mod").write_text("module example\n")
-    pathlib.Path("a_test.go").write_text(
-        'package a\nimport ("os"; "testing")\n'
-        'func BenchmarkTold(b *testing.B) '
-        '{ b.ReportMetric(float64(len(os.Getenv("W"))), "ns/op") }')
+    shutil.copytree(support.WORKLOADS / "timing" / "go", ".", dirs_exist_ok=True)
     support.tool("go", "test", "-vet=off", "-c", "-o", "suite")
-    command = "./suite -test.bench . -test.benchtime 5x -test.cpu 1 -test.count 2"
-    row = rows(compare(f"env W=12345678 {command}", f"env W=1 {command}"))["BenchmarkTold"]
-    assert (row["verdict"], row["speedup"]) == ("faster", pytest.approx(8))
+    start = ["go tool test2json ./suite -test.v"] if options == ["json"] else ["./suite", *options]
+    command = " ".join(start) + " -test.bench . -test.benchtime 5x -test.cpu 1"
+    result = compare(command, f"env SLOW=70 {command}")
+    timed = {row["name"].removeprefix("Benchmark"): row["medians"]
+             for row in result["benchmarks"] if row["pairs"]}
+    assert timed == {"Loud": [10, 10], "Dots": [20, 20], "Logs": [30, 30], "Sizes/n=1": [40, 40],
+                     "Sizes/n=1#01": [50, 50], "Parse": [60, 60], "Parse #2": [70, 280]}
+    assert result["regression"]
+    assert warnings(result, "benchmark-not-read") == (
+        ["BenchmarkSkips"] * ("-test.v" in command) + ["BenchmarkUntimed"])
+
+
+def test_a_go_benchmark_is_named_by_its_package_only_where_two_have_it():
+    command = printing("pkg: x/a\nBenchmarkP \t 1\t 5 ns/op\nBenchmarkQ \t 1\t 6 ns/op\n"
+                       "pkg: x/b\nBenchmarkP \t 1\t 7 ns/op\n")
+    assert list(rows(compare(command, command))) == [
+        "x/a.BenchmarkP", "BenchmarkQ", "x/b.BenchmarkP"]
+
+
+def test_no_benchmark_is_lost_behind_much_output():
+    command = printing("BenchmarkP \t 1\t 5 ns/op\nBenchmarkQ \t" + "noise\n" * 200000
+                       + " 1\t 6 ns/op\n")
+    assert list(rows(compare(command, command))) == ["BenchmarkP", "BenchmarkQ"]
+
+
+def recorded(name):
+    return f"cat {support.ROOT}/tests/fixtures/harnesses/{name}"
+
+
+def test_criterions_text_is_read_with_a_baseline_and_colours():
+    result = compare(recorded("criterion.txt"), recorded("criterion-baseline.txt"))
+    assert {name: row["medians"] for name, row in rows(result).items()} == {
+        "short": pytest.approx([1094.1, 2159.2]), "sized/4000": pytest.approx([4146.6, 8674]),
+        "a name that is too long for one line": pytest.approx([50.488, 104.1])}
+
+
+@pytest.mark.parametrize("flag, is_private", [
+    ("-b", False), ("-nb", False), ("--baseline-lenient", False), ("--bench", True), ("-s", True)])
+def test_criterion_keeps_its_home_only_if_it_needs_a_baseline(flag, is_private):
+    command = f"sh -c 'echo $CRITERION_HOME >home' {flag} old"
+    compare(command, command)
+    assert bool(pathlib.Path("home").read_text().strip()) == is_private
+
+
+def test_a_loaded_baseline_is_no_measurement():
+    command = f"sh -c '{recorded('criterion.txt')}' --load-baseline old"
+    assert "measures nothing" in support.uopscope("compare", command, command, status=2).stderr
+
+
+def test_zstd_has_rows_for_each_file():
+    result = compare(*(recorded("zstd-two-files.txt"),) * 2)
+    assert {name: row["medians"][0] for name, row in rows(result).items()} == {
+        "compress/1/-name-for-numbers": 119.6, "decompress/1/-name-for-numbers": 856.2,
+        "compress/1/short": 82.7, "decompress/1/short": 304.6}
+
+
+def test_two_google_benchmarks_of_one_name_are_not_repetitions(suite):
+    command = (f"{suite} --benchmark_repetitions=3 --benchmark_enable_random_interleaving "
+               "--benchmark_filter=twice")
+    result = compare(command, f"env WORK=4000 {command}")
+    assert [row["speedup"] for row in result["benchmarks"]] == pytest.approx([1, 0.25])
 
 
 def test_old_results_that_are_only_printed_are_no_benchmark():
-    command = printing("BenchmarkA-2 1000000000 50 ns/op\n")
+    command = printing("BenchmarkA-2 \t1000000000\t 50 ns/op\n")
     assert compare(command, command)["timing"]["harness"] is None
 
 

@@ -13,8 +13,8 @@ SHARES = {"run": ["record", "report"], "annotate": ["report"], "lint": ["report"
           "scale": ["try"]}
 # The files whose table of names gives a command's verdicts.
 VERDICTS = {"report": ["core/study/assessment.h"], "try": ["core/stats/interval.c"],
-            "compare": ["core/stats/interval.c", "core/jobs/compare/cause.c"],
-            "diff": ["core/jobs/diff/difference.c"], "scale": ["core/stats/growth.c"],
+            "compare": ["core/stats/interval.c", "core/jobs/compare/evidence.c"],
+            "diff": ["core/jobs/diff/changes.c"], "scale": ["core/stats/growth.c"],
             "doctor": ["core/jobs/doctor/self_test.c"]}
 
 

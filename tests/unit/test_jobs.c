@@ -192,10 +192,15 @@ static void the_runner_binds_every_stand_in(void **state)
 }
 
 /* "more" does 30% more work. "unlucky" is the same code, linked where it is slow, as at 32. */
+/* Offset 32 doubles the time. As built, "unlucky" lies there, and "hidden" halves its own. */
 static double by_build(const Script *script, char **words, unsigned offset)
 {
-    bool is_slow = offset == 32 || (offset == AS_BUILT && g_str_equal(words[1], "unlucky"));
-    return 0.1 * (g_str_equal(words[1], "more") ? 1.3 : 1) * (is_slow ? 2 : 1);
+    double luck = offset == 32                            ? 2
+                  : offset != AS_BUILT                    ? 1
+                  : g_str_has_suffix(words[1], "unlucky") ? 2
+                  : g_str_has_suffix(words[1], "hidden")  ? 0.5
+                                                          : 1;
+    return 0.1 * (g_str_has_prefix(words[1], "more") ? 1.08 : 1) * luck;
 }
 
 static Comparison *compare_with(Bench *bench, const char *second, bool layouts, GError **error)
@@ -207,32 +212,41 @@ static Comparison *compare_with(Bench *bench, const char *second, bool layouts, 
     return comparison_run(bench, (Program[]){{words[0]}, {words[1]}}, layouts, error);
 }
 
-static void compare_tells_code_from_layout(void **state)
+static void compare_sizes_code_and_layout(void **state)
 {
     const struct {
         const char *second;
-        Verdict verdict;
         Cause cause;
-        double over_layouts;
-    } cases[] = {{"plain", VERDICT_NO_DIFFERENCE, CAUSE_NONE, 1},
-                 {"more", VERDICT_SLOWER, CAUSE_CODE, 1 / 1.3},
-                 {"unlucky", VERDICT_SLOWER, CAUSE_LAYOUT, 1}};
+        double code, layout;
+    } cases[] = {{"plain", CAUSE_NONE, 1, 1},
+                 {"unlucky", CAUSE_LAYOUT, 1, 0.5},
+                 {"more", CAUSE_WORK, 1 / 1.08, 1},
+                 {"more, unlucky", CAUSE_WORK, 1 / 1.08, 0.5},
+                 {"more, hidden", CAUSE_WORK, 1 / 1.08, 2}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(ScriptedBench) bench =
-            scripted_bench_new((Script){by_build, .noise = 0.005, .budget = 30});
+            scripted_bench_new((Script){by_build, .noise = 0.005, .budget = 8});
         g_autoptr(Comparison) result = compare_with(bench, cases[i].second, true, NULL);
-        assert_int_equal(result->as_built->verdict, cases[i].verdict);
-        assert_int_equal(result->cause, cases[i].cause);
-        assert_int_equal(result->layouts, MOST_LAYOUTS);
-        assert_null(result->why_unjudged);
-        assert_float_equal(result->over_layouts.speedup, cases[i].over_layouts, 0.01);
-        for (unsigned j = 0; j < MOST_LAYOUTS; j++) {
-            double cost =
-                (result->sides[1].layouts[j].offset == 32 ? 2 : 1) / cases[i].over_layouts;
-            assert_float_equal(result->sides[1].layouts[j].relative.speedup, cost, 0.05);
-        }
+        const Sizes *sizes = &result->sizes;
+        assert_int_equal(result->evidence.cause, cases[i].cause);
+        assert_float_equal(sizes->code.speedup, cases[i].code, 0.01);
+        assert_float_equal(sizes->layout.speedup, cases[i].layout, 0.03);
+        assert_float_equal(sizes->code.speedup * sizes->layout.speedup,
+                           result->as_built->interval.speedup, 1e-6);
+        assert_int_equal(result->gate.is_regression, cases[i].code < 1);
+        assert_true(result->gate.is_decided && !result->gate.why_unjudged);
         assert_true(bench_has_time(bench, 0));
     }
+}
+
+static void an_undecided_comparison_spends_its_budget_and_gives_a_bound(void **state)
+{
+    g_autoptr(ScriptedBench) bench =
+        scripted_bench_new((Script){by_build, .noise = 0.2, .budget = 8, .seed = 1});
+    g_autoptr(Comparison) result = compare_with(bench, "plain", false, NULL);
+    assert_false(result->gate.is_decided);
+    assert_float_equal(result->gate.most_loss, 1 / result->as_built->interval.low - 1, 1e-6);
+    assert_true(bench_elapsed(bench) > 7.5);
 }
 
 static void compare_without_layouts_still_times_them_as_built(void **state)
@@ -241,17 +255,17 @@ static void compare_without_layouts_still_times_them_as_built(void **state)
         Script script;
         const char *reason;
     } cases[] = {
-        {{by_build, .budget = 30, .fault = FAULT_OUTPUT, .bad_offset = 16}, "A cannot be moved"},
+        {{by_build, .budget = 30, .fault = FAULT_OUTPUT, .bad_offset = 16}, "cannot be moved"},
         {{by_build, .budget = 30, .fault = FAULT_STATUS, .bad_offset = 16, .bad_after = 99},
          "status 1"},
-        {{by_build, .budget = 3}, "do not fit the budget"}};
+        {{by_build, .budget = 2}, "do not fit the budget"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(ScriptedBench) bench = scripted_bench_new(cases[i].script);
         g_autoptr(Comparison) result = compare_with(bench, "more", true, NULL);
         assert_int_equal(result->as_built->verdict, VERDICT_SLOWER);
-        assert_true(result->cause == CAUSE_UNKNOWN && !result->layouts);
-        assert_holds(result->reason, cases[i].reason);
-        assert_holds(result->why_unjudged, "the cause is unknown");
+        assert_true(result->evidence.cause == CAUSE_UNKNOWN && !result->placement_count);
+        assert_holds(result->evidence.reason, cases[i].reason);
+        assert_holds(result->gate.why_unjudged, "the cause is unknown");
         assert_true(bench_has_time(bench, 0));
     }
 }
@@ -416,7 +430,8 @@ int main(void)
         cmocka_unit_test(try_reports_what_it_has_at_ctrl_c),
         cmocka_unit_test(a_variant_has_a_copy_of_each_module_with_cures),
         cmocka_unit_test(the_runner_binds_every_stand_in),
-        cmocka_unit_test(compare_tells_code_from_layout),
+        cmocka_unit_test(compare_sizes_code_and_layout),
+        cmocka_unit_test(an_undecided_comparison_spends_its_budget_and_gives_a_bound),
         cmocka_unit_test(compare_without_layouts_still_times_them_as_built),
         cmocka_unit_test(compare_rarely_calls_identical_programs_different),
         cmocka_unit_test(a_fixed_time_is_found_behind_a_set_up_and_not_in_noise),

@@ -8,9 +8,7 @@ enum {
     FEWEST_PAIRS = 3,
     ENOUGH_PAIRS = 10,
     PILOT_PAIRS = 6,
-    MOST_PAIRS = 2000,
-    FEWEST_LAYOUTS = 4,
-    BUILT_PAIRS_PER_ROUND = 4,
+    MANY_PAIRS = 2000, /* at which it ends early, if it has decided */
 };
 
 /* These runs warm the caches and size the experiment; their times are not used. */
@@ -43,87 +41,22 @@ static bool warm_up(Comparison *result, bool layouts, GError **error)
            bench_look_for_fixed_time(bench, &programs[1], &outcomes[1], &again[1], error);
 }
 
-/* Gives up on layouts if there is an obstacle, and returns whether it has now or did before. */
-static bool gives_up(Comparison *result, int side, const char *obstacle)
+static bool has_placements(const Comparison *result)
 {
-    if (obstacle && !result->reason)
-        result->reason =
-            g_strdup_printf("The code of %c cannot be moved: %s.", 'A' + side, obstacle);
-    if (result->reason)
-        result->layouts = 0;
-    return result->reason != NULL;
+    return result->placements[0].candidate && !result->hot.obstacle;
 }
 
-static unsigned pairs_per_round(unsigned layouts)
-{
-    return layouts ? 2 * layouts + BUILT_PAIRS_PER_ROUND : 1;
-}
-
-/* Checking a layout's two copies takes about as long as a pair. */
-static double pairs_needed(unsigned layouts, unsigned rounds)
-{
-    return layouts + rounds * pairs_per_round(layouts);
-}
-
-static bool prepare_layouts(Comparison *result, GError **error)
-{
-    Experiment *experiment = result->experiment;
-    for (int side = 0; side < 2; side++) {
-        HotCode *hot = &result->sides[side].moved;
-        const Program *given = &result->sides[side].as_built.program;
-        if (!hot_code_find(hot, experiment->bench, (Program){given->words, NULL, given->server},
-                           error))
-            return false;
-        if (gives_up(result, side, hot->obstacle))
-            return true;
-    }
-    if (!bench_has_time(experiment->bench,
-                        experiment->pair_seconds * pairs_needed(FEWEST_LAYOUTS, 1))) {
-        result->reason = g_strdup_printf(
-            "A pair of runs takes %.2g s, so placements do not fit the budget. Shorten the "
-            "commands, or use --budget %.0f or more.",
-            experiment->pair_seconds,
-            ceil(experiment->pair_seconds * pairs_needed(MOST_LAYOUTS, 3)));
-        return true;
-    }
-    result->layouts = pairs_needed(MOST_LAYOUTS, 2) <= experiment_pairs_left(experiment)
-                          ? MOST_LAYOUTS
-                          : FEWEST_LAYOUTS;
-    HotCode *first = &result->sides[0].moved;
-    g_autofree char *lead = g_strdup(first->hottest);
-    for (unsigned i = 0; i < result->layouts; i++) {
-        Variant *baseline = variant_original(&first->reference, first->module->path);
-        for (int side = 0; side < 2; side++) {
-            Side *own = &result->sides[side];
-            Variant *variant = hot_code_move(&own->moved, i, result->layouts, lead,
-                                             &own->layouts[i].offset, error);
-            if (!variant || gives_up(result, side, variant->refusal))
-                return variant != NULL;
-            own->layouts[i].candidate = experiment_add(experiment, baseline, variant);
-            baseline = variant;
-        }
-    }
-    return true;
-}
-
-static void time_round(Comparison *result)
+static void time_round(Comparison *result, unsigned round)
 {
     const Bench *bench = result->experiment->bench;
     Outcome outcomes[2];
-    for (unsigned left = result->layouts ? BUILT_PAIRS_PER_ROUND : 1;
-         left && experiment_time_pair(result->experiment, result->as_built, outcomes); left--)
-        for (int side = 0; side < 2; side++)
-            array_push(result->sides[side].figures, double,
-                       bench->has_metric ? outcomes[side].metric
-                                         : bench_cost(bench, &outcomes[side]));
-    for (unsigned i = 0; i < result->layouts; i++)
-        for (int side = 0; side < 2; side++) {
-            Candidate *candidate = result->sides[side].layouts[i].candidate;
-            experiment_time_pair(result->experiment, candidate, outcomes);
-            if (gives_up(result, candidate->variant->refusal ? side : 0,
-                         candidate_refusal(candidate)))
-                return;
-        }
+    if (!experiment_time_pair(result->experiment, result->as_built, outcomes))
+        return;
+    for (int side = 0; side < 2; side++)
+        array_push(result->sides[side].figures, double,
+                   bench->has_metric ? outcomes[side].metric : bench_cost(bench, &outcomes[side]));
+    for (unsigned i = 0; i < PLACEMENTS_PER_ROUND && has_placements(result); i++)
+        placements_time(result, round * PLACEMENTS_PER_ROUND + i);
 }
 
 /* Looking at the noise is safe, since it changes nothing that is run. */
@@ -142,115 +75,65 @@ static void foresee_noise(const Comparison *result, double pairs)
                    100 * reach, ceil(bench->budget * pow(reach / wanted, 2)), 100 * wanted);
 }
 
-/* The rounds are counted first: stopping on a good-looking result would void the interval. */
-static void time_rounds(Comparison *result)
+/*
+ * The clock ends the rounds, since stopping on a good-looking result would void the interval. The
+ * one early look can only end a comparison that has had more pairs than most ever get.
+ */
+static void time_rounds(Comparison *result, bool layouts)
 {
     Experiment *experiment = result->experiment;
-    const GArray *gains = result->as_built->gains;
-    double rounds =
-        MIN(experiment_pairs_left(experiment), MOST_PAIRS) / pairs_per_round(result->layouts);
-    for (unsigned done = 0; !experiment->error && !experiment->bench->interrupted &&
-                            (gains->len < FEWEST_PAIRS ||
-                             (experiment->bench->precision > 0
-                                  ? experiment_seeks_precision(experiment, result->as_built)
-                                  : done + 1 <= rounds && experiment_pairs_left(experiment) >= 0));
-         done++) {
-        unsigned before = gains->len;
-        time_round(result);
-        if (before < PILOT_PAIRS && gains->len >= PILOT_PAIRS)
-            foresee_noise(result, floor(rounds) * (gains->len - before));
+    const Bench *bench = experiment->bench;
+    double round_seconds = 0;
+    for (unsigned round = 0; !experiment->error && !bench->interrupted; round++) {
+        double before = bench_elapsed(bench),
+               rounds_left = (bench->budget - before) / round_seconds;
+        if (round >= FEWEST_PAIRS &&
+            !(bench->precision > 0 ? experiment_seeks_precision(experiment, result->as_built)
+                                   : rounds_left >= 1))
+            break;
+        if (round == PILOT_PAIRS)
+            foresee_noise(result, round + floor(rounds_left));
+        if (round == MANY_PAIRS && bench->precision <= 0) {
+            comparison_judge(result, layouts);
+            if (result->gate.is_decided)
+                break;
+        }
+        time_round(result, round);
+        double seconds = bench_elapsed(bench) - before;
+        round_seconds = round ? round_seconds + (seconds - round_seconds) / 4 : seconds;
     }
 }
 
-/* A side's cost over that of A as built follows from the gains along the chain that leads to it. */
-static Interval relative_cost(const Comparison *result, int side, unsigned layout)
+/* The whole, unless a benchmark's code differs and the whole's does not. */
+static const Sizes *telling_sizes(const Comparison *result)
 {
-    const GArray *move = result->sides[0].layouts[layout].candidate->gains,
-                 *gain = result->sides[1].layouts[layout].candidate->gains;
-    g_autoptr(GArray) costs = array_new(double);
-    for (unsigned i = 0; i < gain->len; i++)
-        array_push(costs, double,
-                   -g_array_index(move, double, i) - side * g_array_index(gain, double, i));
-    return interval_of(costs);
+    const Sizes *telling = result->placement_count ? &result->sizes : NULL;
+    array_each (Sizes, sizes, result->benchmark_sizes)
+        if (telling && sizes->code_verdict >= VERDICT_FASTER &&
+            sizes->code_verdict > telling->code_verdict)
+            telling = sizes;
+    return telling;
 }
 
 static void conclude_layouts(Comparison *result)
 {
-    GArray *gains[MOST_LAYOUTS];
-    for (unsigned i = 0; i < result->layouts; i++) {
-        Candidate *candidate = result->sides[1].layouts[i].candidate;
-        candidate->interval = interval_of(gains[i] = candidate->gains);
-    }
-    if (result->layouts)
-        result->over_layouts = interval_over_layouts(gains, result->layouts);
-    if (!result->over_layouts.pairs) {
-        result->layouts = 0;
-        result->cause = CAUSE_UNKNOWN;
-        if (!result->reason)
-            result->reason = g_strdup("It was interrupted before every placement was timed.");
-        return;
-    }
-    for (int side = 0; side < 2; side++) {
-        Interval costs[MOST_LAYOUTS];
-        for (unsigned i = 0; i < result->layouts; i++)
-            costs[i] = result->sides[side].layouts[i].relative = relative_cost(result, side, i);
-        result->sides[side].spread = spread_of(costs, result->layouts);
-    }
-    const char *reason;
-    result->cause = cause_of(result->as_built->interval, result->over_layouts,
-                             result->experiment->bench->threshold, &reason);
-    result->reason = g_strdup(reason);
+    if (!result->placement_count && !result->hot.obstacle)
+        result->hot.obstacle = g_strdup(result->experiment->bench->has_fixed_time
+                                            ? "A command runs for a fixed time."
+                                            : "It was interrupted before placements were timed.");
+    placements_conclude(result);
+    evidence_gather(&result->evidence, &result->hot, telling_sizes(result));
 }
 
-static Cause cause_in(const Comparison *result, unsigned benchmark)
-{
-    const Bench *bench = result->experiment->bench;
-    GArray *gains[MOST_LAYOUTS];
-    for (unsigned i = 0; i < result->layouts; i++)
-        gains[i] =
-            candidate_benchmark_gains(result->sides[1].layouts[i].candidate, bench, benchmark);
-    const char *reason;
-    Cause cause =
-        cause_of(array_at(result->benchmarks, BenchmarkRow, benchmark)->interval,
-                 interval_over_layouts(gains, result->layouts), bench->threshold, &reason);
-    for (unsigned i = 0; i < result->layouts; i++)
-        g_array_unref(gains[i]);
-    return cause;
-}
-
-static void check_for_regression(Comparison *result, bool layouts)
-{
-    const Bench *bench = result->experiment->bench;
-    bool is_slower = result->as_built->verdict == VERDICT_SLOWER;
-    bool is_unexplained = is_slower && result->cause == CAUSE_UNKNOWN;
-    result->is_regression =
-        layouts ? result->cause == CAUSE_CODE && result->over_layouts.speedup < 1 : is_slower;
-    for (unsigned i = 0; i < result->benchmarks->len; i++) {
-        if (array_at(result->benchmarks, BenchmarkRow, i)->verdict != VERDICT_SLOWER)
-            continue;
-        Cause cause = result->layouts ? cause_in(result, i) : CAUSE_UNKNOWN;
-        if (!result->regressed && (!layouts || cause == CAUSE_CODE))
-            result->regressed = array_at(result->benchmarks, BenchmarkRow, i)->name;
-        result->is_regression |= result->regressed != NULL;
-        is_unexplained |= layouts && cause == CAUSE_UNKNOWN;
-    }
-    result->why_unjudged =
-        bench->interrupted      ? "it was interrupted"
-        : bench->has_fixed_time ? "a command runs for a fixed time"
-        : is_unexplained
-            ? "B is slower as built, in all or in a benchmark, and the cause is unknown"
-            : NULL;
-}
-
-static void conclude(Comparison *result)
+static void conclude(Comparison *result, bool layouts)
 {
     const Experiment *experiment = result->experiment;
     const Bench *bench = experiment->bench;
-    Candidate *as_built = result->as_built;
-    candidate_judge(as_built, bench, interval_of(as_built->gains));
+    const Candidate *as_built = result->as_built;
+    result->placement_count *= result->placement_count >= FEWEST_PLACEMENTS;
+    comparison_judge(result, layouts);
     for (int side = 0; side < 2; side++)
         result->sides[side].cost = median_of(result->sides[side].figures);
-    result->benchmarks = candidate_benchmarks(as_built, bench);
     if (!bench->interrupted && !bench->has_fixed_time && as_built->gains->len < ENOUGH_PAIRS)
         warn(experiment->warnings, "small-budget",
              "A pair of runs takes %.2g s, so only %u as built fitted the budget. Shorten the "
@@ -267,7 +150,7 @@ Comparison *comparison_run(Bench *bench, const Program programs[2], bool layouts
 {
     Experiment *experiment = experiment_new(bench, 0);
     g_autoptr(Comparison) result = g_new(Comparison, 1);
-    *result = (Comparison){.experiment = experiment, .over_layouts = NO_INTERVAL};
+    *result = (Comparison){.experiment = experiment, .benchmark_sizes = array_new(Sizes)};
     for (int side = 0; side < 2; side++)
         result->sides[side] = (Side){.command = program_phrase(&programs[side]),
                                      .as_built.program = programs[side],
@@ -276,8 +159,8 @@ Comparison *comparison_run(Bench *bench, const Program programs[2], bool layouts
     result->as_built =
         experiment_add(experiment, &result->sides[0].as_built, &result->sides[1].as_built);
     if (warm_up(result, layouts, &experiment->error) && !bench->has_fixed_time &&
-        (!layouts || prepare_layouts(result, &experiment->error)))
-        time_rounds(result);
+        (!layouts || placements_prepare(result, &experiment->error)))
+        time_rounds(result, layouts);
     if (!result->as_built->gains->len &&
         !bench->has_fixed_time) { /* even after Ctrl-C, there is nothing to report */
         if (experiment->error)
@@ -286,14 +169,11 @@ Comparison *comparison_run(Bench *bench, const Program programs[2], bool layouts
             (void)fail(error, "interrupted");
         return NULL;
     }
-    conclude(result);
+    conclude(result, layouts);
     if (!experiment_finish(experiment, error))
         return NULL;
-    if (layouts && bench->has_fixed_time)
-        result->reason = g_strdup("A command runs for a fixed time.");
     if (layouts)
         conclude_layouts(result);
-    check_for_regression(result, layouts);
     return g_steal_pointer(&result);
 }
 
@@ -306,9 +186,12 @@ void comparison_free(Comparison *comparison)
         g_free(side->command);
         g_array_unref(side->figures);
         g_clear_pointer(&side->as_built.program.stand_ins, g_array_unref);
-        hot_code_clear(&side->moved);
     }
+    for (unsigned i = 0; i < 2 * PLACEMENTS; i++)
+        g_clear_pointer(&comparison->placements[i / 2].costs[i % 2], g_array_unref);
+    evidence_clear(&comparison->evidence);
+    hot_code_clear(&comparison->hot);
+    g_array_unref(comparison->benchmark_sizes);
     g_clear_pointer(&comparison->benchmarks, g_array_unref);
-    g_free(comparison->reason);
     g_free(comparison);
 }

@@ -1,44 +1,46 @@
-/* `compare`: times two commands, as built and over layouts of their hot code. */
+/* `compare`: times two commands, as built and over placements of their hot code. */
 #pragma once
 
 #include "core/experiment/experiment.h"
-#include "core/jobs/compare/cause.h"
-#include "core/jobs/compare/hot_code.h"
-
-enum {
-    MOST_LAYOUTS = 8
-};
+#include "core/jobs/compare/evidence.h"
 
 typedef struct {
     char *command;
     Variant as_built;
     GArray *figures; /* double, as built */
     double cost;     /* their median */
-
-    HotCode moved;
-    struct {
-        /* A's is timed against A as built, and B's against A's, which puts all on one scale. */
-        Candidate *candidate;
-        unsigned offset;   /* of the hottest function's entry, modulo 64 */
-        Interval relative; /* its cost over that of A as built: here above 1 is slower */
-    } layouts[MOST_LAYOUTS];
-    double spread; /* as spread_of gives it */
+    double spread;   /* over the placements, as spread_of gives it */
 } Side;
+
+typedef struct {
+    Candidate *candidate; /* B's copy against A's */
+    GArray *costs[2];     /* double: the logarithm of each side's cost over that of A as built */
+    Interval relative[2]; /* of those, so here above 1 is slower */
+} Placement;
+
+/* What --check needs. With placements it judges `code`, and else the two as built. */
+typedef struct {
+    bool is_regression;
+    bool is_decided;       /* B was shown to be slower, or not to be by more than the threshold */
+    double most_loss;      /* the slow-down that the intervals allow, as a fraction; or NAN */
+    const char *benchmark; /* that is the regression, or else sets that bound; NULL for the whole */
+    const char *why_unjudged; /* why finding no regression is no all-clear, or NULL */
+} Gate;
 
 typedef struct {
     Experiment *experiment;
     Side sides[2];
     Candidate *as_built; /* B against A */
+    GArray *benchmarks;  /* BenchmarkRow, as built */
 
-    unsigned layouts; /* 0 unless they were timed */
-    Interval over_layouts;
-    Cause cause;
-    char *reason;
+    HotCode hot;
+    Placement placements[PLACEMENTS];
+    unsigned placement_count; /* 0 unless they were timed */
+    Sizes sizes;
+    GArray *benchmark_sizes; /* Sizes, beside `benchmarks`; empty with no placements */
+    CodeEvidence evidence;   /* all zeros unless layouts were asked for */
 
-    GArray *benchmarks;    /* BenchmarkRow, as built */
-    const char *regressed; /* the first benchmark that makes it one; or NULL */
-    bool is_regression; /* B is slower, in all or in a benchmark; with layouts, through its code */
-    const char *why_unjudged; /* why finding no regression is no all-clear, or NULL */
+    Gate gate;
 } Comparison;
 
 /* Fails if a command does. After Ctrl-C it reports what it has. */
@@ -49,3 +51,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 /* In fresh_files.c. Each makes a run. The second gives the copies up if that fails. */
 void fresh_files_choose(Variant *variant, Bench *bench);
 void fresh_files_check(Variant *variant, Bench *bench);
+
+/* In placements.c. The first fails only if runs cannot be made; all else sets the obstacle. */
+bool placements_prepare(Comparison *result, GError **error);
+void placements_time(Comparison *result, unsigned turn);
+void placements_conclude(Comparison *result);
+
+enum {
+    FEWEST_PLACEMENTS = 4,
+    PLACEMENTS_PER_ROUND = 2 /* for each pair as built */
+};
+
+/* In gate.c. Sets `gate` from the pairs so far, and the sizes if there are placements. */
+void comparison_judge(Comparison *result, bool layouts);

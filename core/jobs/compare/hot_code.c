@@ -1,130 +1,284 @@
 #include "core/jobs/compare/hot_code.h"
 
 #include "core/base/text.h"
+#include "core/profile/symbolize.h"
 #include "core/recording/reader.h"
+#include "core/stats/placements.h"
 
-static const double HOT_SHARE = 0.005, LEAST_COVERED = 0.5;
+#include <math.h>
+
+static const double LEAST_SHARE = 0.0002, LEAST_MODULE_SHARE = 0.01;
 static const double LEAST_KERNEL_SECONDS = 0.005; /* more than starting a program takes */
 
 enum {
-    FEWEST_SAMPLES = 10
+    FEWEST_SAMPLES = 10,
+    FEWEST_IN_FUNCTION = 2
 };
-
-typedef struct {
-    const Code *code;
-    const char *name;
-    double time;
-} HotFunction;
 
 void hot_code_clear(HotCode *hot)
 {
-    reference_clear(&hot->reference);
+    for (int side = 0; side < 2; side++) {
+        reference_clear(&hot->references[side]);
+        g_clear_pointer(&hot->moving[side], g_array_unref);
+    }
     g_clear_pointer(&hot->cures, g_ptr_array_unref);
-    g_clear_pointer(&hot->functions, g_array_unref);
-    g_clear_pointer(&hot->profile, profile_free);
-    g_free(hot->hottest);
+    g_clear_pointer(&hot->unmoved, g_array_unref);
+    changes_free(hot->changes);
+    profile_free(hot->profiles[0]);
+    profile_free(hot->profiles[1]);
     g_free(hot->obstacle);
 }
 
-static const HotFunction *hottest_of(const HotCode *hot)
+void hot_code_refuse(HotCode *hot, int side, const char *reason)
 {
-    const HotFunction *hottest = array_at(hot->functions, HotFunction, 0);
-    array_each (HotFunction, function, hot->functions)
-        hottest = function->time > hottest->time ? function : hottest;
-    return hottest;
+    if (!hot->obstacle)
+        hot->obstacle = g_strdup_printf("The code of %c cannot be moved: %s.", 'A' + side, reason);
 }
 
-/* Returns whether enough of the time is in the functions for a move to show anything. */
-static bool sum_up(HotCode *hot)
+/* Generated code that cannot be read counts as one function for each module. */
+static GArray *sampled_functions(const Profile *profile, const Harness *harness)
 {
-    double time = 0;
-    array_each (HotFunction, function, hot->functions)
-        time += function->time;
-    hot->share = profile_share(hot->profile, time);
-    g_free(hot->hottest);
-    hot->hottest = time > 0 ? symbol_demangle(hottest_of(hot)->name) : NULL;
-    return hot->share >= LEAST_COVERED;
+    GArray *hot = array_new(Version);
+    pointers_each (Module, module, profile->modules) {
+        uint64_t covered = 0;
+        if (module->kind == MODULE_ANONYMOUS && !module->image && module->samples) {
+            Version whole = version_at(profile, module, 0, NO_ADDRESS);
+            whole.location.address = NO_ADDRESS;
+            g_array_append_val(hot, whole);
+            continue;
+        }
+        array_each (Site, site, module->sites) {
+            const Symbol *symbol =
+                site->address >= covered ? module_function_at(module, site->address) : NULL;
+            if (!symbol)
+                continue;
+            covered = symbol->end;
+            Tally tally = module_tally(module, symbol->start, symbol->end);
+            if (tally.samples < FEWEST_IN_FUNCTION ||
+                profile_share(profile, tally.time) < LEAST_SHARE ||
+                harness_owns(harness, symbolize_names((Location){module, symbol->start}).symbol))
+                continue;
+            Version version = version_at(profile, module, symbol->start, symbol->end);
+            g_array_append_val(hot, version);
+        }
+    }
+    return hot;
 }
 
-static void find_hot_functions(HotCode *hot)
+static const char *why_unsampled(const Profile *profile)
 {
-    Module *module = hot->module;
-    array_each (Symbol, function, image_functions(module->image)) {
-        double time = module_tally(module, function->start, function->end).time;
-        const Code *code = profile_share(hot->profile, time) >= HOT_SHARE
-                               ? module_code_at(module, function->start)
-                               : NULL;
-        if (code)
-            array_push(hot->functions, HotFunction, code, function->name, time);
+    const RecordingHeader *header = ((Recording *)profile->recordings->pdata[0])->header;
+    return profile->total.samples >= FEWEST_SAMPLES ? NULL
+           : header->kernel_seconds > LEAST_KERNEL_SECONDS
+               ? "nearly all its CPU time is in the kernel"
+               : "its own code runs too briefly for the hot part to be found; give it more work";
+}
+
+static const FunctionChange *change_of(const HotCode *hot, const MovingFunction *function)
+{
+    return array_at(hot->changes->functions, FunctionChange, function->rank);
+}
+
+/* Both versions stay, since moving has a small cost that one side must not pay alone. */
+static void leave(HotCode *hot, int side, unsigned rank, const char *reason)
+{
+    array_push(hot->unmoved, UnmovedFunction,
+               array_at(hot->changes->functions, FunctionChange, rank), side, g_strdup(reason));
+    for (int each = 0; each < 2; each++)
+        for (unsigned i = hot->moving[each]->len; i-- > 0;)
+            if (array_at(hot->moving[each], MovingFunction, i)->rank == rank)
+                g_array_remove_index(hot->moving[each], i);
+}
+
+static void choose_functions(HotCode *hot)
+{
+    for (unsigned rank = 0; rank < hot->changes->functions->len; rank++) {
+        const FunctionChange *function = array_at(hot->changes->functions, FunctionChange, rank);
+        const LoopPair *loop = function->loops->len ? array_at(function->loops, LoopPair, 0) : NULL;
+        double module_share = 0;
+        for (int side = 0; side < 2; side++) {
+            const Module *module = function->versions[side].location.module;
+            module_share =
+                fmax(module_share, module ? profile_share(hot->profiles[side], module->time) : 0);
+        }
+        for (int side = 0; side < 2 && module_share >= LEAST_MODULE_SHARE; side++) {
+            const Version *version = &function->versions[side];
+            const Module *module = version->location.module;
+            if (module && (!version->code || module->kind != MODULE_FILE || *module->path != '/')) {
+                leave(hot, side, rank, "it lies in no file that can be copied");
+                break;
+            }
+            if (module)
+                array_push(hot->moving[side], MovingFunction, version, rank,
+                           !loop  ? version->code->start
+                           : side ? loop->location.address
+                                  : loop->old_address);
+        }
     }
 }
 
-static char *choose_code(HotCode *hot)
+static void unmoved_clear(void *unmoved)
 {
-    const Profile *profile = hot->profile;
-    const RecordingHeader *header = ((Recording *)profile->recordings->pdata[0])->header;
-    if (profile->total.samples < FEWEST_SAMPLES)
-        return g_strdup(
-            header->kernel_seconds > LEAST_KERNEL_SECONDS
-                ? "nearly all its CPU time is in the kernel"
-                : "its own code runs too briefly for the hot part to be found; give it more work");
-    Module *module = profile->modules->pdata[0];
-    pointers_each (Module, other, profile->modules)
-        module = other->time > module->time ? other : module;
-    hot->module = module;
-    if (!module->image || module->path[0] != '/')
-        return g_strdup_printf("most of its time is in %s, which is no file that can be copied",
-                               module->path);
-    find_hot_functions(hot);
-    return sum_up(hot)
-               ? NULL
-               : g_strdup_printf("the hot functions of %s, its hottest file, hold only %.0f%% of "
-                                 "its time",
-                                 text_basename(module->path), 100 * hot->share);
+    g_free(((UnmovedFunction *)unmoved)->reason);
 }
 
-bool hot_code_find(HotCode *hot, Bench *bench, Program program, GError **error)
+bool hot_code_find(HotCode *hot, Bench *bench, const Program programs[2], GError **error)
 {
-    hot->functions = array_new(HotFunction);
-    hot->cures = cures_new();
-    g_autoptr(GError) cause = NULL;
-    if (reference_establish(&hot->reference, bench, program, &hot->profile, &cause))
-        hot->obstacle = choose_code(hot);
-    else if (bench->interrupted)
-        g_propagate_error(error, g_steal_pointer(&cause));
-    else /* a machine that cannot sample can still time the two as built */
-        hot->obstacle = g_strdup(cause->message);
-    return !bench->interrupted;
+    *hot = (HotCode){.moving = {array_new(MovingFunction), array_new(MovingFunction)},
+                     .unmoved = array_new(UnmovedFunction),
+                     .cures = cures_new(),
+                     .phase = g_random_int() % PLACEMENTS};
+    g_array_set_clear_func(hot->unmoved, unmoved_clear);
+    for (int side = 0; side < 2 && !hot->obstacle; side++) {
+        g_autoptr(GError) cause = NULL;
+        if (reference_establish(&hot->references[side], bench, programs[side], &hot->profiles[side],
+                                &cause)) {
+            if (why_unsampled(hot->profiles[side]))
+                hot_code_refuse(hot, side, why_unsampled(hot->profiles[side]));
+        } else if (bench->interrupted) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        } else { /* a machine that cannot sample can still time the two as built */
+            hot_code_refuse(hot, side, cause->message);
+        }
+    }
+    if (hot->obstacle)
+        return true;
+    g_autoptr(GArray) before = sampled_functions(hot->profiles[0], bench->harness),
+                      after = sampled_functions(hot->profiles[1], bench->harness);
+    hot->changes = changes_between(hot->profiles, (GArray *[]){before, after});
+    choose_functions(hot);
+    return true;
 }
 
 /* Each function visits every offset, in an order of its own, so they do not move in step. */
-static unsigned offset_for(const char *name, const char *lead, unsigned layout, unsigned count)
+unsigned hot_code_offset(const HotCode *hot, const MovingFunction *function, unsigned index)
 {
-    g_autofree char *readable = symbol_demangle(name);
-    unsigned salt = g_str_hash(readable ? readable : "") ^ g_str_hash(lead ? lead : "");
-    unsigned stride = 1 + 2 * (salt % count), phase = salt / count % count;
-    return (layout * stride + phase) % count * (LINE_BYTES / count);
+    unsigned salt = function->rank * 2654435761U >> 16, stride = 1 + 2 * salt;
+    uint64_t anchor_offset = placement_position(index) * stride + salt / PLACEMENTS + hot->phase;
+    return (unsigned)((anchor_offset - (function->anchor - function->version->code->start)) %
+                      LINE_BYTES);
 }
 
-Variant *hot_code_move(HotCode *hot, unsigned index, unsigned count, const char *lead,
-                       unsigned *offset, GError **error)
+static Variant *variant_moving(HotCode *hot, int side, unsigned index, const Module *only)
 {
-    for (;;) {
-        unsigned first = hot->cures->len, culprit;
-        array_each (HotFunction, function, hot->functions)
-            g_ptr_array_add(hot->cures, cure_moving(hot->module, function->code,
-                                                    offset_for(function->name, lead, index, count),
-                                                    NULL, false));
-        *offset = offset_for(hottest_of(hot)->name, lead, index, count);
-        Variant *variant =
-            variant_new(&hot->reference, (Cure **)hot->cures->pdata + first, hot->functions->len);
-        if (!variant_build(variant, error))
-            return NULL;
-        if (!g_ptr_array_find(hot->cures, variant->culprit, &culprit))
-            return variant;
-        /* A function that the rewriter refuses stays, if the others still hold enough time. */
-        g_array_remove_index(hot->functions, culprit - first);
-        if (!sum_up(hot))
-            return variant;
+    unsigned first = hot->cures->len;
+    array_each (MovingFunction, function, hot->moving[side]) {
+        Module *module = function->version->location.module;
+        if (!only || module == only)
+            g_ptr_array_add(hot->cures,
+                            cure_moving(module, function->version->code,
+                                        hot_code_offset(hot, function, index), NULL, false));
     }
+    return variant_new(&hot->references[side], (Cure **)hot->cures->pdata + first,
+                       hot->cures->len - first);
+}
+
+Variant *hot_code_placement(HotCode *hot, int side, unsigned index)
+{
+    return variant_moving(hot, side, index, NULL);
+}
+
+/* An address of NO_ADDRESS stands for all of the module. */
+static void leave_at(HotCode *hot, int side, Location entry, const char *reason)
+{
+    for (unsigned i = hot->moving[side]->len; i-- > 0;) {
+        const MovingFunction *function = array_at(hot->moving[side], MovingFunction, i);
+        const Location *own = &function->version->location;
+        if (own->module == entry.module &&
+            (entry.address == NO_ADDRESS || entry.address == own->address))
+            leave(hot, side, function->rank, reason);
+    }
+}
+
+static void leave_refused(HotCode *hot, int side, const Variant *variant)
+{
+    array_each (LeftAlone, left, variant->left) {
+        g_autofree char *reason = obstacle_phrase(left->obstacle);
+        leave_at(hot, side, (Location){variant->culprit, left->entry}, reason);
+    }
+    if (!variant->left->len)
+        leave_at(hot, side, (Location){variant->culprit, NO_ADDRESS}, variant->refusal);
+}
+
+/* Tries each module's copy alone, to find those to blame for a run that went wrong. */
+static bool leave_misbehaving(HotCode *hot, int side, const Variant *whole, GError **error)
+{
+    unsigned before = hot->unmoved->len;
+    pointers_each (Module, module, hot->profiles[side]->modules) {
+        Variant *alone = variant_moving(hot, side, 0, module);
+        bool is_all = alone->cures->len == whole->cures->len;
+        if (!is_all && !variant_build(alone, error))
+            return false;
+        variant_discard(alone);
+        /* One with few samples cannot be checked alone, and is unlikely to be at fault. */
+        if (is_all || (alone->refusal && module->samples >= 4 * FEWEST_SAMPLES))
+            leave_at(hot, side, (Location){module, NO_ADDRESS},
+                     is_all ? whole->refusal : alone->refusal);
+    }
+    if (hot->unmoved->len == before)
+        hot_code_refuse(hot, side, whole->refusal);
+    return true;
+}
+
+double hot_code_share(const HotCode *hot, int side)
+{
+    double share = 0;
+    array_each (MovingFunction, function, hot->moving[side])
+        share += function->version->share;
+    return share;
+}
+
+GPtrArray *hot_code_modules(const HotCode *hot, int side)
+{
+    GPtrArray *modules = g_ptr_array_new();
+    array_each (MovingFunction, function, hot->moving[side])
+        if (!g_ptr_array_find(modules, function->version->location.module, NULL))
+            g_ptr_array_add(modules, function->version->location.module);
+    return modules;
+}
+
+/* Placements show nothing if most of the code whose luck may differ stays where it is. */
+static void check_coverage(HotCode *hot)
+{
+    const UnmovedFunction *hottest = NULL;
+    double staying = 0, moving = 0;
+    array_each (UnmovedFunction, unmoved, hot->unmoved) {
+        staying += unmoved_matters(unmoved) ? change_share(unmoved->function) : 0;
+        if (!hottest || change_share(unmoved->function) > change_share(hottest->function))
+            hottest = unmoved;
+    }
+    for (int side = 0; side < 2; side++) {
+        double share = 0;
+        array_each (MovingFunction, function, hot->moving[side])
+            share += change_share(change_of(hot, function));
+        moving = side ? fmin(moving, share) : share;
+    }
+    if (moving <= staying)
+        hot_code_refuse(hot, hottest ? hottest->side : hot->moving[0]->len > 0,
+                        hottest ? hottest->reason
+                                : "no function of its own holds enough of its time");
+}
+
+bool hot_code_check(HotCode *hot, Variant *first[2], GError **error)
+{
+    /* Writing is cheap beside running, so all that the rewriter refuses is found first. */
+    for (int step = 0; step < 4;) {
+        int side = step % 2;
+        check_coverage(hot);
+        if (hot->obstacle)
+            return true;
+        Variant *variant = first[side] = hot_code_placement(hot, side, 0);
+        if (step < 2)
+            variant_write(variant);
+        else if (!variant_build(variant, error))
+            return false;
+        variant_discard(variant);
+        if (variant->culprit)
+            leave_refused(hot, side, variant);
+        else if (variant->refusal && !leave_misbehaving(hot, side, variant, error))
+            return false;
+        step = variant->refusal ? step - side : step + 1;
+    }
+    return true;
 }

@@ -1,26 +1,61 @@
-/* The hot functions of one command's hottest binary, and variants with all of them moved. */
+/* The hot functions of two commands, in every module, and variants with all of them moved. */
 #pragma once
 
 #include "core/experiment/variant.h"
+#include "core/jobs/diff/changes.h"
+
+enum {
+    PLACEMENTS = LINE_BYTES
+};
 
 typedef struct {
-    Reference reference;
-    Profile *profile;
-    Module *module;
-    GArray *functions; /* HotFunction, by address */
+    const Version *version;
+    unsigned rank;   /* of its FunctionChange, so both builds' versions get the same offsets */
+    uint64_t anchor; /* the address that is put at those: its hottest loop, or else its entry */
+} MovingFunction;
+
+typedef struct {
+    const FunctionChange *function;
+    int side;
+    char *reason;
+} UnmovedFunction;
+
+typedef struct {
+    Reference references[2];
+    Profile *profiles[2];
+    Changes *changes;  /* NULL unless both were sampled */
+    GArray *moving[2]; /* MovingFunction, hottest first */
+    GArray *unmoved;   /* UnmovedFunction */
     GPtrArray *cures;
-    char *hottest;  /* its name; NULL if it was stripped */
-    double share;   /* of the command's time, in those functions */
-    char *obstacle; /* why the code cannot be moved, or NULL */
+    unsigned phase; /* of the offsets */
+    char *obstacle; /* a sentence on why placements cannot be timed, or NULL */
 } HotCode;
 
-/* Samples the command. Fails only after Ctrl-C; all else sets `obstacle`. */
-bool hot_code_find(HotCode *hot, Bench *bench, Program program, GError **error);
+/* Samples both commands. Fails only after Ctrl-C; all else sets `obstacle`. */
+bool hot_code_find(HotCode *hot, Bench *bench, const Program programs[2], GError **error);
 void hot_code_clear(HotCode *hot);
 
 /*
- * Builds one of `count` layouts, and sets `offset` to the hottest function's. With the same `lead`,
- * a function's name, two programs' functions get the same offsets. NULL if runs cannot be made.
+ * Shows by a sampled run of each side that its copies work, and leaves out the functions and
+ * modules that do not. Fails only if runs cannot be made.
  */
-Variant *hot_code_move(HotCode *hot, unsigned index, unsigned count, const char *lead,
-                       unsigned *offset, GError **error);
+bool hot_code_check(HotCode *hot, Variant *first[2], GError **error);
+
+/* Sets the obstacle, unless there is one. */
+void hot_code_refuse(HotCode *hot, int side, const char *reason);
+
+/* A variant that is not yet written. */
+Variant *hot_code_placement(HotCode *hot, int side, unsigned index);
+
+/* Of a function's entry in that placement, modulo 64. */
+unsigned hot_code_offset(const HotCode *hot, const MovingFunction *function, unsigned index);
+
+/* Of the functions that are moved. The caller frees the array of modules. */
+double hot_code_share(const HotCode *hot, int side);
+GPtrArray *hot_code_modules(const HotCode *hot, int side);
+
+/* Whether its luck stays in `code`: it was not moved, and the builds may place it differently. */
+static inline bool unmoved_matters(const UnmovedFunction *unmoved)
+{
+    return unmoved->function->change != CHANGE_SAME;
+}

@@ -2,6 +2,7 @@
  */
 #include "core/jobs/sweep/sweep.h"
 #include "core/jobs/try/try.h"
+#include "core/profile/symbolize.h"
 
 /* A layout aligns the hot loops too, so only a function that dominates is moved beside one. */
 static const double DOMINANT_SHARE = 0.3, GUESSED_SHARE = 0.1;
@@ -99,6 +100,10 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
     g_autoptr(GArray) entries = array_new(Location);
     for (unsigned i = 0; i < sweeps->len;) {
         Location entry = ((Sweep *)sweeps->pdata[i])->entry;
+        if (harness_owns(bench->harness, symbolize_names(entry).symbol)) { /* it is in no figure */
+            g_ptr_array_remove_index(sweeps, i);
+            continue;
+        }
         g_array_append_val(entries, entry);
         g_ptr_array_add(plans, study_plan(study, entry));
         if (row_of(study, entry)) /* the recording has it already */

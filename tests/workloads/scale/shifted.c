@@ -9,6 +9,9 @@
 #define OFFSET 0
 #define COST 1000
 #endif
+#ifndef FACTOR
+#define FACTOR 33
+#endif
 
 uintptr_t seen_at;
 unsigned result;
@@ -24,7 +27,7 @@ hot(unsigned count)
     note_caller();
     unsigned value = 1;
     for (unsigned i = 0; i < count; i++)
-        value = value * 33 + (value >> 3) + i;
+        value = value * FACTOR + (value >> 3) + i;
     return value;
 }
 

@@ -39,6 +39,14 @@ static void told(benchmark::State &state)
 }
 BENCHMARK(told)->DenseRange(0, 1)->UseManualTime()->Iterations(10);
 
+static void twice(benchmark::State &state, bool varies)
+{
+    for (auto _ : state)
+        state.SetIterationTime(1e-9 * (varies ? setting() : 100));
+}
+BENCHMARK_CAPTURE(twice, alike, false)->UseManualTime()->Iterations(10);
+BENCHMARK_CAPTURE(twice, alike, true)->UseManualTime()->Iterations(10);
+
 static void checked(benchmark::State &state)
 {
     if (!setting())

@@ -1,4 +1,4 @@
-#include "core/jobs/diff/fingerprint.h"
+#include "core/match/fingerprint.h"
 
 GArray *fingerprint_instructions(const Code *code)
 {
