@@ -1,33 +1,49 @@
 #include "core/jobs/apply/apply.h"
-#include "cmd/reporting.h"
+#include "cmd/shipping.h"
 #include "core/base/scratch.h"
-#include "core/profile/symbolize.h"
+#include "core/base/text.h"
+#include "core/binary/cache.h"
 
-enum {
-    MOST_NAMED = 10 /* of the functions that stayed */
-};
+#define DEFAULT_COUNTS_DIRECTORY "/var/tmp"
+
+typedef struct {
+    char *trial, *output, *counts_directory;
+    gboolean binds, is_counting;
+} ApplyOptions;
+
+static void apply_options_clear(ApplyOptions *options)
+{
+    g_free(options->trial);
+    g_free(options->output);
+    g_free(options->counts_directory);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ApplyOptions, apply_options_clear)
 
 static Destination destination_at(const char *path)
 {
     return (Destination){"-o", path, CONTENT_BINARY, false};
 }
 
-static bool check_usage(char **words, const Reporting *reporting, const char *trial,
-                        const char *output, bool binds, GError **error)
+static bool check_usage(char **words, const Reporting *reporting, const ApplyOptions *options,
+                        GError **error)
 {
     if (g_strv_length(words) != 1)
         return fail(error, "name one executable or shared library; see 'uopscope apply --help'");
-    if (!trial == !reporting->inputs)
-        return fail(error, "give either --trial FILE, from try, or -i FILE, from 'record --count' "
-                           "or 'record --sweep'");
-    if (trial && (binds || reporting->cpu_names))
-        return fail(error,
-                    "--trial writes just what was timed; give --cpu and --bind-own-calls to try");
-    if (!output)
+    if ((options->trial != NULL) + (reporting->inputs != NULL) + options->is_counting != 1)
+        return fail(error, "give either --trial FILE, from try; or -i FILE, from 'record --count', "
+                           "'record --sweep' or a counting copy; or --counting");
+    if (!reporting->inputs && (options->binds || reporting->cpu_names))
+        return fail(error, options->trial
+                               ? "--trial writes just what was timed; give --cpu and "
+                                 "--bind-own-calls to try"
+                               : "--cpu and --bind-own-calls are for -i, not --counting");
+    if (options->counts_directory && (!options->is_counting || *options->counts_directory != '/'))
+        return fail(error, "--counts-dir takes an absolute path, and is for --counting");
+    if (!options->output)
         return fail(error, "name the copy with -o");
-    return destination_spare(*words, error) && destination_spare(trial, error) &&
+    return destination_spare(*words, error) && destination_spare(options->trial, error) &&
            destination_spare_each(reporting->inputs, error) &&
-           destination_claim(destination_at(output), error);
+           destination_claim(destination_at(options->output), error);
 }
 
 static bool check_counted_run(const Profile *profile, GError **error)
@@ -39,110 +55,114 @@ static bool check_counted_run(const Profile *profile, GError **error)
                             warning->message);
 }
 
-static void summarise(const Profile *profile, const Applied *applied, const char *output)
+/* Its counts can lay out a later build only while this one can still be read. */
+static void keep_in_cache(const Image *image, GPtrArray *warnings)
 {
-    unsigned functions = applied->functions;
-    double fewer_taken = applied->fewer_taken;
-    g_autofree char *branches =
-        fewer_taken > 0 && profile->taken_branches
-            ? g_strdup_printf(", which saves %.1f%% of the recording's taken branches",
-                              100 * fewer_taken / (double)profile->taken_branches)
-            : g_strdup("");
-    command_note("wrote %s, with %u function%s laid out afresh%s; it passed verify, and has not "
-                 "been run or timed",
-                 output, functions, plural(functions), branches);
+    uint64_t limit;
+    g_autoptr(GError) cause = NULL;
+    if (!cache_limit(&limit, &cause) || image->size > limit || !cache_add(image, limit, &cause))
+        warn(warnings, "not-cached", "Keep %s, which its counts need; the cache cannot: %s.",
+             image->path, cause ? cause->message : "it is too small");
 }
 
-static void tell_of_function(const Profile *profile, Module *binary, const Stayed *stayed)
+static bool write_draft(Reporting *reporting, const ApplyOptions *options, const char *binary,
+                        const char *draft, Applied *applied, GError **error)
 {
-    g_autofree char *reason = obstacle_phrase(stayed->obstacle),
-                    *share = stayed->time > 0
-                                 ? g_strdup_printf(" (%.1f%%)",
-                                                   100 * profile_share(profile, stayed->time))
-                                 : g_strdup("");
-    command_note("  %s%s: %s",
-                 stayed->address == NO_ADDRESS
-                     ? "other code"
-                     : symbolize((Location){binary, stayed->address})->name,
-                 share, reason);
+    /* The profile's module may be another file with the same build-id. */
+    Image *image = image_open(binary, error);
+    if (!image)
+        return false;
+    Module *file = module_new(binary, MODULE_FILE, image);
+    bool is_written = options->is_counting ? apply_counting(file, draft, applied, error)
+                      : options->trial
+                          ? apply_trial(options->trial, applied->binary, draft, applied, error)
+                          : apply_profile(reporting->profile, &reporting->scope, file,
+                                          options->binds, draft, applied, error);
+    if (is_written && options->is_counting)
+        keep_in_cache(image, applied->warnings);
+    module_free(file);
+    return is_written;
 }
 
-static void tell_what_stayed(const Profile *profile, Module *binary, const GArray *stayed)
+static bool apply_and_report(Reporting *reporting, const ApplyOptions *options, const char *binary,
+                             GError **error)
 {
-    double time = 0;
-    array_each (Stayed, each, stayed)
-        time += each->time;
-    if (!stayed->len)
-        return;
-    if (profile->total.samples)
-        command_note(
-            "some code that ran stayed in place; it holds %.1f%% of the recording's time, by "
-            "%" PRIu64 " sample%s in all:",
-            100 * profile_share(profile, time), profile->total.samples,
-            plural(profile->total.samples));
-    else
-        command_note("some code that ran stayed in place:");
-    for (unsigned i = 0; i < MIN(stayed->len, MOST_NAMED); i++)
-        tell_of_function(profile, binary, array_at(stayed, Stayed, i));
-    if (stayed->len > MOST_NAMED)
-        command_note("  and %u more, none of which holds more time", stayed->len - MOST_NAMED);
+    g_autoptr(Scratch) scratch = scratch_new(error);
+    if (!scratch)
+        return false;
+    g_autofree char *draft = g_build_filename(scratch->path, "copy", NULL),
+                    *counts_path =
+                        g_build_filename(options->counts_directory ? options->counts_directory
+                                                                   : DEFAULT_COUNTS_DIRECTORY,
+                                         text_basename(binary), NULL);
+    g_autoptr(GArray) stayed = array_new(Stayed);
+    g_autoptr(GPtrArray) warnings = warnings_new();
+    Applied applied = {
+        reporting->profile,   reporting->scope.binary,
+        options->output,      .counts_path = options->is_counting ? counts_path : NULL,
+        .warnings = warnings, .stayed = stayed,
+        .matched_share = NAN};
+    Shipment shipment = {destination_at(options->output),
+                         draft,
+                         binary,
+                         reporting,
+                         options->trial,
+                         options->is_counting ? "apply --counting"
+                         : options->binds     ? "apply --bind-own-calls"
+                                              : "apply",
+                         options->is_counting,
+                         .warnings = warnings};
+    if (!write_draft(reporting, options, binary, draft, &applied, error) ||
+        !shipment_write(&shipment, error)) {
+        g_prefix_error(error, "cannot rewrite %s: ", binary);
+        return false;
+    }
+    g_autofree char *debug_file = shipment.debug_file;
+    applied.debug_file = debug_file;
+    return output_write(&reporting->output, RESULT_APPLIED, &applied, error);
 }
 
 static int apply_main(const Command *command, char **argv, GError **error)
 {
-    g_autofree char *trial = NULL, *output = NULL;
-    gboolean binds = FALSE;
+    g_auto(ApplyOptions) chosen = {0};
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
     const GOptionEntry options[] = {
-        {"trial", 0, 0, G_OPTION_ARG_FILENAME, &trial, "Write what this JSON from try kept",
+        {"trial", 0, 0, G_OPTION_ARG_FILENAME, &chosen.trial, "Write what this JSON from try kept",
          "FILE"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the copy here", "FILE"},
+        {"counting", 0, 0, G_OPTION_ARG_NONE, &chosen.is_counting,
+         "Write a copy that counts its branches wherever it runs", NULL},
+        {"counts-dir", 0, 0, G_OPTION_ARG_FILENAME, &chosen.counts_directory,
+         "Where that copy keeps its counts (default " DEFAULT_COUNTS_DIRECTORY ")", "DIR"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &chosen.output, "Write the copy here", "FILE"},
         {"cpu", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting.cpu_names,
          "With -i, align hot loops for these CPUs", "MODEL,..."},
-        BIND_OWN_CALLS_OPTION(&binds),
+        {"binary-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting.binary_directories,
+         "Also look here for the earlier build that was counted", "DIR"},
+        BIND_OWN_CALLS_OPTION(&chosen.binds),
         {0},
     };
-    const GOptionEntry *tables[] = {reporting.input_options, options, NULL};
+    const GOptionEntry *tables[] = {reporting.input_options, options, reporting.output.options,
+                                    NULL};
     g_auto(GStrv) words = command_parse(command, argv, tables, false, error);
     reporting.takes_idle_binary = true;
     reporting.needs_proof = true;
-    if (!words || !check_usage(words, &reporting, trial, output, binds, error) ||
-        !reporting_check(&reporting, RESULT_REPORT, stdout, error) ||
-        !reporting_load(&reporting, *words, error) || !check_counted_run(reporting.profile, error))
-        return STATUS_FAILED;
-
-    /* The profile's module may be another file with the same build-id. */
-    g_autoptr(Scratch) scratch = scratch_new(error);
-    Image *image = scratch ? image_open(*words, error) : NULL;
-    if (!image)
-        return STATUS_FAILED;
-    Module *file = module_new(*words, MODULE_FILE, image);
-
-    g_autofree char *draft = g_build_filename(scratch->path, "copy", NULL);
-    Module *binary = reporting.scope.binary;
-    g_autoptr(GArray) stayed = array_new(Stayed);
-    Applied applied = {.stayed = stayed};
-    bool is_made = trial ? apply_trial(trial, binary, draft, &applied, error)
-                         : apply_profile(reporting.profile, &reporting.scope, file, binds, draft,
-                                         &applied, error);
-    g_autoptr(Image) copy = is_made ? image_open(draft, error) : NULL;
-    bool written = copy && destination_write_copy(destination_at(output), copy, *words, error);
-    module_free(file);
-    if (!written) {
-        g_prefix_error(error, "cannot rewrite %s: ", *words);
-        return STATUS_FAILED;
-    }
-    summarise(reporting.profile, &applied, output);
-    tell_what_stayed(reporting.profile, binary, stayed);
-    return STATUS_DONE;
+    bool is_json = g_strcmp0(reporting.output.format_name, "json") == 0;
+    return words && check_usage(words, &reporting, &chosen, error) &&
+                   reporting_check(&reporting, RESULT_APPLIED, is_json ? stdout : stderr, error) &&
+                   reporting_load(&reporting, *words, error) &&
+                   check_counted_run(reporting.profile, error) &&
+                   apply_and_report(&reporting, &chosen, *words, error)
+               ? STATUS_DONE
+               : STATUS_FAILED;
 }
 
 const Command apply_command = {
     "apply",
-    "(--trial FILE | -i FILE...) -o OUTPUT BINARY",
-    "Rewrite a binary from a trial or a counted recording, with no run",
+    "(--trial FILE | -i FILE... | --counting) -o OUTPUT BINARY",
+    "Rewrite a binary from a trial or from counts, with no run",
     "  uopscope apply -i counted.data -o server.fast ./server\n"
+    "  uopscope apply --counting -o server.counting ./server\n"
     "  uopscope apply --trial uopscope.trial -o out/libcodec.so build/libcodec.so\n",
     apply_main,
 };

@@ -2,12 +2,13 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/verify/verify.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 enum {
     MOST_LINKS = 40
@@ -261,15 +262,56 @@ bool destination_write(Destination destination, const GString *bytes, GError **e
            errno == EPIPE || refuse(destination, g_strerror(errno), error);
 }
 
-/* Only those who may read or run the original may do so with the copy. */
-bool destination_write_copy(Destination destination, Image *copy, const char *original,
+/* The kernel keeps these two up itself, from a file's bytes. */
+static bool describes_content(const char *attribute)
+{
+    return g_str_equal(attribute, "security.ima") || g_str_equal(attribute, "security.evm");
+}
+
+static bool copy_attributes(const char *model, int fd, GError **error)
+{
+    g_autofree char *names = g_malloc(XATTR_LIST_MAX), *value = g_malloc(XATTR_SIZE_MAX);
+    ssize_t length = listxattr(model, names, XATTR_LIST_MAX);
+    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
+        ssize_t size = getxattr(model, name, value, XATTR_SIZE_MAX);
+        if (!describes_content(name) &&
+            (size < 0 || fsetxattr(fd, name, value, (size_t)size, 0) != 0))
+            return fail(error, "it cannot be given the extended attribute %s of %s: %s", name,
+                        model, g_strerror(errno));
+    }
+    return true;
+}
+
+/* In one piece, since only then may the page cache hold it in huge pages. */
+static bool fill_like(int fd, const char *source, const char *model, GError **error)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(source, FALSE, error);
+    struct stat status;
+    if (!file)
+        return false;
+    if (!file_write_at(fd, g_mapped_file_get_contents(file), g_mapped_file_get_length(file), 0) ||
+        stat(model, &status) != 0)
+        return fail(error, "%s", g_strerror(errno));
+    if (!copy_attributes(model, fd, error))
+        return false;
+    fchmod(fd, status.st_mode & 0777); /* a file system without modes refuses, which does no harm */
+    return fsync(fd) == 0 || fail(error, "%s", g_strerror(errno));
+}
+
+bool destination_write_like(Destination destination, const char *source, const char *model,
                             GError **error)
 {
-    g_autoptr(Image) source = image_open(original, error);
-    if (source && !verify_copy(source, copy, &(Verified){0}, error)) {
-        g_prefix_error(error, "the copy failed its check, which is a fault of uopscope's: ");
+    if (!destination_claim(destination, error))
         return false;
-    }
-    return source && destination_claim(destination, error) &&
-           replace(destination, copy->bytes, copy->size, &source->status.st_mode, error);
+    g_autofree char *directory = g_path_get_dirname(destination.path),
+                    *unfinished = g_build_filename(directory, ".uopscope-XXXXXX", NULL);
+    g_autoptr(GError) cause = NULL;
+    auto_fd int fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd >= 0 && fill_like(fd, source, model, &cause) &&
+        rename(unfinished, destination.path) == 0)
+        return true;
+    (void)refuse(destination, cause ? cause->message : g_strerror(errno), error);
+    if (fd >= 0)
+        unlink(unfinished);
+    return false;
 }

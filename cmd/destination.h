@@ -36,6 +36,7 @@ bool destination_claim_old(Destination destination, GError **error);
 /* Each checks again, since the work may have made a file of that name, or read it as source. */
 bool destination_write(Destination destination, const GString *bytes, GError **error);
 
-/* Writes nothing unless the copy passes `verify`. */
-bool destination_write_copy(Destination destination, Image *copy, const char *original,
+/* Copies the file at `source`, and gives it the mode and extended attributes of the one at `model`.
+ */
+bool destination_write_like(Destination destination, const char *source, const char *model,
                             GError **error);

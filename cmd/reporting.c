@@ -144,7 +144,7 @@ void reporting_default_cpu(Reporting *reporting)
     g_ptr_array_add(reporting->scope.cpus, reporting->calibration
                                                ? &reporting->calibration->model
                                                : (void *)cpu_model_for(cpu_id_parse(id)));
-    if (!header && profile->recordings->len)
+    if (!header && profile->total.samples)
         warn(reporting->profile->warnings, "no-cpu-id",
              "The recording does not say which CPU it ran on, so the advice is for this machine's "
              "(%s); --cpu names the right one.",

@@ -1,5 +1,6 @@
 #include "core/jobs/try/try.h"
 #include "cmd/reporting.h"
+#include "cmd/shipping.h"
 #include "cmd/timing.h"
 #include "core/base/text.h"
 #include "core/binary/relocations.h"
@@ -12,6 +13,9 @@
 typedef struct {
     char *file, *directory, *trial_file;
     bool had_trial_file, lacks_default; /* the second: the default trial file cannot be written */
+    const Reporting *reporting;
+    const char *options;
+    char *const *commands[2]; /* the benchmark's words and the server's, which may be NULL */
 } Keeping;
 
 static void keeping_clear(Keeping *keeping)
@@ -22,13 +26,29 @@ static void keeping_clear(Keeping *keeping)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
 
+/* A program that is run through a link may act on the link's name, as redis-server does. */
+static const char *name_as_run(const Keeping *keeping, const char *original)
+{
+    g_autofree char *file = realpath(original, NULL);
+    for (int i = 0; i < 2; i++)
+        for (char *const *word = keeping->commands[i]; file && word && *word; word++) {
+            g_autofree char *found = g_find_program_in_path(*word),
+                            *real = found ? realpath(found, NULL) : NULL;
+            if (g_strcmp0(real, file) == 0)
+                return *word;
+        }
+    return original;
+}
+
 /* The loader asks for a library by its soname, which is usually a link to the file that ran. */
 static char *saved_path(const Keeping *keeping, const char *original, const Image *image)
 {
     const char *soname = image && keeping->directory ? image_soname(image) : NULL;
-    return keeping->directory ? g_build_filename(keeping->directory,
-                                                 text_basename(soname ? soname : original), NULL)
-                              : g_strdup(keeping->file);
+    return keeping->directory
+               ? g_build_filename(keeping->directory,
+                                  text_basename(soname ? soname : name_as_run(keeping, original)),
+                                  NULL)
+               : g_strdup(keeping->file);
 }
 
 static Destination copy_destination(const Keeping *keeping, const char *path)
@@ -46,8 +66,18 @@ static bool save(const Keeping *keeping, const StandIn *stand_in, GError **error
 {
     g_autoptr(Image) copy = image_open(stand_in->copy, error);
     g_autofree char *path = saved_path(keeping, stand_in->original, copy);
-    return copy &&
-           destination_write_copy(copy_destination(keeping, path), copy, stand_in->original, error);
+    g_autoptr(GPtrArray) warnings = warnings_new();
+    Shipment shipment = {copy_destination(keeping, path),
+                         stand_in->copy,
+                         stand_in->original,
+                         keeping->reporting,
+                         .options = keeping->options,
+                         .warnings = warnings};
+    bool is_saved = copy && shipment_write(&shipment, error);
+    pointers_each (Warning, warning, warnings)
+        command_note("%s", warning->message);
+    g_free(shipment.debug_file);
+    return is_saved;
 }
 
 /* Nobody asked for the default one, so the work goes on without it. */
@@ -194,6 +224,10 @@ static int try_main(const Command *command, char **argv, GError **error)
         (build && !(build_words = timing_split("--build", build, error))) ||
         !timing_start(&timing, error) || !set_old_trial_aside(&keeping, error))
         return STATUS_FAILED;
+    keeping.reporting = &reporting;
+    keeping.options = binds ? "try --bind-own-calls" : "try";
+    keeping.commands[0] = words;
+    keeping.commands[1] = timing.server_words[0];
     if (!load_profile(&reporting, &reference, timing.bench,
                       (Program){words, NULL, timing.server_words[0]}, error) ||
         !claim_copies(reporting.profile, &keeping, error))

@@ -3,12 +3,41 @@
 #include "core/base/text.h"
 #include "core/binary/origins.h"
 
+static void print_provenance(const Image *copy)
+{
+    Cursor lines = image_provenance(copy);
+    cursor_string(&lines);
+    BuildId original = image_original_build_id(copy);
+    g_autofree char *hex = build_id_hex(&original);
+    if (!cursor_left(&lines) && hex)
+        printf("  original: build-id %s\n", hex);
+    while (cursor_left(&lines)) {
+        g_autofree char *line = text_printable(cursor_string(&lines));
+        printf("  %s\n", line);
+    }
+}
+
+/* What it was made from is still worth knowing. */
+static int refuse(const Image *copy)
+{
+    Cursor provenance = image_provenance(copy);
+    g_autofree char *line = g_strdup_printf("%s was made by %s.", copy->path,
+                                            cursor_string(&provenance)),
+                    *printable = text_printable(line);
+    if (!provenance.failed) {
+        puts(printable);
+        print_provenance(copy);
+    }
+    return STATUS_CHECK_FAILED;
+}
+
 static void print_summary(const Image *original, const Image *copy, const Verified *verified)
 {
-    const char *maker = image_maker(copy);
+    Cursor provenance = image_provenance(copy);
+    const char *maker = cursor_string(&provenance);
     g_autofree char *headline =
                         g_strdup_printf("%s is a faithful copy of %s, made by %s.", copy->path,
-                                        original->path, maker ? maker : "uopscope"),
+                                        original->path, *maker ? maker : "uopscope"),
                     *printable = text_printable(headline);
     const struct {
         const char *what;
@@ -19,6 +48,7 @@ static void print_summary(const Image *original, const Image *copy, const Verifi
                 {"jumps from old code to new", verified->crossings},
                 {"new unwind entries", verified->frames}};
     puts(printable);
+    print_provenance(copy);
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
         printf("  %-30s %" PRIu64 "\n", rows[i].what, rows[i].count);
     if (verified->binds_own_calls)
@@ -41,12 +71,18 @@ static int verify_main(const Command *command, char **argv, GError **error)
                        ? "it is not the copy; name the original first"
                        : "it has no section " ORIGINS_SECTION
                          ", so uopscope did not make it, or llvm-strip has removed that");
-        return STATUS_CHECK_FAILED;
+        return refuse(copy);
+    }
+    Cursor provenance = image_provenance(copy);
+    if (g_str_has_suffix(cursor_string(&provenance), ": " COUNTING_PURPOSE)) {
+        (void)fail(error, "%s cannot be checked: it is a counting copy, which has added code",
+                   words[1]);
+        return refuse(copy);
     }
     Verified verified;
     if (!verify_copy(original, copy, &verified, error)) {
         g_prefix_error(error, "%s is not a faithful copy of %s: ", words[1], words[0]);
-        return STATUS_CHECK_FAILED;
+        return refuse(copy);
     }
     print_summary(original, copy, &verified);
     return STATUS_DONE;

@@ -13,6 +13,7 @@ typedef enum {
     RESULT_DIFFERENCE,  /* Difference */
     RESULT_SCALE,       /* Scale */
     RESULT_CALIBRATION, /* CalibrationReport */
+    RESULT_APPLIED,     /* Applied */
     RESULT_KINDS,
 } ResultKind;
 
@@ -27,7 +28,8 @@ const Format *format_named(const char *name, ResultKind kind, GError **error);
 
 Renderer report_text, report_json, annotation_text, diagnosis_text, diagnosis_json, trials_text,
     trials_json, fix_text, fix_json, comparison_text, comparison_json, difference_text,
-    difference_json, scale_text, scale_json, calibration_text, calibration_report_json;
+    difference_json, scale_text, scale_json, calibration_text, calibration_report_json,
+    applied_text, applied_json;
 
 Renderer report_html, trials_html, comparison_html, scale_html, calibration_html, report_csv,
     report_sarif;

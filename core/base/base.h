@@ -85,6 +85,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
     return round_down(value + unit - 1, unit);
 }
 
+/* Addresses or offsets from `start` up to `end`. */
+typedef struct {
+    uint64_t start, end;
+} Extent;
+
 /* Orders elements whose first member is a uint64_t. */
 static inline int compare_leading_u64(const void *a, const void *b)
 {

@@ -342,6 +342,25 @@ const char *image_supplement_name(Image *image)
     return image_dwarf(image) ? image->debug->supplement_name : NULL;
 }
 
+const char *image_debug_file(Image *image)
+{
+    return image_dwarf(image) && !g_str_equal(image->debug->dwarf_path, image->path)
+               ? image->debug->dwarf_path
+               : NULL;
+}
+
+bool file_has_compressed_sections(const char *path)
+{
+    struct stat status;
+    auto_fd int fd = file_open_regular(path, &status, NULL);
+    g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_COMPRESSED))
+            return true;
+    return false;
+}
+
 bool file_has_zstd_sections(const char *path)
 {
     struct stat status;

@@ -15,6 +15,9 @@ void image_read_dwarf_ahead(Image *image);
 /* Waits for that, if it was started. */
 void image_await_dwarf(Image *image);
 
+/* The separate file from which its DWARF was read, or NULL. */
+const char *image_debug_file(Image *image);
+
 /* Why an image has no lines, and what to do, as a clause. The caller frees it. */
 char *image_why_no_lines(Image *image);
 
@@ -24,7 +27,8 @@ const char *image_supplement_name(Image *image);
 /* The bytes of a DWARF section, named without ".debug_"; empty if it is absent. */
 Cursor dwarf_section_bytes(Dwarf *dwarf, const char *name);
 
-/* Whether any section of the file at `path` is compressed with zstd. */
+/* Whether any section of the file at `path` is compressed; and whether with zstd. */
+bool file_has_compressed_sections(const char *path);
 bool file_has_zstd_sections(const char *path);
 
 /* Whether libdw may download debug files from the servers in DEBUGINFOD_URLS. Off at first. */

@@ -212,7 +212,7 @@ static void split_gap(Image *image, const Gap *gap, GArray *found)
             end = gap->end;
         if (end > at)
             array_push(found, Symbol, at, end, is_export ? gap->name : image_label_at(image, at),
-                       !is_export);
+                       .is_inferred = !is_export);
         bool is_lost = end == at;
         at = is_lost ? at + 1 : skip_padding(image, end, gap->end);
         while (is_lost && at < gap->end && !gap->evidence[at - gap->start])
@@ -230,7 +230,8 @@ GArray *functions_discover(Image *image, GArray *known)
         for (; next < gaps->len && array_at(gaps, Gap, next)->start <= function->start; next++)
             split_gap(image, array_at(gaps, Gap, next), functions);
         if (!next || array_at(gaps, Gap, next - 1)->start != function->start)
-            array_push(functions, Symbol, function->start, function->end, function->name, false);
+            array_push(functions, Symbol, function->start, function->end, function->name,
+                       .is_inferred = false);
     }
     for (; next < gaps->len; next++)
         split_gap(image, array_at(gaps, Gap, next), functions);

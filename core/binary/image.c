@@ -193,12 +193,14 @@ Cursor image_appended_data(const Image *image)
     return cursor_over(image->bytes + end, image->size - end);
 }
 
-bool image_may_have_lines(const Image *image)
+uint64_t image_loaded_size(const Image *image)
 {
-    GElf_Shdr section;
-    return image_section(image, ".debug_line", &section) ||
-           image_section(image, ".zdebug_line", &section) ||
-           image_section(image, ".gnu_debuglink", &section);
+    uint64_t end = image->header.e_phoff + image->header.e_phnum * sizeof(Elf64_Phdr);
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+        if (header.p_filesz)
+            end = MAX(end, header.p_offset + header.p_filesz);
+    return MIN(end, image->size);
 }
 
 bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header)

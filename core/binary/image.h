@@ -82,8 +82,8 @@ static inline bool symbol_has_address(const Elf64_Sym *symbol)
 /* What follows all that the headers describe, such as a self-extractor's archive. */
 Cursor image_appended_data(const Image *image);
 
-/* Whether a debugger could find source lines for it, in the file or in one that it names. */
-bool image_may_have_lines(const Image *image);
+/* How much of the file's start the program headers describe. */
+uint64_t image_loaded_size(const Image *image);
 
 bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header);
 

@@ -34,7 +34,7 @@ Image *jit_image_new(const char *path, JitDump *dump, const GPtrArray *generatio
         array_push(image->segments, Segment, code->start, size,
                    (uint64_t)(code->bytes - image->bytes), size, true, false);
         array_push(image->functions, Symbol, code->start, code->end,
-                   *code->name ? code->name : NULL, false);
+                   *code->name ? code->name : NULL, .is_inferred = false);
     }
     return image;
 }

@@ -37,13 +37,11 @@ GArray *image_origins(const Image *image, OriginsHeader *header)
                                (unsigned)(cursor_left(&section) / sizeof(Origin)));
 }
 
-const char *image_maker(const Image *image)
+Cursor image_provenance(const Image *image)
 {
     GElf_Shdr section;
-    if (!image_section(image, MAKER_SECTION, &section))
-        return NULL;
-    Cursor text = image_section_bytes(image, &section);
-    return cursor_string(&text);
+    return image_section(image, MAKER_SECTION, &section) ? image_section_bytes(image, &section)
+                                                         : cursor_over("", 0);
 }
 
 BuildId image_original_build_id(const Image *image)

@@ -1,5 +1,4 @@
-/* Where the moved code of a rewritten copy came from, which its debug information still speaks of.
- */
+/* Where the moved code of a rewritten copy came from. */
 #pragma once
 
 #include "core/binary/image.h"
@@ -7,6 +6,9 @@
 #define MOVED_CODE_SECTION ".text.uopscope"
 #define MOVED_TABLES_SECTION ".rodata.uopscope"
 #define MAKER_SECTION ".comment.uopscope"
+#define COUNTING_PURPOSE                                                                           \
+    "counting"                    /* which ends the first string of a counting copy's provenance */
+#define OLD_SECTION_PREFIX ".old" /* for one whose name an added section took */
 #define ORIGINS_SECTION ".uopscope.origins"
 
 /* The section opens with this. Origins follow, by address. */
@@ -27,8 +29,9 @@ uint64_t image_origin_of(const Image *image, uint64_t address);
 /* All of them, and their header. The caller frees the array. */
 GArray *image_origins(const Image *image, OriginsHeader *header);
 
-/* What wrote the copy, and what kind it is; NULL if it does not say. */
-const char *image_maker(const Image *image);
+/* Strings: what wrote the copy and what kind it is, and then what it was made from. May be empty.
+ */
+Cursor image_provenance(const Image *image);
 
 /* Of size 0 unless the image is a copy. */
 BuildId image_original_build_id(const Image *image);

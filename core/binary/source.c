@@ -137,9 +137,15 @@ char *image_unread_debug_file(Image *image, uint64_t address)
     return name ? why_split_unit_is_unread(image, name, text_of(&unit->die, DW_AT_comp_dir)) : NULL;
 }
 
+/* A copy's line tables cover its moved code, unless they are the original's. */
+static uint64_t address_for_lines(Image *image, uint64_t address)
+{
+    return unit_at(image, address) ? address : image_origin_of(image, address);
+}
+
 bool image_line_table_at(Image *image, uint64_t address, uint64_t *offset, uint64_t *file)
 {
-    address = image_origin_of(image, address);
+    address = address_for_lines(image, address);
     Span *unit = unit_at(image, address);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
     Dwarf_Files *files;
@@ -162,7 +168,7 @@ SourcePosition image_position_at(Image *image, uint64_t address)
 {
     if (image->generated)
         return generated_position_at(image, address);
-    address = image_origin_of(image, address);
+    address = address_for_lines(image, address);
     Span *unit = unit_at(image, address);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
     SourcePosition position = {0};

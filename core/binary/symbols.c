@@ -2,6 +2,7 @@
 
 #include "core/binary/debug_files.h"
 #include "core/binary/discovery.h"
+#include "core/binary/old_code.h"
 #include "core/binary/runtime_name.h"
 #include "core/binary/short_name.h"
 #include "core/binary/unwind.h"
@@ -49,7 +50,7 @@ static void collect_symbols(Image *image, GArray *candidates)
         if (!name || !*name || index == SHN_UNDEF || index == SHN_ABS)
             continue;
         int type = GELF_ST_TYPE(symbol.st_info);
-        Symbol found = {address, address + symbol.st_size, name, false};
+        Symbol found = {address, address + symbol.st_size, name, .is_inferred = false};
         GElf_Shdr section = {.sh_size = UINT64_MAX,
                              .sh_flags = type == STT_NOTYPE ? 0 : SHF_EXECINSTR};
         gelf_getshdr(elf_getscn(elf, index), &section);
@@ -74,11 +75,11 @@ static Symbol bounded(const Candidate *candidate, const Candidate *after_all)
     for (const Candidate *other = candidate; other < after_all; other++) {
         if (other->symbol.start > function.start)
             return (Symbol){function.start, MIN(other->symbol.start, candidate->section_end),
-                            function.name, true};
+                            function.name, .is_inferred = true};
         if (other->symbol.end > function.start)
-            return (Symbol){function.start, other->symbol.end, function.name, false};
+            return (Symbol){function.start, other->symbol.end, function.name, .is_inferred = false};
     }
-    return (Symbol){function.start, candidate->section_end, function.name, true};
+    return (Symbol){function.start, candidate->section_end, function.name, .is_inferred = true};
 }
 
 static void load_symbols(Image *image)
@@ -89,7 +90,8 @@ static void load_symbols(Image *image)
     collect_symbols(image, candidates);
     g_autoptr(GArray) frames = unwind_entries(image);
     array_each (FrameEntry, frame, frames)
-        array_push(candidates, Candidate, {frame->start, frame->end, NULL, false}, 0, UINT_MAX);
+        array_push(candidates, Candidate, {frame->start, frame->end, NULL, .is_inferred = false}, 0,
+                   UINT_MAX);
     g_array_sort(candidates, compare_candidates);
     g_array_sort(image->objects, compare_leading_u64);
 
@@ -108,6 +110,8 @@ static void load_symbols(Image *image)
     }
     g_array_sort(image->labels, compare_leading_u64);
     image->functions = functions_discover(image, known);
+    if (cursor_left(&image->origins))
+        old_code_mark(image, &image->functions);
 }
 
 GArray *image_functions(Image *image)

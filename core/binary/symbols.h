@@ -7,6 +7,7 @@ typedef struct {
     uint64_t start, end;
     const char *name; /* as linked, perhaps with a version; NULL if it was stripped */
     bool is_inferred; /* from the code alone, so it may even be data */
+    bool is_old;      /* what a rewritten copy has left behind of a function that it moved */
 } Symbol;
 
 /* Symbols by start; they do not overlap. */

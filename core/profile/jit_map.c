@@ -21,7 +21,7 @@ static GArray *parse_lines(Module *module, char *text)
                  end = start + g_ascii_strtoull(after_start, &name, 16);
         if (end > start && g_ascii_isspace(*name) && *g_strstrip(name))
             array_push(symbols, Symbol, start, end, g_string_chunk_insert(module->names, name),
-                       false);
+                       .is_inferred = false);
     }
     return symbols;
 }
@@ -38,7 +38,7 @@ static void add_uncovered(GTree *pieces, Symbol symbol)
         GTreeNode *node = g_tree_upper_bound(pieces, KEY(symbol.start));
         const Symbol *next = node ? g_tree_node_value(node) : NULL;
         Symbol piece = {symbol.start, next ? MIN(next->start, symbol.end) : symbol.end, symbol.name,
-                        false};
+                        .is_inferred = false};
         if (piece.start < piece.end)
             g_tree_insert(pieces, KEY(piece.end), g_memdup2(&piece, sizeof(piece)));
         symbol.start = next ? next->end : symbol.end;

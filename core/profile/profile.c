@@ -188,17 +188,18 @@ static bool has_counters(const Recording *recording)
 
 static bool check_mergeable(Profile *profile, const Recording *recording, GError **error)
 {
-    const Recording *first = profile->recordings->pdata[0];
+    if (!recording->header->events->len) /* counts hold for any CPU */
+        return true;
     const CpuModel *cpu =
         recording->header->cpu_id ? cpu_model_for(cpu_id_parse(recording->header->cpu_id)) : NULL;
-    if (recording == first)
+    if (recording == profile->recordings->pdata[0])
         profile->cpu = cpu;
     pointers_each (Recording, other, profile->recordings) {
         const CpuModel *other_cpu = cpu_model_for(cpu_id_parse(other->header->cpu_id));
         bool same = cpu && cpu->events
                         ? cpu == other_cpu
                         : g_strcmp0(other->header->cpu_id, recording->header->cpu_id) == 0;
-        if (same)
+        if (same || !other->header->events->len)
             continue;
         if (has_counters(recording) || has_counters(other))
             return fail(error,

@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/recording/container.h"
+#include "core/recording/counts_file.h"
 #include "core/recording/stream.h"
 
 #include <errno.h>
@@ -171,8 +172,11 @@ Recording *recording_open(const char *path, GError **error)
     recording->event_by_id = g_hash_table_new(NULL, NULL);
     recording->fd = open_input(path, &status, error);
     recording->size = (uint64_t)status.st_size;
-    if (recording->fd < 0 || !container_read(recording, error) ||
-        !read_all_but_samples(recording, error) || !check_readable(recording, error))
+    if (recording->fd < 0 ||
+        !(is_counts_file(recording)
+              ? counts_file_read(recording, error)
+              : container_read(recording, error) && read_all_but_samples(recording, error) &&
+                    check_readable(recording, error)))
         return NULL;
     recording->modified = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
     recording->cut_short |= recording->header->format && !recording->header->finished;

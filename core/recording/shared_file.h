@@ -10,6 +10,7 @@
 #define SHARED_BASES 4096    /* the latest of them: each one's id, and where its runtime lies */
 #define SHARED_DATA 0x11000  /* the counters and then the table of targets; or the steps */
 
+#define SHARED_PAGE_BYTES 4096
 #define MOST_BASES 4096
 #define STRETCH_STEPS 65536
 #define PATH_FILE_BYTES (SHARED_DATA + 8 * STRETCH_STEPS)

@@ -79,7 +79,7 @@ bool copy_finish_with_runtime(Copy *copy, RuntimeSettings *settings, const char 
 {
     if (g_strlcpy(settings->shared_path, shared_path, sizeof(settings->shared_path)) >=
         sizeof(settings->shared_path))
-        return fail(error, "the path %s is too long; set TMPDIR", shared_path);
+        return fail(error, "the path %s is too long", shared_path);
     memcpy(copy_bytes_at(copy, copy->runtime), settings, sizeof(*settings));
     if (!copy_add_frames(copy, error) || !copy_add_headers(copy, error))
         return false;
@@ -87,5 +87,6 @@ bool copy_finish_with_runtime(Copy *copy, RuntimeSettings *settings, const char 
     for (const uint32_t *end = runtime_shared_uses; *end; end++)
         memcpy(copy_bytes_at(copy, copy->runtime + *end - 4),
                &(uint32_t){(uint32_t)(copy->shared - (copy->runtime + *end))}, 4);
-    return copy_write(copy, COPY_PLAIN, path, error);
+    return copy_write(copy, settings->description_size ? COPY_WITH_ORIGINS : COPY_PLAIN, path,
+                      error);
 }

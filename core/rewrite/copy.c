@@ -4,8 +4,7 @@
 
 /* Beyond this, a file would grow too much by leaving room for its .bss. */
 enum {
-    WIDEST_GAP = 16 << 20,
-    LARGEST_SPACED_FILE = 1 << 30
+    WIDEST_GAP = 16 << 20
 };
 
 /*
@@ -20,8 +19,8 @@ static void choose_base(Copy *copy)
     array_each (Segment, loaded, image->segments)
         copy->base =
             MAX(copy->base, round_up(loaded->address + loaded->memory_size, SMALL_PAGE_BYTES));
-    copy->base_offset = round_up(image->size, SMALL_PAGE_BYTES);
-    if (copy->base - bias > copy->base_offset + WIDEST_GAP || image->size > LARGEST_SPACED_FILE)
+    copy->base_offset = round_up(copy->kept_size, SMALL_PAGE_BYTES);
+    if (copy->base - bias > copy->base_offset + WIDEST_GAP)
         return;
     copy->base_offset = MAX(copy->base_offset, copy->base - bias);
     copy->base = bias + copy->base_offset;
@@ -31,6 +30,7 @@ Copy copy_begin(const Survey *survey, const char *purpose)
 {
     Image *image = survey->image;
     const GElf_Ehdr *header = &image->header;
+    Cursor appended = image_appended_data(image);
     Copy copy = {.survey = survey,
                  .image = image,
                  .purpose = purpose,
@@ -38,17 +38,21 @@ Copy copy_begin(const Survey *survey, const char *purpose)
                  .order = g_ptr_array_new(),
                  .file = g_memdup2(image->bytes, image->size),
                  .headers = g_array_set_size(array_new(Elf64_Phdr), header->e_phnum),
-                 .sections = array_new(Elf64_Shdr),
+                 .placed = g_ptr_array_new(),
+                 .kept_size =
+                     cursor_left(&appended)
+                         ? image->size
+                         : MIN(image->size, round_up(image_loaded_size(image), SMALL_PAGE_BYTES)),
+                 .alignment = SMALL_PAGE_BYTES,
                  .segment = g_byte_array_new(),
                  .runtime_rules = g_byte_array_new()};
     g_array_set_clear_func(copy.functions, new_function_clear);
     choose_base(&copy);
     for (unsigned i = 0; i < header->e_phnum; i++)
         gelf_getphdr(image->elf, (int)i, array_at(copy.headers, Elf64_Phdr, i));
-    g_array_append_vals(copy.sections, image->bytes + header->e_shoff, header->e_shnum);
-    for (unsigned i = 0; i < copy.sections->len; i++)
-        if (!i || (array_at(copy.sections, Elf64_Shdr, i)->sh_flags & SHF_ALLOC))
-            copy.code_section = i + 1;
+    copy.sections = sections_read(image->elf, copy.file, image->size);
+    array_each (Section, section, copy.sections)
+        copy.code_section += !copy.code_section || (section->header.sh_flags & SHF_ALLOC);
     return copy;
 }
 
@@ -56,11 +60,18 @@ void copy_clear(Copy *copy)
 {
     g_array_unref(copy->functions);
     g_ptr_array_unref(copy->order);
+    g_ptr_array_unref(copy->placed);
     g_array_unref(copy->headers);
     g_array_unref(copy->sections);
     g_byte_array_unref(copy->segment);
     g_byte_array_unref(copy->runtime_rules);
     g_free(copy->file);
+}
+
+void copy_end_code(Copy *copy)
+{
+    bytes_pad(copy->segment, SMALL_PAGE_BYTES);
+    copy->tables_start = copy_here(copy);
 }
 
 static void emit_one(void *function, void *copy)

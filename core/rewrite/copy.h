@@ -1,6 +1,7 @@
 /* One copy of a binary as it is put together. Private to core/rewrite. */
 #pragma once
 
+#include "core/rewrite/elf/sections.h"
 #include "core/rewrite/emit/emit.h"
 #include "core/rewrite/runtime.h"
 
@@ -9,14 +10,18 @@ typedef struct {
     Image *image;
     GArray *functions; /* NewFunction, by entry once they are emitted */
     GPtrArray *order;  /* the same as they are to lie, without those that stay */
+    GPtrArray *placed; /* Fragment, by address */
 
-    uint8_t *file;   /* the original's bytes, to be patched */
-    uint64_t damage; /* the offset of a patch that would have hit the headers, plus 1; or 0 */
-    GArray *headers, *sections; /* Elf64_Phdr, Elf64_Shdr */
+    uint8_t *file;      /* the original's bytes, to be patched */
+    uint64_t kept_size; /* how many of them keep their offsets */
+    uint64_t damage;    /* the offset of a patch that would have hit the headers, plus 1; or 0 */
+    GArray *headers, *sections; /* Elf64_Phdr, Section */
     unsigned code_section;      /* the number of the first that is added */
 
     GByteArray *segment;
     uint64_t base, base_offset; /* where that lies in memory, and in the file */
+    uint64_t alignment;
+    uint64_t tables_start; /* from here on nothing is executable */
     Extent code, tables, exception_tables, frames, frame_index;
 
     const char *purpose; /* for people to read */
@@ -48,7 +53,9 @@ Copy copy_begin(const Survey *survey, const char *purpose);
 void copy_emit_functions(Copy *copy);
 bool copy_place_code(Copy *copy, GError **error);
 void copy_redirect(Copy *copy);
+void copy_end_code(Copy *copy);
 void copy_add_tables(Copy *copy);
+void copy_add_dynamic_symbols(Copy *copy);
 bool copy_add_frames(Copy *copy, GError **error);
 bool copy_add_headers(Copy *copy, GError **error);
 void copy_fix_up(Copy *copy);
@@ -82,6 +89,11 @@ void copy_patch_pointer(Copy *copy, uint64_t address, uint64_t value);
 uint64_t copy_add_exception_table(Copy *copy, const NewFunction *function, uint64_t start,
                                   const FrameSpan *span);
 void copy_put_pointer(Copy *copy, uint8_t encoding, uint64_t value);
+void copy_add_symbols(const Copy *copy, unsigned code_section);
+
+/* A table that the loader finds by a dynamic entry alone can go to the added segment. */
+bool copy_can_move_table(const Copy *copy, const Elf64_Shdr *section);
+void copy_move_table(Copy *copy, Elf64_Shdr *section, Cursor content);
 
 /* The address of a dynamic entry's value, or 0. */
 uint64_t copy_dynamic_field(const Copy *copy, int64_t tag);

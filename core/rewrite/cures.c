@@ -22,7 +22,7 @@ static void add_function(Copy *copy, GHashTable *numbers, NewFunction function)
 {
     const WrittenCure *written = function.owner;
     function.symbol = image_function_at(copy->image, function.entry);
-    function.crossing_rule = CROSS_SAFELY_ANYWHERE;
+    function.crossing_rule = CROSS_ANYWHERE;
     size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, KEY(function.entry)));
     if (!number && function.symbol && function.symbol->start == function.entry) {
         number = g_array_append_val(copy->functions, function)->len;
@@ -104,7 +104,9 @@ bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *l
     if (!check_obstacles(&copy, left, error) || !copy_place_code(&copy, error))
         return false;
     copy_redirect(&copy);
+    copy_end_code(&copy);
     copy_add_tables(&copy);
+    copy_add_dynamic_symbols(&copy);
     if (!copy_add_frames(&copy, error) || !copy_add_headers(&copy, error))
         return false;
     copy_fix_up(&copy);

@@ -1,4 +1,5 @@
 /* The copy that counts or traces: probes in every function, and a runtime for them to call. */
+#include "core/recording/counts_file.h"
 #include "core/rewrite/copy.h"
 
 enum {
@@ -8,25 +9,26 @@ enum {
 
 static void size_shared_file(Instrumentation *plan, uint64_t counters, unsigned notes)
 {
-    plan->table_bits = MAX(g_bit_storage(notes) + 1, FEWEST_TABLE_BITS);
-    plan->table_offset = round_up(SHARED_DATA + 8 * counters, SMALL_PAGE_BYTES);
-    uint64_t table_size = ((UINT64_C(1) << plan->table_bits) + TARGET_PROBES) * TARGET_SLOT_BYTES;
+    plan->map.table_bits = MAX(g_bit_storage(notes) + 1, FEWEST_TABLE_BITS);
+    plan->map.table_offset = round_up(SHARED_DATA + 8 * counters, SMALL_PAGE_BYTES);
+    uint64_t table_size =
+        ((UINT64_C(1) << plan->map.table_bits) + TARGET_PROBES) * TARGET_SLOT_BYTES;
     plan->shared_size = round_up(
-        plan->notes_path ? PATH_FILE_BYTES : plan->table_offset + table_size, SMALL_PAGE_BYTES);
+        plan->notes_path ? PATH_FILE_BYTES : plan->map.table_offset + table_size, SMALL_PAGE_BYTES);
 }
 
 static void gather_probes(const Copy *copy, Instrumentation *plan)
 {
     pointers_each (NewFunction, function, copy->order) {
-        function->first_counter = plan->counters->len;
-        g_array_append_vals(plan->counters, function->counters->data, function->counters->len);
+        function->first_counter = plan->map.counters->len;
+        g_array_append_vals(plan->map.counters, function->counters->data, function->counters->len);
         array_each (Probe, note, function->notes)
             note->site += new_function_fragment(function, 0)->address;
-        g_array_append_vals(plan->notes, function->notes->data, function->notes->len);
+        g_array_append_vals(plan->map.notes, function->notes->data, function->notes->len);
         array_each (Label, way, function->ways_in)
             g_array_append_val(plan->labels, way->origin);
     }
-    size_shared_file(plan, plan->counters->len, plan->notes->len);
+    size_shared_file(plan, plan->map.counters->len, plan->map.notes->len);
 }
 
 /* A label that finds its slot taken has the next free one, so the table may run past its end. */
@@ -108,11 +110,38 @@ static void add_functions(Copy *copy, const Instrumentation *plan)
                        .crossing_rule = CROSS_AT_ENTRY);
 }
 
+/* A deployed copy may start many times, at other addresses, so it counts only its own targets. */
+static void add_description(Copy *copy, const Instrumentation *plan, RuntimeSettings *settings)
+{
+    g_autoptr(GArray) left = array_new(Extent);
+    array_each (LeftAlone, function, plan->left)
+        array_push(left, Extent, function->entry,
+                   image_function_at(copy->image, function->entry)->end);
+    g_autofree char *path = realpath(copy->image->path, NULL);
+    g_autoptr(GByteArray) description = counts_file_describe(
+        path ? path : copy->image->path, &copy->image->build_id, &plan->map, left);
+    settings->description_offset = copy_here(copy) - copy->runtime;
+    settings->description_size = description->len;
+    settings->own_code_size = copy->runtime - copy->survey->lowest;
+    g_byte_array_append(copy->segment, description->data, description->len);
+    copy->tables.end = copy_here(copy);
+}
+
+/* The name's middle tells this copy's files from those of any whose counters mean other things. */
+static char *deployed_path(const Copy *copy, const Instrumentation *plan,
+                           const RuntimeSettings *settings)
+{
+    g_autofree char *digest = g_compute_checksum_for_data(
+        G_CHECKSUM_MD5, copy_bytes_at(copy, copy->runtime + settings->description_offset),
+        settings->description_size);
+    return g_strdup_printf("%s.%.12s.", plan->shared_path, digest);
+}
+
 bool rewrite_instrumented(Survey *survey, Instrumentation *plan, const char *path, GError **error)
 {
-    g_auto(Copy) copy = copy_begin(survey, plan->notes_path ? "tracing" : "counting");
-    plan->counters = array_new(Probe);
-    plan->notes = array_new(Probe);
+    g_auto(Copy) copy = copy_begin(survey, plan->notes_path ? "tracing" : COUNTING_PURPOSE);
+    plan->map.counters = array_new(Probe);
+    plan->map.notes = array_new(Probe);
     plan->left = array_new(LeftAlone);
     plan->labels = array_new(uint64_t);
     plan->trampolines = array_new(uint64_t);
@@ -126,22 +155,28 @@ bool rewrite_instrumented(Survey *survey, Instrumentation *plan, const char *pat
     copy_add_runtime(&copy);
     if (!copy.attaches_at_start && !plan->notes_path)
         return fail(error, "it has no initialiser from which to start counting");
-    plan->runtime = copy.runtime;
+    copy_end_code(&copy);
+    plan->map.runtime = copy.runtime;
     copy.shared_size = plan->shared_size;
     RuntimeSettings settings = {.shared_size = plan->shared_size,
-                                .counter_count = plan->counters->len,
-                                .table_offset = plan->table_offset,
-                                .table_shift = 64 - plan->table_bits,
+                                .counter_count = plan->map.counters->len,
+                                .table_offset = plan->map.table_offset,
+                                .table_shift = 64 - plan->map.table_bits,
                                 .step_module = (uint64_t)plan->number << STEP_MODULE_SHIFT};
     add_labels(&copy, plan->labels->len, &settings);
     copy_bytes_at(&copy, copy.runtime)[runtime_lock - runtime_start] =
         plan->is_atomic ? LOCK_PREFIX : IDLE_PREFIX;
-    return copy_finish_with_runtime(&copy, &settings, plan->shared_path, path, error);
+    if (!plan->is_deployed)
+        return copy_finish_with_runtime(&copy, &settings, plan->shared_path, path, error);
+    add_description(&copy, plan, &settings);
+    copy_add_dynamic_symbols(&copy);
+    g_autofree char *start = deployed_path(&copy, plan, &settings);
+    return copy_finish_with_runtime(&copy, &settings, start, path, error);
 }
 
 void instrumentation_clear(Instrumentation *instrumentation)
 {
-    GArray **arrays[] = {&instrumentation->counters, &instrumentation->notes,
+    GArray **arrays[] = {&instrumentation->map.counters, &instrumentation->map.notes,
                          &instrumentation->left, &instrumentation->labels,
                          &instrumentation->trampolines};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/cure/order.h"
-#include "core/ir/ir.h"
+#include "core/recording/readout.h"
 #include "core/rewrite/obstacle.h"
 
 typedef struct Survey Survey;
@@ -55,16 +55,15 @@ typedef struct {
     bool is_atomic;      /* several threads or processes may count at once */
     unsigned number;     /* of the module, for a path's steps */
     GHashTable *entries; /* a set: only these functions; or NULL for all */
+    bool is_deployed;    /* it makes that file itself, and the path is only how its name begins */
     GArray *sampled;     /* by a leading address: code that is known to run */
 
     /* Filled by rewrite_instrumented. */
-    GArray *counters, *notes; /* Probe; the second by site */
-    GArray *left;             /* LeftAlone, by entry */
-    GArray *labels;           /* uint64_t, sorted: the old labels that a computed jump finds anew */
-    GArray *trampolines;      /* uint64_t, sorted: the old entries that lead to new code */
-    uint64_t runtime;         /* its address, from which the shared file's addresses are counted */
-    uint64_t shared_size, table_offset;
-    unsigned table_bits;
+    ProbeMap map;
+    GArray *left;        /* LeftAlone, by entry */
+    GArray *labels;      /* uint64_t, sorted: the old labels that a computed jump finds anew */
+    GArray *trampolines; /* uint64_t, sorted: the old entries that lead to new code */
+    uint64_t shared_size;
 } Instrumentation;
 
 bool rewrite_instrumented(Survey *survey, Instrumentation *instrumentation, const char *path,

@@ -84,6 +84,9 @@ public runtime_start
 .Lsites_offset:  .quad 0
 .Lslice_cycles:  .quad 0
 .Lhas_threads:   .quad 0
+.Ldescription_offset: .quad 0
+.Ldescription_size:   .quad 0
+.Lown_code_size: .quad 0
 .Ltimer:         .skip TIMER_ATTRIBUTE_BYTES
 .Lshared_path:   .skip 1024
 .Lfactor:        .quad TARGET_FACTOR
@@ -115,12 +118,16 @@ public runtime_attach
     mov $ARCH_SET_FS, %edi
     syscall
 
-3:  mov $SYS_openat, %eax
+3:  cmpq $0, .Ldescription_size(%rip)
+    je 4f
+    call .Lopen_own_file
+    jmp 5f
+4:  mov $SYS_openat, %eax
     mov $-100, %edi
     lea .Lshared_path(%rip), %rsi
     mov $OPEN_FLAGS, %edx
     syscall
-    test %rax, %rax
+5:  test %rax, %rax
     js 9f
     mov %rax, %r8
     mov $SYS_mmap, %eax
@@ -128,7 +135,7 @@ public runtime_attach
     mov .Lshared_size(%rip), %rsi
     mov $READ_WRITE, %edx
     mov $MAP_SHARED, %r10d
-    xor %r9d, %r9d
+    mov .Ldescription_size(%rip), %r9
     syscall
     mov %rax, %r9
     mov $SYS_close, %eax
@@ -136,6 +143,7 @@ public runtime_attach
     syscall
     test %r9, %r9
     js 9f
+    movl $1, SHARED_ATTACHED(%r9)
 
     mov .Lcounter_count(%rip), %rcx
 1:  sub $1, %rcx
@@ -152,6 +160,9 @@ public runtime_attach
     mov $MOVE_TO_FIXED, %r10d
     mov %rbx, %r8
     syscall
+    /* A service's addresses are a secret. */
+    cmpq $0, .Ldescription_size(%rip)
+    jne 9f
     mov $SYS_getpid, %eax
     syscall
     mov $1, %ecx
@@ -204,7 +215,13 @@ public runtime_lock
     ret $8
     depth 40
 
-4:  mov $TARGET_PROBES, %ecx
+4:  mov .Lown_code_size(%rip), %rcx
+    jrcxz 8f
+    lea .Lstart(%rip), %rax
+    sub 48(%rsp), %rax
+    cmp %rcx, %rax
+    ja 3b
+8:  mov $TARGET_PROBES, %ecx
 5:  mov (%rsi), %rax
     test %rax, %rax
     jnz 6f
@@ -322,6 +339,7 @@ public runtime_note_class
     restore %rcx
     ret
 
+#include "core/rewrite/counts_file.inc"
 #include "core/rewrite/sweep_runtime.inc"
 public runtime_end
 

@@ -10,7 +10,8 @@ typedef struct {
     uint64_t shared_size, counter_count, table_offset, table_shift, step_module;
     uint64_t labels_offset, labels_shift;
     uint64_t sites_offset, slice_cycles, has_threads;
-    uint8_t timer[TIMER_ATTRIBUTE_BYTES]; /* a perf_event_attr */
+    uint64_t description_offset, description_size, own_code_size; /* 0 unless it is deployed */
+    uint8_t timer[TIMER_ATTRIBUTE_BYTES];                         /* a perf_event_attr */
     char shared_path[1024];
 } RuntimeSettings;
 

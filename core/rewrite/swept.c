@@ -147,6 +147,7 @@ bool rewrite_swept(Survey *survey, SweptCopy *plan, const char *path, GError **e
     RuntimeSettings settings = settings_for(plan);
     copy_add_runtime(&copy);
     copy_add_finaliser(&copy, runtime_drop_handler);
+    copy_end_code(&copy);
     copy_add_tables(&copy);
     add_sites(&copy, plan, &settings);
     return copy_finish_with_runtime(&copy, &settings, plan->shared_path, path, error);

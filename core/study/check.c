@@ -8,7 +8,7 @@ static const Code *find_function(Module *module, const char *name)
 {
     array_each (Symbol, function, image_functions(module->image)) {
         g_autofree char *linked = symbol_linkage_name(function->name);
-        if (g_strcmp0(linked, name) == 0)
+        if (!function->is_old && g_strcmp0(linked, name) == 0)
             return module_code_at(module, function->start);
     }
     return NULL;

@@ -91,7 +91,8 @@ static GArray *find_sampled(Study *study, Module *module)
             has_nameless = true;
         } else if (site->address >= covered) {
             Symbol extent =
-                function ? *function : (Symbol){site->stub->start, site->stub->end, NULL, false};
+                function ? *function
+                         : (Symbol){site->stub->start, site->stub->end, NULL, .is_inferred = false};
             if (study_covers_function(study, module, function))
                 g_array_append_val(extents, extent);
             covered = extent.end;
@@ -125,7 +126,7 @@ static GArray *find_all(const Study *study, Module *module)
 {
     GArray *extents = array_new(Symbol);
     array_each (Symbol, function, image_functions(module->image))
-        if (!stubs_in_plt(module->stubs, function->start) &&
+        if (!function->is_old && !stubs_in_plt(module->stubs, function->start) &&
             study_covers_function(study, module, function))
             g_array_append_val(extents, *function);
     return extents;

@@ -26,6 +26,7 @@ typedef struct {
     OriginsHeader header;
     GArray *origins;                 /* Origin */
     GArray *old_frames, *new_frames; /* FrameEntry */
+    bool has_old_lines;
     Mark *marks;
     GArray *covered; /* by start */
 

@@ -26,17 +26,20 @@ static bool has_same_content(const Checker *checker, const GElf_Phdr *twin, cons
             memcmp(now.at, before.at, old->p_filesz) == 0);
 }
 
-/* The one added segment must lie past all others, and the table's own header must describe it. */
+/* The added code and its tables lie past all else, and the headers' own must describe them. */
 static void check_added_headers(Checker *checker)
 {
     const Image *copy = checker->copy;
     GArray *before = checker->original->segments;
     const Segment *last = array_at(before, Segment, before->len - 1);
-    const Segment *added = array_at(copy->segments, Segment, copy->segments->len - 1);
-    if (copy->segments->len != before->len + 1 ||
-        added->address < last->address + last->memory_size)
-        checker_fault(checker, added->address,
-                      "the copy does not have one more segment, at the end");
+    if (copy->segments->len <= before->len || copy->segments->len > before->len + 2)
+        checker_fault(checker, last->address, "the copy does not have one or two more segments");
+    for (unsigned i = before->len; i < copy->segments->len; i++) {
+        const Segment *added = array_at(copy->segments, Segment, i);
+        if (added->writable || added->address < added[-1].address + added[-1].memory_size)
+            checker_fault(checker, added->address,
+                          "an added segment is writable, or not at the end");
+    }
     GElf_Phdr table;
     if (image_program_header(copy, PT_PHDR, &table) &&
         image_bytes_at(copy, table.p_vaddr).at != copy->bytes + copy->header.e_phoff)
@@ -98,6 +101,36 @@ static void check_symbols(Checker *checker, uint64_t address, Cursor now, Cursor
     }
 }
 
+/* An added symbol gives moved code the name of the export that it came from. */
+static void check_added_symbols(Checker *checker, const GElf_Shdr *old_table)
+{
+    GElf_Shdr table;
+    g_autoptr(GHashTable) exports = g_hash_table_new(NULL, NULL);
+    symbols_each (symbol, checker->original, old_table)
+        if (symbol_has_address(&symbol))
+            g_hash_table_add(exports, KEY(symbol.st_value << 32 ^ symbol.st_name));
+    if (!image_section(checker->copy, image_section_name(checker->original, old_table), &table))
+        return;
+    uint64_t offset = 0;
+    symbols_each (symbol, checker->copy, &table) {
+        if ((offset += sizeof(symbol)) <= old_table->sh_size)
+            continue;
+        const Symbol *function =
+            image_function_at(checker->original, image_origin_of(checker->copy, symbol.st_value));
+        if (!function ||
+            !g_hash_table_contains(exports, KEY(function->start << 32 ^ symbol.st_name)))
+            checker_fault(checker, symbol.st_value, "an added dynamic symbol has another's name");
+    }
+}
+
+/* The count of symbols, or the mark that ends the last chain, makes way for added symbols. */
+static bool counts_symbols(const GElf_Shdr *section, uint64_t offset, uint8_t difference)
+{
+    return section->sh_type == SHT_HASH ? offset / 4 == 1
+                                        : section->sh_type == SHT_GNU_HASH &&
+                                              offset + 4 == section->sh_size && difference == 1;
+}
+
 static void check_dynamic(Checker *checker, uint64_t address, Cursor now, Cursor before)
 {
     for (; cursor_left(&before) >= sizeof(Elf64_Dyn); address += sizeof(Elf64_Dyn)) {
@@ -155,6 +188,7 @@ static void check_section(Checker *checker, const GElf_Shdr *section)
     else if (cursor_left(&before) && memcmp(now.at, before.at, cursor_left(&before)) != 0)
         for (uint64_t at = 0; at < cursor_left(&before); at++)
             if (now.at[at] != before.at[at] && !holds_pointer(checker, section, before, at) &&
+                !counts_symbols(section, at, now.at[at] ^ before.at[at]) &&
                 !(stored_id && (size_t)(before.at + at - stored_id) < id->size)) {
                 checker_fault(checker, address + at, "data in %s has changed", name);
                 return;
@@ -193,6 +227,8 @@ void check_data(Checker *checker)
         if ((section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
             section.sh_type != SHT_NOBITS) {
             check_section(checker, &section);
+            if (section.sh_type == SHT_DYNSYM)
+                check_added_symbols(checker, &section);
             if (checker->original->header.e_type == ET_EXEC && section.sh_type == SHT_PROGBITS)
                 check_possible_pointers(checker, &section);
         }

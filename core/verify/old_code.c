@@ -134,7 +134,7 @@ static bool check_crossing(Checker *checker, const Covered *covered, const Insn 
     if (!decode_at(checker->copy, covered->start, &jump) ||
         !is_same_place(checker, jump.target, covered->start))
         return checker_fault(checker, covered->start, "the jump to the moved code leads elsewhere");
-    return covered->end <= insn_end(old) || !image_may_have_lines(checker->copy) ||
+    return covered->end <= insn_end(old) || !checker->has_old_lines ||
            !image_function_at(checker->original, insn_end(old)) ||
            checker_fault(checker, covered->start,
                          "the jump to the moved code covers an instruction, on which a debugger "

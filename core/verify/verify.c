@@ -46,12 +46,33 @@ static void check_origins(Checker *checker)
             checker_fault(checker, header->start + origin->offset, "its origins are out of order");
 }
 
+/* Whether a debugger would put breakpoints in the copy by the original's line tables. */
+static bool has_old_lines(const Checker *checker)
+{
+    static const char *const names[] = {".debug_line", ".zdebug_line", ".gnu_debuglink"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GElf_Shdr twin, old;
+        if (!image_section(checker->copy, names[i], &twin) ||
+            !image_section(checker->original, names[i], &old))
+            continue;
+        Cursor now = image_section_bytes(checker->copy, &twin),
+               before = image_section_bytes(checker->original, &old);
+        if (cursor_left(&now) == cursor_left(&before) &&
+            !memcmp(now.at, before.at, cursor_left(&now)))
+            return true;
+    }
+    return false;
+}
+
 bool verify_copy(Image *original, Image *copy, Verified *verified, GError **error)
 {
     BuildId source = image_original_build_id(copy);
-    if (source.size != original->build_id.size ||
-        memcmp(source.bytes, original->build_id.bytes, source.size) != 0)
-        return fail(error, "it was made from a file with another build-id");
+    g_autofree char *was = build_id_hex(&source), *is = build_id_hex(&original->build_id);
+    if (g_strcmp0(was, is) != 0)
+        return fail(error,
+                    "the original is now another build, with another build-id (%s, not %s); if it "
+                    "was updated, make the copy again",
+                    is ? is : "none", was ? was : "none");
     g_auto(Checker) checker = {.original = original,
                                .copy = copy,
                                .stubs = stubs_new(original),
@@ -59,6 +80,7 @@ bool verify_copy(Image *original, Image *copy, Verified *verified, GError **erro
                                .new_frames = unwind_entries(copy),
                                .covered = array_new(Covered),
                                .pointers = g_hash_table_new(NULL, NULL)};
+    checker.has_old_lines = has_old_lines(&checker);
     checker.origins = image_origins(copy, &checker.header);
     /* Threads may only read these once they are there. */
     image_functions(original);

@@ -9,7 +9,7 @@ static bool write_copy(Module *module, const char *path, const char *counts, GEr
     bool is_written = survey && rewrite_instrumented(survey, &copy, path, error) &&
                       shared_file_create(&shared, counts, copy.shared_size, error);
     if (is_written)
-        printf("%u counters; %u functions left alone\n", copy.counters->len, copy.left->len);
+        printf("%u counters; %u functions left alone\n", copy.map.counters->len, copy.left->len);
     instrumentation_clear(&copy);
     return is_written;
 }

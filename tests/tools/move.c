@@ -5,6 +5,7 @@
  *   layout  every function and its blocks in some order, with some of the blocks cold
  *   mixed   the same, but one function in four stays, and a library binds its own calls
  */
+#include "core/rewrite/finish.h"
 #include "core/rewrite/rewriter.h"
 #include "tests/tools/random_cures.h"
 
@@ -73,6 +74,17 @@ static bool lay_out(Module *module, const char *path, bool is_mixed, GRand *rand
     return is_written;
 }
 
+static void finish(Image *image, const char *draft_path, const char *path, GError **error)
+{
+    g_autofree char *debug_path = g_strconcat(path, ".debug", NULL),
+                    *debug_name = g_path_get_basename(debug_path);
+    g_autoptr(Image) draft = image_open(draft_path, error);
+    Finishing finishing = {path, debug_path, .debug_name = debug_name};
+    if (draft && rewrite_finish(image, draft, &finishing, error) && finishing.debug_failure)
+        g_propagate_error(error, finishing.debug_failure);
+    unlink(draft_path);
+}
+
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -81,10 +93,11 @@ int main(int argc, char **argv)
         Module *module = module_new(argv[1], MODULE_FILE, image);
         g_autoptr(GRand) random =
             g_rand_new_with_seed((guint32)g_ascii_strtoull(argv[3], NULL, 10));
-        if (g_str_equal(argv[4], "pads"))
-            move_all(module, argv[2], random, &error);
-        else
-            lay_out(module, argv[2], g_str_equal(argv[4], "mixed"), random, &error);
+        g_autofree char *draft = g_strconcat(argv[2], ".draft", NULL);
+        if (g_str_equal(argv[4], "pads")
+                ? move_all(module, draft, random, &error)
+                : lay_out(module, draft, g_str_equal(argv[4], "mixed"), random, &error))
+            finish(image, draft, argv[2], &error);
         module_free(module);
     }
     if (error || !image)

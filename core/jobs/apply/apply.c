@@ -3,6 +3,8 @@
 #include "core/cure/trial_file.h"
 #include "core/rewrite/rewriter.h"
 
+#include <math.h>
+
 static bool write_cures(Survey *survey, const GPtrArray *cures, const char *path, Applied *applied,
                         GError **error)
 {
@@ -87,6 +89,38 @@ static void add_swept_cures(const Study *study, GPtrArray *cures)
     }
 }
 
+static bool was_mapped(const Profile *profile, const Module *binary)
+{
+    bool found = binary->samples || binary->runs->len;
+    pointers_each (Recording, recording, profile->recordings) {
+        g_autoptr(GPtrArray) mappings = spaces_mappings(recording->spaces);
+        pointers_each (Mapping, mapping, mappings) {
+            BuildId id = mapping_build_id(recording, mapping);
+            found |= id.size && build_id_equal(&id, &binary->image->build_id);
+        }
+    }
+    return found;
+}
+
+bool apply_counting(Module *file, const char *path, Applied *applied, GError **error)
+{
+    if (!file->image->build_id.size)
+        return fail(error, "it has no build-id by which its counts could find it again; link it "
+                           "with -Wl,--build-id");
+    g_autoptr(Survey) survey = survey_new(file->image, file->stubs, error);
+    g_autoptr(GArray) none = array_new(uint64_t);
+    Instrumentation plan = {applied->counts_path, .is_deployed = true, .sampled = none};
+    bool is_written = survey && rewrite_instrumented(survey, &plan, path, error);
+    uint64_t covered = 0;
+    for (unsigned i = 0; is_written && i < plan.map.counters->len; i++) {
+        uint64_t start = array_at(plan.map.counters, Probe, i)->start;
+        applied->functions += start >= covered && start;
+        covered = start >= covered && start ? module_function_at(file, start)->end : covered;
+    }
+    instrumentation_clear(&plan);
+    return is_written;
+}
+
 bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool binds_own_calls,
                    const char *path, Applied *applied, GError **error)
 {
@@ -96,6 +130,9 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
     g_autoptr(Study) study =
         survey && has_sweeps(profile) ? study_new(profile, scope, error) : NULL;
     if (*error)
+        return false;
+    applied->matched_share = binary->runs->len ? 1 : NAN;
+    if (!was_mapped(profile, binary) && !apply_earlier_counts(profile, binary, applied, error))
         return false;
     g_autoptr(GPtrArray) cures = g_ptr_array_new();
     if (study)
@@ -107,8 +144,8 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
                            : binary->samples
                                ? "the recording has only samples of it, and a layout from "
                                  "those runs slower; make one with 'uopscope record --count'"
-                               : "the recording has no time in it, or is not of this build of it; "
-                                 "name the executable or library that holds the hot code");
+                               : "the recording has no time in it; name the executable or library "
+                                 "that holds the hot code");
     g_autoptr(Cure) layout =
         binary->runs->len ? cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL) : NULL;
     if (layout) {

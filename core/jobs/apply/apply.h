@@ -12,9 +12,17 @@ typedef struct {
 } Stayed;
 
 typedef struct {
-    unsigned functions; /* that moved */
-    double fewer_taken; /* branches */
-    GArray *stayed;     /* Stayed, which the caller makes; by falling time */
+    /* The caller's. */
+    const Profile *profile;
+    Module *binary;
+    const char *output, *debug_file, *counts_path; /* the last two may be NULL */
+    GPtrArray *warnings;
+
+    unsigned functions;   /* that moved */
+    double fewer_taken;   /* branches */
+    GArray *stayed;       /* Stayed, which the caller makes; by falling time */
+    Module *earlier;      /* the build whose counts it took, or NULL */
+    double matched_share; /* of that build's counted work; NAN without counts */
 } Applied;
 
 /* Both create `path`, which must not exist, and add to `applied`; or fail with the reason. */
@@ -27,3 +35,9 @@ bool apply_trial(const char *trial_path, Module *binary, const char *path, Appli
  * of `file`, which has that module's build-id but may since have been stripped or edited. */
 bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool binds_own_calls,
                    const char *path, Applied *applied, GError **error);
+
+/* A copy that keeps its counts in files whose paths begin with its `counts_path`. */
+bool apply_counting(Module *file, const char *path, Applied *applied, GError **error);
+
+/* In earlier_build.c. Fails where too little matches. */
+bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GError **error);

@@ -4,7 +4,7 @@
 
 #include "core/experiment/shared_file.h"
 #include "core/experiment/variant.h"
-#include "core/rewrite/readout.h"
+#include "core/rewrite/rewriter.h"
 
 typedef struct {
     Module *module;

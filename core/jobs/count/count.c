@@ -132,7 +132,7 @@ static void add_foreign_target(const CountJob *job, const SeenTarget *seen, cons
 static void read_targets(const CountJob *job, const InstrumentedCopy *copy, const GArray *processes,
                          GArray *targets, GHashTable *left)
 {
-    g_autoptr(GArray) all = readout_targets(&copy->instrumentation, copy->shared.bytes);
+    g_autoptr(GArray) all = readout_targets(&copy->instrumentation.map, copy->shared.bytes);
     g_array_sort(all, compare_leading_u64);
     array_each (SeenTarget, seen, all) {
         uint64_t origin = seen->address;
@@ -215,7 +215,7 @@ static void check_hot_functions_ran(const CountJob *job, Module *module, const M
 static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
 {
     Module *module = copy->module;
-    g_autoptr(GArray) processes = readout_processes(&copy->instrumentation, copy->shared.bytes);
+    g_autoptr(GArray) processes = readout_processes(&copy->instrumentation.map, copy->shared.bytes);
     if (!processes->len) {
         if (module->samples)
             warn(job->warnings, "not-counted",
@@ -231,7 +231,7 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
         leave(left, module, function->entry, function->obstacle);
     find_old_code_that_ran(job, copy, left);
     counts->is_counted = true;
-    readout_runs(&copy->instrumentation, copy->shared.bytes, counts->runs);
+    readout_runs(&copy->instrumentation.map, copy->shared.bytes, counts->runs);
     read_targets(job, copy, processes, counts->targets, left);
     drop_left(counts->runs, module, left);
     drop_left(counts->targets, module, left);

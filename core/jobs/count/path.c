@@ -31,7 +31,7 @@ static bool write_copy(Variant *variant, Module *module, Counts *counts, const c
  */
 static uint32_t *steps_of_notes(const InstrumentedCopy *copy, Counts *counts)
 {
-    GArray *notes = copy->instrumentation.notes, *runs = counts_of(counts, copy->module)->runs;
+    GArray *notes = copy->instrumentation.map.notes, *runs = counts_of(counts, copy->module)->runs;
     uint32_t *steps = g_new0(uint32_t, notes->len + 1), first = FIRST_RUN;
     for (int i = 0; i < counts_module(counts, copy->module->path); i++)
         first += ((ModuleCounts *)counts->modules->pdata[i])->runs->len;
@@ -65,9 +65,10 @@ static void add_stretch(GArray *stretch, const GArray *copies, const GPtrArray *
             number < copies->len && tables->pdata[number]
                 ? &array_at(copies, InstrumentedCopy, number)->instrumentation
                 : NULL;
-        const Probe *note = copy ? readout_note(copy, (int32_t)*raw) : NULL;
+        const Probe *note = copy ? readout_note(&copy->map, (int32_t)*raw) : NULL;
         uint32_t step =
-            note ? ((uint32_t *)tables->pdata[number])[note - array_at(copy->notes, Probe, 0)] : 0;
+            note ? ((uint32_t *)tables->pdata[number])[note - array_at(copy->map.notes, Probe, 0)]
+                 : 0;
         if (*raw && cpu_of(*raw) != cpu) {
             array_push(steps, uint32_t, STEP_BREAK);
             cpu = cpu_of(*raw);

@@ -1,3 +1,4 @@
+#include "core/binary/relocations.h"
 #include "core/binary/source.h"
 #include "core/jobs/export/export.h"
 #include "core/profile/branches.h"
@@ -152,6 +153,26 @@ static void add_module(FlatProfile *flat, Module *module, char **directories)
     link_names_free(gathering.names);
 }
 
+static bool is_executable(const Module *module)
+{
+    return module->image && module->path[0] == '/' && !module_is_generated(module) &&
+           !image_is_library(module->image);
+}
+
+/* A process maps its executable first, and all its time may still lie in libraries. */
+static void add_idle_executable(FlatProfile *flat, const Recording *recording)
+{
+    g_autoptr(GPtrArray) mappings = spaces_mappings(recording->spaces);
+    const Mapping *first = mappings->len ? mappings->pdata[0] : NULL;
+    if (!first || first->owner || first->path[0] != '/')
+        return;
+    Module *module = module_new(first->path, MODULE_FILE, NULL);
+    module->build_id = mapping_build_id(recording, first);
+    g_ptr_array_add(flat->twins, module);
+    FlatMapping mapping = mapping_for(module, 0, 0);
+    g_array_prepend_val(flat->mappings, mapping);
+}
+
 FlatProfile *flat_profile_new(const ExportRequest *request, GError **error)
 {
     if (!export_check_module(request, error))
@@ -161,9 +182,12 @@ FlatProfile *flat_profile_new(const ExportRequest *request, GError **error)
                           .warnings = request->profile->warnings,
                           .periods_vary = request->profile->periods_vary,
                           .twins = g_ptr_array_new_with_free_func((GDestroyNotify)module_free)};
-    pointers_each (Module, module, request->profile->modules)
-        if (!request->module || module_matches(module, request->module))
-            add_module(flat, module, request->directories);
+    /* pprof takes the first mapping for the main binary. */
+    for (int is_rest = 0; is_rest < 2; is_rest++)
+        pointers_each (Module, module, request->profile->modules)
+            if (is_rest != is_executable(module) &&
+                (!request->module || module_matches(module, request->module)))
+                add_module(flat, module, request->directories);
     pointers_each (Recording, recording, request->profile->recordings) {
         const RecordingHeader *header = recording->header;
         if (header->started > 0 && (flat->started == 0 || header->started < flat->started))
@@ -173,6 +197,8 @@ FlatProfile *flat_profile_new(const ExportRequest *request, GError **error)
     if (!flat->mappings->len)
         return fail_null(error, "the recording has no samples or counts%s%s; record for longer",
                          request->module ? " in " : "", request->module ? request->module : "");
+    if (!request->module && !is_executable(array_at(flat->mappings, FlatMapping, 0)->module))
+        add_idle_executable(flat, request->profile->recordings->pdata[0]);
     return g_steal_pointer(&flat);
 }
 

@@ -103,7 +103,7 @@ void scale_find_growing(Scale *scale)
         const Symbol *previous = NULL;
         /* Generated code lies elsewhere in each run, so it counts as a whole. */
         if (!module->image)
-            consider(scale, module, &(Symbol){0, UINT64_MAX, NULL, false});
+            consider(scale, module, &(Symbol){0, UINT64_MAX, NULL, .is_inferred = false});
         else
             array_each (Site, site, module->sites) {
                 const Symbol *function = module_function_at(module, site->address);

@@ -1,7 +1,7 @@
 /*
  * Program headers for what a copy adds. Their table must stay at the start of the file, where strip
- * puts it. So the notes after it slide along, and a table that they then cover goes to the new
- * segment.
+ * puts it. So the notes after it move along, and a loader's table that they then cover goes to the
+ * new segment.
  */
 #include "core/rewrite/copy.h"
 
@@ -32,6 +32,21 @@ static uint64_t field_for(const Copy *copy, const Elf64_Shdr *section)
     return 0;
 }
 
+bool copy_can_move_table(const Copy *copy, const Elf64_Shdr *section)
+{
+    return field_for(copy, section) && !image_section_bytes(copy->image, section).failed;
+}
+
+void copy_move_table(Copy *copy, Elf64_Shdr *section, Cursor content)
+{
+    bytes_pad(copy->segment, 8);
+    copy_patch(copy, field_for(copy, section), copy_here(copy), 8);
+    section->sh_addr = copy_here(copy);
+    section->sh_offset = copy_file_offset(copy, section->sh_addr);
+    section->sh_size = cursor_left(&content);
+    g_byte_array_append(copy->segment, content.at, (unsigned)section->sh_size);
+}
+
 static bool can_slide(const Copy *copy, const Elf64_Shdr *section)
 {
     GElf_Phdr interpreter;
@@ -46,86 +61,156 @@ static int by_offset(const void *a, const void *b)
     return COMPARE((*(Elf64_Shdr *const *)a)->sh_offset, (*(Elf64_Shdr *const *)b)->sh_offset);
 }
 
-static void evict(Copy *copy, Elf64_Shdr *section)
+/* The sections that follow the table of program headers, by offset, and the notes among them. */
+typedef struct {
+    GPtrArray *sections; /* Elf64_Shdr */
+    unsigned note_count;
+    Extent notes;
+    uint64_t table_end;
+} Front;
+
+static Front find_front(const Copy *copy)
 {
-    bytes_pad(copy->segment, 8);
-    uint64_t address = copy_here(copy);
-    copy_patch(copy, field_for(copy, section), address, 8);
-    g_byte_array_append(copy->segment, copy->file + section->sh_offset, (unsigned)section->sh_size);
-    section->sh_addr = address;
-    section->sh_offset = copy_file_offset(copy, address);
+    const GElf_Ehdr *header = &copy->image->header;
+    Front front = {g_ptr_array_new(),
+                   .table_end = header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr)};
+    array_each (Section, section, copy->sections)
+        if (section->header.sh_size && section->header.sh_type != SHT_NOBITS && !section->content &&
+            section->header.sh_offset >= front.table_end)
+            g_ptr_array_add(front.sections, &section->header);
+    g_ptr_array_sort(front.sections, by_offset);
+    front.notes = (Extent){front.table_end, front.table_end};
+    pointers_each (Elf64_Shdr, section, front.sections) {
+        if (!can_slide(copy, section))
+            break;
+        front.notes.start = front.note_count++ ? front.notes.start : section->sh_offset;
+        front.notes.end = section->sh_offset + section->sh_size;
+    }
+    return front;
 }
 
-static void slide(Copy *copy, Extent bytes, uint64_t distance)
+static void move_notes(Copy *copy, const Front *front, uint64_t offset, uint64_t address)
 {
-    memmove(copy->file + bytes.start + distance, copy->file + bytes.start, bytes.end - bytes.start);
+    Extent notes = front->notes;
     array_each (Elf64_Phdr, header, copy->headers)
-        if (header->p_type != PT_LOAD && header->p_offset >= bytes.start &&
-            header->p_offset < bytes.end) {
-            header->p_offset += distance;
-            header->p_vaddr += distance;
-            header->p_paddr += distance;
+        if (header->p_type != PT_LOAD && header->p_offset >= notes.start &&
+            header->p_offset < notes.end) {
+            header->p_vaddr = header->p_paddr = address + header->p_offset - notes.start;
+            header->p_offset += offset - notes.start;
         }
-    array_each (Elf64_Shdr, section, copy->sections)
-        if (section->sh_offset >= bytes.start && section->sh_offset < bytes.end) {
-            section->sh_offset += distance;
-            section->sh_addr += distance;
-        }
+    for (unsigned i = 0; i < front->note_count; i++) {
+        Elf64_Shdr *section = front->sections->pdata[i];
+        section->sh_addr = address + section->sh_offset - notes.start;
+        section->sh_offset += offset - notes.start;
+    }
 }
 
-static bool make_room(Copy *copy, unsigned count)
+/* The rest of the first segment's last page may be free. */
+static bool grow_first_segment(Copy *copy, uint64_t size)
 {
-    const Image *image = copy->image;
-    const Segment *first = array_at(image->segments, Segment, 0);
-    uint64_t start = image->header.e_phoff + copy->headers->len * sizeof(Elf64_Phdr),
-             end = start + count * sizeof(Elf64_Phdr);
-    g_autoptr(GPtrArray) sections = g_ptr_array_new();
-    array_each (Elf64_Shdr, section, copy->sections)
-        if (section->sh_size && section->sh_type != SHT_NOBITS && section->sh_offset >= start)
-            g_ptr_array_add(sections, section);
-    g_ptr_array_sort(sections, by_offset);
-    if (!sections->len || first->offset)
+    const Segment *first = array_at(copy->image->segments, Segment, 0);
+    if (size <= first->file_size)
+        return true;
+    if (first->file_size != first->memory_size || first->writable || size > copy->kept_size ||
+        size > round_up(first->file_size, SMALL_PAGE_BYTES))
         return false;
-
-    Elf64_Shdr **next = (Elf64_Shdr **)sections->pdata, **after = next + sections->len;
-    Extent notes = {(*next)->sh_offset, (*next)->sh_offset};
-    uint64_t distance = round_up(end - MIN(end, notes.start), 8);
-    for (; next < after && can_slide(copy, *next); next++)
-        notes.end = (*next)->sh_offset + (*next)->sh_size;
-    Elf64_Shdr **covered = next;
-    for (; next < after && (*next)->sh_offset < notes.end + distance; next++)
-        if (!field_for(copy, *next) ||
-            (*next)->sh_size > first->file_size - MIN(first->file_size, (*next)->sh_offset))
+    array_each (Segment, other, copy->image->segments)
+        if (other > first && (other->address < round_up(first->address + size, SMALL_PAGE_BYTES) ||
+                              (other->file_size && other->offset < size)))
             return false;
-    /* The rest of the first segment's last page may be free. */
-    uint64_t needed = notes.end > notes.start ? notes.end + distance : end,
-             room = first->file_size == first->memory_size && !first->writable
-                        ? round_up(first->file_size, SMALL_PAGE_BYTES)
-                        : first->file_size;
-    if (notes.end < notes.start || needed > room ||
-        (needed > first->file_size && image_segment_at(image, first->address + room - 1) > first) ||
-        is_referred_to(copy->survey, first->address + start,
-                       first->address + (notes.end > notes.start ? notes.end : end)))
-        return false;
     array_each (Elf64_Phdr, header, copy->headers)
-        if (header->p_type == PT_LOAD && header->p_vaddr == first->address &&
-            needed > header->p_filesz)
-            header->p_filesz = header->p_memsz = needed;
-    for (; covered < next; covered++)
-        evict(copy, *covered);
-    slide(copy, notes, distance);
+        if (header->p_type == PT_LOAD && header->p_vaddr == first->address)
+            header->p_filesz = header->p_memsz = size;
     return true;
 }
 
-/* Where the table cannot grow, a note's header gives way. The loader needs none of those. */
-static bool give_up_header(GArray *headers)
+typedef enum {
+    NOTES_AFTER_TABLE,
+    NOTES_AFTER_SEGMENT, /* still in the first page, which is what a core dump holds of a file */
+    NOTES_IN_NEW_SEGMENT,
+} NotePlace;
+
+/* Frees the file up to the end of a table of `count` headers. */
+static bool make_room(Copy *copy, unsigned count, NotePlace place)
 {
-    for (unsigned i = 0; i < headers->len; i++)
-        if (array_at(headers, Elf64_Phdr, i)->p_type == PT_NULL ||
-            array_at(headers, Elf64_Phdr, i)->p_type == PT_NOTE) {
-            g_array_remove_index(headers, i);
+    const Segment *first = array_at(copy->image->segments, Segment, 0);
+    Front front = find_front(copy);
+    g_autoptr(GPtrArray) sections = front.sections;
+    Extent notes = front.notes;
+    uint64_t table_end = copy->image->header.e_phoff + count * sizeof(Elf64_Phdr),
+             size = notes.end - notes.start,
+             floor = place == NOTES_AFTER_TABLE ? MAX(table_end, notes.start) : first->file_size,
+             offset = floor + (notes.start - floor) % 8,
+             freed = place == NOTES_AFTER_TABLE ? offset + size : table_end;
+    if (table_end <= front.table_end)
+        return true;
+    if (first->offset || notes.end < notes.start || notes.end > first->file_size ||
+        (place == NOTES_AFTER_SEGMENT &&
+         (offset < table_end || offset + size > SMALL_PAGE_BYTES)) ||
+        is_referred_to(copy->survey, first->address + front.table_end,
+                       first->address + (size ? notes.end : table_end)))
+        return false;
+    unsigned covered = front.note_count;
+    for (; covered < sections->len && ((Elf64_Shdr *)sections->pdata[covered])->sh_offset < freed;
+         covered++)
+        if (!copy_can_move_table(copy, sections->pdata[covered]))
+            return false;
+    if (!grow_first_segment(copy, place == NOTES_IN_NEW_SEGMENT ? table_end : offset + size))
+        return false;
+    for (unsigned i = front.note_count; i < covered; i++) {
+        Elf64_Shdr *section = sections->pdata[i];
+        copy_move_table(copy, section,
+                        cursor_over(copy->file + section->sh_offset, section->sh_size));
+    }
+    if (place != NOTES_IN_NEW_SEGMENT) {
+        memmove(copy->file + offset, copy->file + notes.start, size);
+        move_notes(copy, &front, offset, first->address + offset);
+        return true;
+    }
+    bytes_pad(copy->segment, 8);
+    bytes_put(copy->segment, 0, notes.start % 8);
+    move_notes(copy, &front, copy_file_offset(copy, copy_here(copy)), copy_here(copy));
+    g_byte_array_append(copy->segment, copy->file + notes.start, (unsigned)size);
+    return true;
+}
+
+/* The loader needs no PT_NOTE. One is spare if PT_GNU_PROPERTY leads to the same bytes. */
+static bool give_up_header(const Copy *copy, bool only_spare)
+{
+    GElf_Phdr property = {0};
+    image_program_header(copy->image, PT_GNU_PROPERTY, &property);
+    for (unsigned i = 0; i < copy->headers->len; i++) {
+        const Elf64_Phdr *header = array_at(copy->headers, Elf64_Phdr, i);
+        bool is_spare =
+            header->p_offset == property.p_offset && header->p_filesz == property.p_filesz;
+        if (header->p_type == PT_NULL || (header->p_type == PT_NOTE && (is_spare || !only_spare))) {
+            g_array_remove_index(copy->headers, i);
             return true;
         }
+    }
+    return false;
+}
+
+static bool make_room_in_first_page(Copy *copy, unsigned added)
+{
+    return make_room(copy, copy->headers->len + added, NOTES_AFTER_TABLE) ||
+           make_room(copy, copy->headers->len + added, NOTES_AFTER_SEGMENT);
+}
+
+/* Gives up as little as it can. The first to go is a segment for the tables, apart from the code.
+ */
+static bool fit_headers(Copy *copy, unsigned added, bool *has_table_segment)
+{
+    do {
+        if ((*has_table_segment = make_room_in_first_page(copy, added + 1)))
+            return true;
+    } while (give_up_header(copy, true));
+    if (make_room_in_first_page(copy, added) ||
+        make_room(copy, copy->headers->len + added, NOTES_IN_NEW_SEGMENT))
+        return true;
+    while (!copy->shared_size && give_up_header(copy, false))
+        if (make_room_in_first_page(copy, added))
+            return true;
     return false;
 }
 
@@ -148,17 +233,16 @@ static void insert_load(GArray *headers, Elf64_Phdr load)
 }
 
 /*
- * An instrumented copy is never stripped, so its table may go after all else, in a segment of its
- * own. Kernels before 5.18 take its offset in the file for that in memory, so the two are the same.
+ * As a last resort, an instrumented copy's table goes after all else, where strip would lose it.
+ * Kernels before 5.18 take its offset in the file for that in memory, so the two are the same.
  */
 static uint64_t move_table(Copy *copy, uint64_t end)
 {
     const Segment *first = array_at(copy->image->segments, Segment, 0);
     uint64_t bias = first->address - first->offset,
              size = (copy->headers->len + 1) * sizeof(Elf64_Phdr),
-             /* The sections' table and names follow the added segment, and are less than this. */
-        file_end = copy_file_offset(copy, copy->shared) + copy->image->size + SMALL_PAGE_BYTES,
-             offset = round_up(MAX(end - bias, file_end), SMALL_PAGE_BYTES);
+             offset =
+                 round_up(MAX(end - bias, copy_file_offset(copy, copy->shared)), SMALL_PAGE_BYTES);
     Elf64_Phdr table = {PT_LOAD,       PF_R, offset, bias + offset,
                         bias + offset, size, size,   SMALL_PAGE_BYTES};
     insert_load(copy->headers, table);
@@ -176,15 +260,20 @@ bool copy_add_headers(Copy *copy, GError **error)
     GElf_Phdr old_index;
     bool adds_index =
         copy->frame_index.end && !image_program_header(copy->image, PT_GNU_EH_FRAME, &old_index);
-    unsigned count = 1U + adds_index + (copy->shared_size != 0);
-    bool has_room = make_room(copy, count);
-    for (unsigned owed = has_room || copy->shared_size ? 0 : count; owed; owed--)
-        if (!give_up_header(headers))
-            return fail(error, "it has no program header to spare for the moved code; link it with "
-                               "-Wl,--build-id,--eh-frame-hdr");
+    bool has_table_segment, has_room = fit_headers(copy, 1U + adds_index + (copy->shared_size != 0),
+                                                   &has_table_segment);
+    if (!has_room && !copy->shared_size)
+        return fail(error, "it has no program header to spare for the moved code; link it with "
+                           "-Wl,--build-id,--eh-frame-hdr");
 
-    insert_load(headers, header_for(copy, PT_LOAD, PF_R | PF_X,
-                                    (Extent){copy->base, copy_here(copy)}, SMALL_PAGE_BYTES));
+    Extent tables = {copy->tables_start, copy_here(copy)};
+    has_table_segment = (has_table_segment || !has_room) && tables.end > tables.start;
+    insert_load(headers,
+                header_for(copy, PT_LOAD, PF_R | PF_X,
+                           (Extent){copy->base, has_table_segment ? tables.start : tables.end},
+                           copy->alignment));
+    if (has_table_segment)
+        insert_load(headers, header_for(copy, PT_LOAD, PF_R, tables, SMALL_PAGE_BYTES));
     copy->shared = round_up(copy_here(copy), SMALL_PAGE_BYTES);
     if (copy->shared_size)
         insert_load(headers, (Elf64_Phdr){PT_LOAD, PF_R | PF_W, 0, copy->shared, copy->shared, 0,

@@ -14,9 +14,8 @@ typedef struct {
     const Survey *survey;
     const Code *code;
     CrossingRule rule;
-    unsigned entry;        /* the first instruction, or the one after an endbr64 */
-    bool keeps_boundaries; /* a breakpoint may be put on any instruction */
-    bool *is_entered;      /* by the function's own jumps and exceptions */
+    unsigned entry;   /* the first instruction, or the one after an endbr64 */
+    bool *is_entered; /* by the function's own jumps and exceptions */
     GArray *crossings;
 } Search;
 
@@ -66,8 +65,7 @@ static bool can_cover(const Search *search, unsigned index, Crossing *crossing)
         (!is_entry || facts->may_run_on || !survey_is_padding(survey, (Extent){code->end, end})))
         return false;
     for (unsigned i = index + 1; i < code->insns->len && code_insn(code, i)->address < end; i++)
-        if (search->keeps_boundaries ||
-            (search->is_entered[i] && !(is_entry && has_one_way_in(survey, function))) ||
+        if ((search->is_entered[i] && !(is_entry && has_one_way_in(survey, function))) ||
             (facts->has_hidden_labels && !is_in_prologue(code, i)))
             return false;
     references_each (use, survey, crossing->address + 1, end)
@@ -163,16 +161,12 @@ GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule
     g_autoptr(GArray) landings = array_new(uint64_t);
     survey_landings(survey, code, landings);
     g_autofree bool *is_entered = ir_find_entered(code, landings);
-    Search search = {survey,
-                     code,
-                     rule,
-                     code_insn(code, 0)->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
-                     rule == CROSS_SAFELY_ANYWHERE && survey->has_lines,
-                     is_entered,
-                     array_new(Crossing)};
+    Search search = {survey,     code,
+                     rule,       code_insn(code, 0)->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
+                     is_entered, array_new(Crossing)};
     bool is_open = search.entry < code->insns->len && !cross_at(&search, search.entry);
     if (is_open &&
-        (rule == CROSS_FROM_ENTRY || (rule == CROSS_SAFELY_ANYWHERE && !cross_on_paths(&search))))
+        (rule == CROSS_FROM_ENTRY || (rule == CROSS_ANYWHERE && !cross_on_paths(&search))))
         is_open = !cross_by_hop(&search);
     /* A label may leave no room at the entry, as in glibc's memcpy. */
     for (unsigned i = search.entry + 1;

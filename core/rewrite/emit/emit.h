@@ -63,9 +63,9 @@ typedef struct {
 } Crossing;
 
 typedef enum {
-    CROSS_SAFELY_ANYWHERE, /* even under a debugger */
-    CROSS_FROM_ENTRY,      /* by way of padding, or just after it, if need be */
-    CROSS_AT_ENTRY,        /* or not at all, so that no old code runs unseen */
+    CROSS_ANYWHERE,   /* on each path, as early as it can */
+    CROSS_FROM_ENTRY, /* by way of padding, or just after it, if need be */
+    CROSS_AT_ENTRY,   /* or not at all, so that no old code runs unseen */
 } CrossingRule;
 
 /* In crossings.c. By address. */

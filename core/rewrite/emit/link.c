@@ -33,6 +33,7 @@ static void place(Copy *copy, Fragment *fragment)
     uint64_t free =
         form->starts_page ? round_up(copy_here(copy), SMALL_PAGE_BYTES) : copy_here(copy);
     fragment->address = free + (form->offset - free) % form->alignment;
+    g_ptr_array_add(copy->placed, fragment);
     unsigned end = out->len;
     g_byte_array_set_size(out, (unsigned)(fragment->address - copy->base));
     if (out->len > end)

@@ -102,7 +102,6 @@ static Survey *survey_begin(Image *image, Stubs *stubs)
         (Survey){.image = image,
                  .stubs = stubs,
                  .lowest = UINT64_MAX,
-                 .has_lines = image_may_have_lines(image),
                  .references = array_new(Reference),
                  .frames = unwind_entries(image),
                  .facts = g_array_set_size(array_new(FunctionFacts), image_functions(image)->len),

@@ -12,10 +12,6 @@ enum {
     JUMP_BYTES = 5
 };
 
-typedef struct {
-    uint64_t start, end;
-} Extent;
-
 typedef enum __attribute__((packed)) {
     REFERENCE_CALL,
     REFERENCE_JUMP,    /* from another function */
@@ -63,7 +59,6 @@ struct Survey {
     Stubs *stubs;
     uint64_t lowest;
     uint64_t text_end;            /* what the linker calls etext */
-    bool has_lines;               /* a debugger may put a breakpoint on any instruction */
     bool passes_flags_by_pointer; /* a function that takes flags may be called indirectly */
     GArray *references;           /* by target */
     GArray *frames;               /* FrameEntry */

@@ -1,11 +1,19 @@
 /* Reads what an instrumented copy left in its shared file, in the terms of the original. */
 #pragma once
 
+#include "core/ir/ir.h"
 #include "core/recording/counts.h"
-#include "core/rewrite/rewriter.h"
+
+/* What each part of the shared file stands for. */
+typedef struct {
+    GArray *counters, *notes; /* Probe; the second by site */
+    uint64_t runtime;         /* its address, from which the shared file's addresses are counted */
+    uint64_t table_offset;
+    unsigned table_bits;
+} ProbeMap;
 
 /* The runs that executed, by start. */
-void readout_runs(const Instrumentation *copy, const uint8_t *shared, GArray *runs);
+void readout_runs(const ProbeMap *map, const uint8_t *shared, GArray *runs);
 
 /* One target of an indirect branch. */
 typedef struct {
@@ -13,7 +21,7 @@ typedef struct {
     uint64_t address; /* as if the copy lay at its own addresses; it may be in another module */
 } SeenTarget;
 
-GArray *readout_targets(const Instrumentation *copy, const uint8_t *shared);
+GArray *readout_targets(const ProbeMap *map, const uint8_t *shared);
 
 /* Whether some found no room in the table. */
 bool readout_dropped_targets(const uint8_t *shared);
@@ -25,7 +33,7 @@ typedef struct {
 } SeenProcess;
 
 /* The latest few thousand. */
-GArray *readout_processes(const Instrumentation *copy, const uint8_t *shared);
+GArray *readout_processes(const ProbeMap *map, const uint8_t *shared);
 
 /* The note at a site, which is counted from the runtime; or NULL. */
-const Probe *readout_note(const Instrumentation *copy, int64_t site);
+const Probe *readout_note(const ProbeMap *map, int64_t site);
