@@ -79,6 +79,12 @@ static inline bool symbol_has_address(const Elf64_Sym *symbol)
            ELF64_ST_TYPE(symbol->st_info) != STT_TLS;
 }
 
+static inline bool symbol_is_function(const Elf64_Sym *symbol)
+{
+    return symbol_has_address(symbol) && (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ||
+                                          ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC);
+}
+
 /* What follows all that the headers describe, such as a self-extractor's archive. */
 Cursor image_appended_data(const Image *image);
 

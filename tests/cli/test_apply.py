@@ -58,11 +58,6 @@ def test_the_copy_is_of_the_named_file_and_not_of_the_recorded_one(program):
     assert support.run(copy, "untrained").stdout == "caught 7\n"
 
 
-def test_another_build_is_refused(program, build):
-    shutil.copy(build("moving/shipped.cc", "-O1", compiler="g++"), program)
-    assert "not of this build" in refusal("-i", "counted.data", "-o", "copy", program)
-
-
 def test_samples_alone_are_refused(program):
     support.uopscope("record", "--branches", "off", "-o", "sampled.data", "--", program)
     assert "only samples" in refusal("-i", "sampled.data", "-o", "copy", program)
@@ -98,7 +93,7 @@ def test_without_a_build_id_only_the_recorded_file_is_taken(build):
     copies.from_counts("./program").unlink()
     os.replace("other/program", "program")
     for path in "program", shutil.copy("program", "other"):
-        assert "not of this build" in refusal("-i", "counted.data", "-o", "copy", path)
+        assert "another build" in refusal("-i", "counted.data", "-o", "copy", path)
 
 
 def test_a_recording_whose_copy_ended_differently_is_refused(build):

@@ -89,7 +89,7 @@ def test_every_target_of_a_pointer_keeps_its_endbr64(build):
     copy = copies.at_random(binary, "layout")
     listing = support.tool("objdump", "-d", "--no-show-raw-insn", copy)
     for name in ("main", "spin", "leaf"):
-        starts = re.findall(rf"^(\w+) <{name}>:\n.*\t(\w+)", listing, re.M)
+        starts = re.findall(rf"^(\w+) <(?:old\.)?{name}>:\n.*\t(\w+)", listing, re.M)
         assert [first for _, first in starts] == ["endbr64"] * 2
         assert int(starts[0][0], 16) == old[name][0]
 
@@ -114,9 +114,8 @@ def gdb(*commands):
 
 def test_gdb_breaks_by_name_and_unwinds_through_hot_and_cold_parts(shipped):
     said = gdb("break leaf", "run rare", "bt", "continue", "bt")
-    rare = "spin[cold]" if shipped[0] == "counts" else "spin"
     assert re.findall(r"^#\d+ +(?:\w+ in )?(\S+)", said, re.M) == \
-        ["leaf", "spin", "main", "leaf", rare, "main"]
+        ["leaf", "spin", "main", "leaf", "spin", "main"]
 
 
 def test_perf_names_new_code_and_unwinds_from_it(shipped):

@@ -131,7 +131,37 @@ static Cursor linked_bytes(GArray *sections, const Section *table)
                              : NULL);
 }
 
-static GByteArray *renumbered_symbols(GArray *sections, GArray *old, const Section *table)
+/* The symbols that the copy has added or moved. */
+typedef struct {
+    GArray *symbols;      /* Elf64_Sym */
+    GHashTable *by_entry; /* for a function whose names went with it: its symbol's number, plus 1 */
+} NewSymbols;
+
+static NewSymbols find_new_symbols(const Image *copy, const Section *table, Cursor names)
+{
+    NewSymbols new = {array_new(Elf64_Sym), g_hash_table_new(NULL, NULL)};
+    symbols_each (symbol, copy, &table->header) {
+        Cursor name = names;
+        cursor_take(&name, symbol.st_name, 1);
+        bool is_old = g_str_has_prefix(cursor_string(&name), OLD_SYMBOL_PREFIX);
+        if (is_old)
+            g_hash_table_insert(new.by_entry, KEY(symbol.st_value), NULL);
+        if (is_old || (symbol_is_function(&symbol) &&
+                       image_origin_of(copy, symbol.st_value) != symbol.st_value))
+            g_array_append_val(new.symbols, symbol);
+    }
+    for (unsigned i = 0; i < new.symbols->len; i++) {
+        uint64_t address = array_at(new.symbols, Elf64_Sym, i)->st_value,
+                 origin = image_origin_of(copy, address);
+        if (origin != address && g_hash_table_contains(new.by_entry, KEY(origin)))
+            g_hash_table_insert(new.by_entry, KEY(origin), KEY(i + 1));
+    }
+    return new;
+}
+
+/* Adds to `named` the new addresses that these symbols now name. */
+static GByteArray *move_symbols(GArray *sections, GArray *old, const Section *table,
+                                const NewSymbols *new, GHashTable *named)
 {
     g_autofree uint16_t *numbers = g_new0(uint16_t, old->len);
     for (unsigned i = 1; i < old->len; i++)
@@ -140,7 +170,15 @@ static GByteArray *renumbered_symbols(GArray *sections, GArray *old, const Secti
     Elf64_Sym symbol;
     for (Cursor all = section_bytes(table); cursor_left(&all) >= sizeof(symbol);) {
         memcpy(&symbol, cursor_take(&all, 1, sizeof(symbol)), sizeof(symbol));
-        symbol.st_shndx = symbol.st_shndx < old->len ? numbers[symbol.st_shndx] : symbol.st_shndx;
+        size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(new->by_entry, KEY(symbol.st_value)));
+        if (number && symbol_is_function(&symbol)) {
+            const Elf64_Sym *twin = array_at(new->symbols, Elf64_Sym, number - 1);
+            symbol = (Elf64_Sym){symbol.st_name, symbol.st_info, symbol.st_other,
+                                 twin->st_shndx, twin->st_value, twin->st_size};
+            g_hash_table_add(named, KEY(twin->st_value));
+        } else if (symbol.st_shndx < old->len) {
+            symbol.st_shndx = numbers[symbol.st_shndx];
+        }
         g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
     }
     return symbols;
@@ -154,18 +192,22 @@ void debug_sections_add_symbols(GArray *sections, Image *original, const Image *
     g_autoptr(GArray) old = sections_read(elf, file, size);
     Section *full = sections_of_type(old, SHT_SYMTAB),
             *own = sections_of_type(sections, SHT_SYMTAB);
-    GElf_Shdr moved;
-    if (!full || !own || !image_section(copy, MOVED_CODE_SECTION, &moved))
+    if (!full || !own || own->header.sh_link >= sections->len)
         return;
     Cursor full_names = linked_bytes(old, full), own_names = linked_bytes(sections, own);
-    GByteArray *symbols = renumbered_symbols(sections, old, full),
+    NewSymbols new = find_new_symbols(copy, own, own_names);
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    GByteArray *symbols = move_symbols(sections, old, full, &new, named),
                *names = g_byte_array_append(g_byte_array_new(), full_names.at,
                                             (unsigned)cursor_left(&full_names));
-    symbols_each (symbol, copy, &own->header)
-        if (symbol.st_value - moved.sh_addr < moved.sh_size && symbol_has_address(&symbol)) {
-            symbol.st_name += names->len;
-            g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
-        }
+    array_each (Elf64_Sym, symbol, new.symbols) {
+        symbol->st_name += names->len;
+        symbol->st_info = (uint8_t)ELF64_ST_INFO(STB_GLOBAL, ELF64_ST_TYPE(symbol->st_info));
+        if (!g_hash_table_contains(named, KEY(symbol->st_value)))
+            g_byte_array_append(symbols, (const uint8_t *)symbol, sizeof(*symbol));
+    }
+    g_array_unref(new.symbols);
+    g_hash_table_unref(new.by_entry);
     g_byte_array_append(names, own_names.at, (unsigned)cursor_left(&own_names));
     own->header.sh_info = full->header.sh_info;
     section_set_content(own, g_byte_array_free_to_bytes(symbols));

@@ -142,9 +142,7 @@ void code_moves_map(const CodeMoves *moves, Extent old, GArray *extents)
         return;
     g_autoptr(GArray) found = array_new(Move);
     code_moves_within(moves, old, found);
-    uint64_t entry = 0;
-    array_each (Move, move, found)
-        entry = entry || move->is_added ? entry : move->new.start;
+    uint64_t entry = code_moves_start(moves, old.start);
     g_array_sort(found, move_by_new_start);
     unsigned first = 0, before = extents->len;
     while (first < found->len && array_at(found, Move, first)->new.start < entry)
@@ -169,14 +167,17 @@ bool code_moves_left_behind(const CodeMoves *moves, uint64_t address)
     return function_at(moves, address);
 }
 
-/* The move that holds an instruction; or the next in its function, if that one was dropped. */
+/*
+ * The move that holds an instruction; or the next in its function, if that one was dropped. A
+ * function starts with any code that was added there.
+ */
 static const Move *twin_of(const CodeMoves *moves, uint64_t address)
 {
     const Extent *function = function_at(moves, address);
     const Move *after = array_at(moves->moves, Move, moves->moves->len);
     for (const Move *move = function ? first_reaching(moves, address) : after;
          move < after && move->old.start < function->end; move++)
-        if (!move->is_added && move->old.end > address)
+        if (move->old.end > address && (!move->is_added || address == function->start))
             return move;
     return NULL;
 }

@@ -142,8 +142,6 @@ static void open_table(Unit *unit, ListTable *table, DebugSection section, const
     bytes_put(out, count, 4);
     for (unsigned i = 0; i < count; i++)
         bytes_put(out, UINT64_C(4) * count, 4);
-    if (count)
-        bytes_put(out, DW_LLE_end_of_list, 1); /* for entries that no DIE uses */
     if (base)
         patch(unit, base, table->new_base, 4);
 }

@@ -58,6 +58,14 @@ static void add_sections(const Copy *copy, CopyDetail detail)
     add_loaded(copy, ".gcc_except_table.uopscope", copy->exception_tables, 0, 4);
     add_loaded(copy, ".eh_frame", copy->frames, 0, 8);
     add_loaded(copy, ".eh_frame_hdr", copy->frame_index, 0, 4);
+    if (copy->shared_size)
+        sections_add(copy->sections, ".bss.uopscope",
+                     (Elf64_Shdr){.sh_type = SHT_NOBITS,
+                                  .sh_flags = SHF_ALLOC | SHF_WRITE,
+                                  .sh_addr = copy->shared,
+                                  .sh_size = copy->shared_size,
+                                  .sh_addralign = SMALL_PAGE_BYTES},
+                     NULL);
     if (detail == COPY_WITH_ORIGINS) {
         copy_add_symbols(copy, code_section);
         add_origins(copy);

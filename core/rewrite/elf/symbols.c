@@ -28,26 +28,70 @@ static GHashTable *find_resolvers(const Image *image)
     return resolvers;
 }
 
-/* They are global, since locals must come first. */
+/*
+ * The names of a function whose old entry only jumps on go with it, or a debugger would stop twice.
+ * Returns the set of those entries.
+ */
+static GHashTable *move_symbols(const Copy *copy, unsigned code_section, GByteArray *symbols)
+{
+    GHashTable *entries = g_hash_table_new(NULL, NULL);
+    Elf64_Sym *symbol = (Elf64_Sym *)(void *)symbols->data;
+    for (size_t i = 0; i < symbols->len / sizeof(*symbol); i++, symbol++) {
+        const NewFunction *function = copy_function_at(copy, symbol->st_value);
+        if (!function || function->entry != symbol->st_value || !symbol_is_function(symbol) ||
+            !new_function_crosses_at_entry(function))
+            continue;
+        g_hash_table_add(entries, KEY(function->entry));
+        symbol->st_value = new_function_fragment(function, 0)->address;
+        symbol->st_size = new_function_fragment(function, 0)->bytes->len;
+        symbol->st_shndx = (uint16_t)code_section;
+    }
+    return entries;
+}
+
+/* It is global, since locals must come first. Takes over the name. */
+static void put_symbol(GByteArray *symbols, GByteArray *names, char *name, unsigned type,
+                       unsigned section, Extent code)
+{
+    Elf64_Sym symbol = {names->len,        (uint8_t)ELF64_ST_INFO(STB_GLOBAL, type),
+                        STV_DEFAULT,       (uint16_t)section,
+                        code.start, code.end - code.start};
+    g_byte_array_append(names, (const uint8_t *)name, (unsigned)strlen(name) + 1);
+    g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
+    g_free(name);
+}
+
+static unsigned section_holding(const Copy *copy, uint64_t address)
+{
+    for (unsigned i = 1; i < copy->sections->len; i++) {
+        const Elf64_Shdr *header = &array_at(copy->sections, Section, i)->header;
+        if ((header->sh_flags & SHF_EXECINSTR) && address - header->sh_addr < header->sh_size)
+            return i;
+    }
+    return SHN_ABS;
+}
+
 static void put_symbols(const Copy *copy, unsigned code_section, GByteArray *symbols,
                         GByteArray *names)
 {
     /* An IFUNC's resolver has the name of what it resolves, and valgrind would take it for that. */
-    g_autoptr(GHashTable) resolvers = find_resolvers(copy->image);
-    pointers_each (NewFunction, function, copy->order)
-        for (unsigned part = 0; part < function->fragments->len && function->symbol->name; part++) {
-            g_autofree char *linked = symbol_linkage_name(function->symbol->name),
-                            *name = g_strconcat(linked, part ? ".cold" : "", NULL);
-            bool is_resolver = !part && g_hash_table_contains(resolvers, KEY(function->entry));
-            Elf64_Sym symbol = {names->len,
-                                ELF64_ST_INFO(STB_GLOBAL, is_resolver ? STT_GNU_IFUNC : STT_FUNC),
-                                STV_DEFAULT,
-                                (uint16_t)code_section,
-                                new_function_fragment(function, part)->address,
-                                new_function_fragment(function, part)->bytes->len};
-            g_byte_array_append(names, (const uint8_t *)name, (unsigned)strlen(name) + 1);
-            g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
+    g_autoptr(GHashTable) resolvers = find_resolvers(copy->image),
+                          renamed = move_symbols(copy, code_section, symbols);
+    pointers_each (NewFunction, function, copy->order) {
+        g_autofree char *name = symbol_linkage_name(function->symbol->name);
+        bool is_resolver = g_hash_table_contains(resolvers, KEY(function->entry));
+        if (name && new_function_crosses_at_entry(function))
+            put_symbol(symbols, names, g_strconcat(OLD_SYMBOL_PREFIX, name, NULL), STT_FUNC,
+                       section_holding(copy, function->entry),
+                       (Extent){function->entry, function->symbol->end});
+        for (unsigned part = g_hash_table_contains(renamed, KEY(function->entry)) ? 1 : 0;
+             name && part < function->fragments->len; part++) {
+            const Fragment *code = new_function_fragment(function, part);
+            put_symbol(symbols, names, g_strconcat(name, part ? ".cold" : "", NULL),
+                       is_resolver && !part ? STT_GNU_IFUNC : STT_FUNC, code_section,
+                       (Extent){code->address, code->address + code->bytes->len});
         }
+    }
 }
 
 /* A stripped file's table starts as its dynamic one, since perf reads only one of the two. */
