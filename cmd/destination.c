@@ -292,6 +292,9 @@ static bool fill_like(int fd, const char *source, const char *model, GError **er
     if (!file_write_at(fd, g_mapped_file_get_contents(file), g_mapped_file_get_length(file), 0) ||
         stat(model, &status) != 0)
         return fail(error, "%s", g_strerror(errno));
+    /* Only a member may give it the group. Another group gets no more than everyone does. */
+    if (fchown(fd, (uid_t)-1, status.st_gid) != 0)
+        status.st_mode &= ~(mode_t)S_IRWXG | (status.st_mode & S_IRWXO) << 3;
     if (!copy_attributes(model, fd, error))
         return false;
     fchmod(fd, status.st_mode & 0777); /* a file system without modes refuses, which does no harm */

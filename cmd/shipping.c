@@ -3,6 +3,7 @@
 #include "core/base/scratch.h"
 #include "core/base/text.h"
 #include "core/binary/debug_files.h"
+#include "core/binary/origins.h"
 #include "core/binary/relocations.h"
 #include "core/rewrite/finish.h"
 #include "core/verify/verify.h"
@@ -87,6 +88,21 @@ static void tell_of_limits(const Shipment *shipment, Image *original, const Imag
              name, image_is_library(original) ? "library" : "program", shipment->original, name);
 }
 
+/* The user did not name this file, so only the debug file of an earlier copy may give way. */
+static bool check_debug_target(const char *path, GError **error)
+{
+    g_autoptr(GMappedFile) file =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    size_t size = file ? g_mapped_file_get_length(file) : 0;
+    return access(path, F_OK) != 0 ||
+           (size && memmem(g_mapped_file_get_contents(file), size, MOVED_CODE_SECTION,
+                           sizeof(MOVED_CODE_SECTION))) ||
+           fail(error,
+                "its debug file would replace %s, which uopscope did not make; move that, or "
+                "choose another name",
+                path);
+}
+
 bool shipment_write(Shipment *shipment, GError **error)
 {
     g_autoptr(Scratch) scratch = scratch_new(error);
@@ -111,9 +127,10 @@ bool shipment_write(Shipment *shipment, GError **error)
     Destination debug = shipment->destination;
     debug.path = finishing.has_debug_file ? debug_target : NULL;
     if (!destination_spare(image_debug_file(original), error) || !destination_claim(debug, error) ||
-        !destination_write_like(shipment->destination, path, shipment->original, error) ||
         (debug.path &&
-         !destination_write_like(debug, debug_path, image_debug_file(original), error)))
+         (!check_debug_target(debug.path, error) ||
+          !destination_write_like(debug, debug_path, image_debug_file(original), error))) ||
+        !destination_write_like(shipment->destination, path, shipment->original, error))
         return false;
     shipment->debug_file = g_strdup(debug.path);
     tell_of_limits(shipment, original, copy, &finishing);

@@ -159,6 +159,10 @@ bool counts_file_read(Recording *recording, GError **error)
                             .build_id = build_id_from(id.at, cursor_left(&id))});
     Counts *counts = recording->header->counts = counts_new();
     counts->is_exact = false;
+    if (readout_dropped_targets(shared.at))
+        warn(recording->header->warnings, "targets-dropped",
+             "The table of indirect targets in %s is full, so some were not counted.",
+             recording->path);
     int number = counts_module(counts, path);
     read_counts(&map, shared.at, left, counts->modules->pdata[number]);
     return true;

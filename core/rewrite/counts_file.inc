@@ -4,6 +4,7 @@
  */
 #define OWN_FLAGS 0xa0942 /* O_RDWR | O_CREAT | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC */
 #define EXCLUSIVE 0x80
+#define FIXED_NAMES 4
 #define LIMIT_OF_FILE_SIZE 1
 #define HOST_NAME_AT 65
 #define LINKS_AT 16
@@ -17,7 +18,9 @@
 #define FLAGS 1460
 #define NAME_END 1464
 #define FILE_SIZE 1472
-#define FRAME 1480
+#define HASH 1480
+#define NAMES_LEFT 1488
+#define FRAME 1496
 
 /* Returns the descriptor, or -1. Changes all that a call may. */
 .Lopen_own_file:
@@ -61,8 +64,10 @@
     dec %rdi
     mov %rdi, NAME_END(%rsp)
     movl $OWN_FLAGS, FLAGS(%rsp)
+    movl $FIXED_NAMES, NAMES_LEFT(%rsp)
 
-2:  mov NAME_END(%rsp), %rdi
+2:  mov %r8, HASH(%rsp)
+    mov NAME_END(%rsp), %rdi
     mov $8, %ecx
 1:  rol $4, %r8
     mov %r8d, %eax
@@ -138,12 +143,22 @@
 4:  mov %rdi, %rax
     jmp 9f
 
-5:  movl $EXCLUSIVE, FLAGS(%rsp) /* another name would fare no better */
+5:  mov $SYS_close, %eax /* another name would fare no better */
+    syscall
+    jmp 8f
 6:  mov $SYS_close, %eax
     syscall
-    /* If the usual name is taken, a new file gets one that nobody could foresee. */
-7:  testl $EXCLUSIVE, FLAGS(%rsp)
-    jnz 8f
+    testl $EXCLUSIVE, FLAGS(%rsp)
+    jz 7f
+    mov $SYS_unlink, %eax /* the file is new, on a file system that keeps no owners or modes */
+    mov %rsp, %rdi
+    syscall
+    /* If all the usual names are taken, a new file gets one that nobody could foresee. */
+7:  mov HASH(%rsp), %r8
+    add .Lfactor(%rip), %r8
+    decl NAMES_LEFT(%rsp)
+    jg 2b
+    js 8f
     orl $EXCLUSIVE, FLAGS(%rsp)
     rdtsc
     imul .Lfactor(%rip), %rax

@@ -70,7 +70,8 @@ void applied_text(Page *page, const void *result)
     if (applied->counts_path)
         page_line(page, STYLE_PLAIN,
                   "uopscope: wrote %s, which counts the branches of %u function%s. As it runs, it "
-                  "adds to %s.*.counts; give those files to 'uopscope apply -i'",
+                  "adds to %s.*.counts; give those files to 'uopscope apply -i'. Delete them at "
+                  "will, but never truncate one: that kills the program",
                   applied->output, applied->functions, plural(applied->functions),
                   applied->counts_path);
     else

@@ -146,6 +146,11 @@ static void put_basis(Page *page, const Study *study)
         study->simulation && study_cpu(study)->core->uop_cache_sets               ? "simulated"
         : cpu_limits_ways(study_cpu(study)) && study->footprint.fit != FIT_BEYOND ? "modelled"
                                                                                   : "not known");
+    if (!profile->time_event && profile->paths->len) {
+        page_paragraph(page, STYLE_PLAIN, "Basis     ",
+                       "counts alone, with no samples of the time");
+        return;
+    }
     page_paragraph(
         page, STYLE_PLAIN, "Basis     ", "%" PRIu64 " %s sample%s; %s", profile->total.samples,
         has_counters ? "counter" : "cpu-clock", plural(profile->total.samples),

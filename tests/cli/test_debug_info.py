@@ -112,6 +112,10 @@ def test_the_originals_debug_file_is_never_overwritten(stripped):
     said = support.uopscope("apply", "-i", "counted.data", "-o", "kept", stripped, status=2).stderr
     assert "kept.debug, which is an input" in said
     assert pathlib.Path("kept.debug").read_bytes() == before and not os.path.exists("kept")
+    shutil.copy("kept.debug", "other.debug")
+    said = support.uopscope("apply", "-i", "counted.data", "-o", "other", stripped, status=2).stderr
+    assert "did not make" in said and pathlib.Path("other.debug").read_bytes() == before
+    assert copies.from_counts(stripped) == copies.from_counts(stripped)
 
 
 @pytest.mark.parametrize("flags", [("-i", "counted.data"), ("--counting", "--counts-dir", "/none")])

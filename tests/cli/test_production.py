@@ -84,8 +84,10 @@ def test_a_taken_name_is_left_alone(service, squat):
         victim = victim.rename(name)
         name.chmod(0o666 if squat == "writable" else 0o600)
     serve("./counting")
+    serve("./counting")
     assert victim.read_bytes() == before
-    assert calls(*set(files()) - {name}) == 2000
+    other, = set(files()) - {name}
+    assert calls(other) == 4000
 
 
 def test_it_runs_where_it_cannot_keep_counts(service):

@@ -57,7 +57,9 @@ static void add_unchanged(GArray *sections, Elf *elf, const char *holder)
         const Section *section = array_at(old, Section, i);
         Elf_Data *data =
             section_is_debug_info(section) ? elf_getdata(elf_getscn(elf, i), NULL) : NULL;
-        g_autofree char *name = g_str_has_prefix(section->name, ".zdebug")
+        bool is_packed =
+            data && data->d_buf && data->d_size >= 4 && !memcmp(data->d_buf, "ZLIB", 4);
+        g_autofree char *name = g_str_has_prefix(section->name, ".zdebug") && !is_packed
                                     ? g_strconcat(".", section->name + 2, NULL)
                                     : g_strdup(section->name);
         /* gdb's index holds addresses, and gdb can do without it. */

@@ -112,6 +112,31 @@ static void add_new_places(const CodeMoves *moves, const ListEntry *old, GArray 
                           : 0});
 }
 
+/* addr2line takes the shortest range for the innermost frame, so those that touch become one. */
+static void join_ranges(GArray *entries)
+{
+    if (entries->len < 2)
+        return;
+    uint64_t entry = array_at(entries, ListEntry, 0)->extent.start;
+    g_array_sort(entries, compare_leading_u64);
+    unsigned kept = 0;
+    array_each (ListEntry, range, entries) {
+        Extent *before = kept ? &array_at(entries, ListEntry, kept - 1)->extent : NULL;
+        if (before && range->extent.start <= before->end)
+            before->end = MAX(before->end, range->extent.end);
+        else
+            *array_at(entries, ListEntry, kept++) = *range;
+    }
+    g_array_set_size(entries, kept);
+    unsigned number = array_count_up_to(entries, entry) - 1;
+    ListEntry first = *array_at(entries, ListEntry, number);
+    array_at(entries, ListEntry, number)->extent.end = entry;
+    if (first.extent.start == entry)
+        g_array_remove_index(entries, number);
+    first.extent.start = entry;
+    g_array_prepend_val(entries, first);
+}
+
 /* gdb takes the start of a function's first range for its entry. */
 static GArray *map_entries(const CodeMoves *moves, const GArray *old, bool has_locations)
 {
@@ -124,6 +149,8 @@ static GArray *map_entries(const CodeMoves *moves, const GArray *old, bool has_l
         add_new_places(moves, entry, g_array_set_size(extents, 0), entries);
         g_array_append_vals(extents->len ? last : entries, entry, 1);
     }
+    if (!has_locations && last->len)
+        join_ranges(entries);
     return g_array_append_vals(entries, last->data, last->len);
 }
 

@@ -53,9 +53,9 @@ static GHashTable *move_symbols(const Copy *copy, unsigned code_section, GByteAr
 static void put_symbol(GByteArray *symbols, GByteArray *names, char *name, unsigned type,
                        unsigned section, Extent code)
 {
-    Elf64_Sym symbol = {names->len,        (uint8_t)ELF64_ST_INFO(STB_GLOBAL, type),
-                        STV_DEFAULT,       (uint16_t)section,
-                        code.start, code.end - code.start};
+    Elf64_Sym symbol = {names->len,  (uint8_t)ELF64_ST_INFO(STB_GLOBAL, type),
+                        STV_DEFAULT, (uint16_t)section,
+                        code.start,  code.end - code.start};
     g_byte_array_append(names, (const uint8_t *)name, (unsigned)strlen(name) + 1);
     g_byte_array_append(symbols, (const uint8_t *)&symbol, sizeof(symbol));
     g_free(name);
@@ -103,6 +103,11 @@ void copy_add_symbols(const Copy *copy, unsigned code_section)
     Elf64_Shdr header = array_at(sections, Section, source)->header;
     g_autoptr(GByteArray) symbols = content_of(copy, copy->image->bytes, source),
                           names = content_of(copy, copy->image->bytes, header.sh_link);
+    if (!source) { /* a stripped static program, whose names are from its debug file */
+        g_byte_array_append(symbols, (const uint8_t *)&(Elf64_Sym){0}, sizeof(Elf64_Sym));
+        bytes_put(names, 0, 1);
+        header.sh_info = 1;
+    }
     unsigned before = symbols->len;
     put_symbols(copy, code_section, symbols, names);
     if (!before || !names->len || symbols->len == before || header.sh_link >= code_section ||

@@ -27,11 +27,22 @@ __attribute__((noinline)) long churn(long rounds, const char *why)
     for (long round = 0; round < rounds; round++) {
         total = mix(total, round, why) & 0xffffff;
         switch (total % 7) {
-        case 0: total += seen; break;
-        case 1: total ^= 5; break;
-        case 2: total -= round; seen = 2; break;
-        case 3: total *= 3; break;
-        case 4: seen = 4; break;
+        case 0:
+            total += seen;
+            break;
+        case 1:
+            total ^= 5;
+            break;
+        case 2:
+            total -= round;
+            seen = 2;
+            break;
+        case 3:
+            total *= 3;
+            break;
+        case 4:
+            seen = 4;
+            break;
         }
         total = labs(total);
         if (round == 900)
