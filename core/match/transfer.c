@@ -2,6 +2,7 @@
 
 #include "core/base/parallel.h"
 #include "core/binary/relocations.h"
+#include "core/profile/branches.h"
 #include "core/profile/runs.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 typedef struct {
     const Symbol *symbols[2];
     GArray *runs, *targets;
+    GArray *calls; /* CountedTarget: sites in the new build, with targets in the old */
     TransferredWork work;
 } Job;
 
@@ -177,6 +179,26 @@ static void take_edges(Flow *flow, const GArray *old_edges, const int *twins)
     }
 }
 
+/* Indirect calls are paired in order. Their targets decide which functions lie together. */
+static void take_calls(const Module *module, const Code *old, const Block *before, const Code *new,
+                       const Block *after, Job *job)
+{
+    unsigned twin = after->first;
+    for (unsigned i = before->first; i <= before->last; i++) {
+        if (code_insn(old, i)->kind != INSN_INDIRECT_CALL)
+            continue;
+        while (twin <= after->last && code_insn(new, twin)->kind != INSN_INDIRECT_CALL)
+            twin++;
+        const BranchSite *call = branch_site_find(module, code_insn(old, i)->address);
+        if (twin <= after->last && call && call->dispatch)
+            table_each (DispatchTarget, target, call->dispatch->targets)
+                if (target->location.module == module)
+                    array_push(job->calls, CountedTarget, code_insn(new, twin)->address,
+                               TARGET_OWN_MODULE, target->location.address, target->count);
+        twin++;
+    }
+}
+
 static void transfer_function(void *item, void *context)
 {
     Job *job = item;
@@ -200,12 +222,17 @@ static void transfer_function(void *item, void *context)
     for (unsigned i = 0; i < code_block_count(new); i++)
         add_runs(&flow, i, job);
     add_targets(&flow, job);
+    for (unsigned i = 0; i < code_block_count(new); i++)
+        if (partners[i] >= 0)
+            take_calls(modules[0], old, code_block(old, (unsigned)partners[i]), new,
+                       code_block(new, i), job);
 }
 
 static void job_clear(void *job)
 {
     g_array_unref(((Job *)job)->runs);
     g_array_unref(((Job *)job)->targets);
+    g_array_unref(((Job *)job)->calls);
 }
 
 Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
@@ -219,7 +246,8 @@ Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
         if (!symbol)
             continue;
         array_push(jobs, Job, {symbol, matching_counterpart(matching, 0, symbol->start)},
-                   array_new(CountedRun), .targets = array_new(CountedTarget));
+                   array_new(CountedRun), .targets = array_new(CountedTarget),
+                   .calls = array_new(CountedTarget));
         covered = symbol->end;
     }
     /* Threads may only read these once they are there. */
@@ -234,6 +262,12 @@ Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
     array_each (Job, job, jobs) {
         g_array_append_vals(own->runs, job->runs->data, job->runs->len);
         g_array_append_vals(own->targets, job->targets->data, job->targets->len);
+        array_each (CountedTarget, call, job->calls) {
+            const Symbol *callee = matching_counterpart(matching, 0, call->target);
+            if (callee)
+                array_push(own->targets, CountedTarget, call->site, call->module, callee->start,
+                           call->count);
+        }
         work->counted += job->work.counted;
         work->matched += job->work.matched;
     }
