@@ -39,6 +39,6 @@ bool csv_check_table(const char *name, GError **error);
 
 /* Results as JSON trees, for the formats that are built on them. */
 json_t *trials_document(const void *data);
-json_t *comparison_document(const void *result);
+json_t *comparison_document(const void *data);
 json_t *scale_document(const void *result);
 json_t *calibration_document(const void *result);

@@ -1,6 +1,6 @@
 /* The statistics of scale and compare, on simulated noise. */
-#include "core/jobs/compare/cause.h"
 #include "core/stats/growth.h"
+#include "core/stats/placements.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -109,48 +109,38 @@ static void equal_times_are_flat_only_where_work_would_show(void **state)
     assert_int_equal(simulate((Model){1e3, 100, 3, 1, 1e-9, 1}).verdicts[GROWTH_FLAT], 0);
 }
 
-/* Each side has a slow-down for each layout; as built, A is at 0 and B at `b_built`. */
-static void count_causes(const double *a, const double *b, unsigned b_built, double more_work,
-                         unsigned causes[CAUSE_CODE + 1], unsigned *called_different)
+enum {
+    PLACEMENTS = 8
+};
+
+/* Each side has a slow-down for each placement. Counts the intervals that hold `speedup`. */
+static unsigned count_holding(const double *a, const double *b, double more_work, double speedup)
 {
-    memset(causes, 0, (CAUSE_CODE + 1) * sizeof(*causes));
-    *called_different = 0;
+    unsigned holding = 0;
     for (int i = 0; i < SIMULATIONS; i++) {
-        GArray *gains[LAYOUTS + 1];
-        for (unsigned p = 0; p <= LAYOUTS; p++) {
-            double gain = (p < LAYOUTS ? a[p] - b[p] : a[0] - b[b_built]) - more_work;
+        GArray *gains[PLACEMENTS];
+        for (unsigned p = 0; p < PLACEMENTS; p++) {
             gains[p] = array_new(double);
-            for (int pair = 0; pair < (p < LAYOUTS ? RUNS / 2 : 2 * RUNS); pair++)
-                array_push(gains[p], double, gain + noise() - noise());
+            for (int pair = 0; pair < RUNS; pair++)
+                array_push(gains[p], double, a[p] - b[p] - log(more_work) + noise() - noise());
         }
-        const char *reason;
-        Interval built = interval_of(gains[LAYOUTS]);
-        causes[cause_of(built, interval_over_layouts(gains, LAYOUTS), 0.01, &reason)]++;
-        *called_different += verdict_of(built, 0) >= VERDICT_FASTER;
-        for (unsigned p = 0; p <= LAYOUTS; p++)
+        Interval code = interval_over_placements(gains, PLACEMENTS);
+        holding += code.low <= speedup && speedup <= code.high;
+        for (unsigned p = 0; p < PLACEMENTS; p++)
             g_array_unref(gains[p]);
     }
+    return holding;
 }
 
-static void causes_are_told_apart(void **state)
+static void code_is_sized_apart_from_layout(void **state)
 {
-    const double loop[LAYOUTS] = {0, 0, 0, 0, 0, 0, 0.5, 0.5},
-                 later_loop[LAYOUTS] = {0, 0, 0, 0, 0.5, 0.5, 0, 0};
-    unsigned causes[CAUSE_CODE + 1], different;
-    count_causes(loop, loop, 0, 0, causes, &different);
-    assert_in_range(different, 0, SIMULATIONS / 50);
-    assert_mostly(causes[CAUSE_UNKNOWN]); /* this much noise cannot show that there is none */
-    count_causes(loop, loop, 6, 0, causes, &different);
-    assert_int_equal(causes[CAUSE_LAYOUT], SIMULATIONS);
+    const double loop[PLACEMENTS] = {0, 0, 0, 0, 0, 0, 0.5, 0.5},
+                 later_loop[PLACEMENTS] = {0, 0, 0, 0, 0.5, 0.5, 0, 0};
+    assert_mostly(count_holding(loop, loop, 1, 1));
     /* A longer prologue: B is slow at other offsets than A, but at no more of them. */
-    count_causes(loop, later_loop, 4, 0, causes, &different);
-    assert_mostly(causes[CAUSE_LAYOUT]);
-    count_causes(loop, loop, 0, log(1.3), causes, &different);
-    assert_int_equal(causes[CAUSE_CODE], SIMULATIONS);
-    count_causes(loop, loop, 6, log(1.3), causes, &different);
-    assert_mostly(causes[CAUSE_CODE]);
-    count_causes(loop, later_loop, 0, 0.05, causes, &different);
-    assert_mostly(causes[CAUSE_UNKNOWN]);
+    assert_mostly(count_holding(loop, later_loop, 1, 1));
+    assert_mostly(count_holding(loop, loop, 1.3, 1 / 1.3));
+    assert_int_equal(count_holding(loop, loop, 1.3, 1), 0);
 }
 
 static int seed(void **state)
@@ -166,7 +156,7 @@ int main(void)
         cmocka_unit_test_setup(exponents_are_found_behind_start_up, seed),
         cmocka_unit_test_setup(cache_steps_are_not_a_worse_algorithm, seed),
         cmocka_unit_test_setup(equal_times_are_flat_only_where_work_would_show, seed),
-        cmocka_unit_test_setup(causes_are_told_apart, seed),
+        cmocka_unit_test_setup(code_is_sized_apart_from_layout, seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,7 +204,7 @@ void evidence_gather(CodeEvidence *evidence, HotCode *hot, const Sizes *sizes)
                 add_moved_loop(evidence, hot, function, loop, better);
     }
     g_array_sort(evidence->loops, hottest_first);
-    if (sizes)
+    if (sizes && hot->changes)
         explain(evidence, hot, sizes);
     else
         conclude(evidence, CAUSE_UNKNOWN, "%s", hot->obstacle);

@@ -212,7 +212,7 @@ static bool leave_misbehaving(HotCode *hot, int side, const Variant *whole, GErr
             return false;
         variant_discard(alone);
         /* One with few samples cannot be checked alone, and is unlikely to be at fault. */
-        if (is_all || (alone->refusal && module->samples >= 4 * FEWEST_SAMPLES))
+        if (is_all || (alone->refusal && module->samples >= UINT64_C(4) * FEWEST_SAMPLES))
             leave_at(hot, side, (Location){module, NO_ADDRESS},
                      is_all ? whole->refusal : alone->refusal);
     }
