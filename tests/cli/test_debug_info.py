@@ -28,7 +28,8 @@ def gdb(binary, *commands):
     """What it prints, without addresses."""
     said = support.tool("gdb", "-nx", "-batch", *(f"-ex={each}" for each in commands), binary,
                         env={**os.environ, "DEBUGINFOD_URLS": ""})
-    return [re.sub(r"0x[0-9a-f]+( in )?|(?<=^Breakpoint \d)\.\d", "", line) for line in said.splitlines()
+    return [re.sub(r"0x[0-9a-f]+( in )?|(?<=^Breakpoint \d)\.\d", "", line)
+            for line in said.splitlines()
             if re.match(r"#|\w+ = |Breakpoint [\d.]+,|\s+breakpoint already", line)]
 
 
@@ -86,7 +87,8 @@ def test_the_comparison_notices_the_old_tables(build):
 def stripped(build):
     recording.need_recording()
     original = built(build, BUILDS[0])
-    support.tool("objcopy", "--only-keep-debug", "--compress-debug-sections", original, "kept.debug")
+    support.tool("objcopy", "--only-keep-debug", "--compress-debug-sections", original,
+                 "kept.debug")
     support.tool("objcopy", "--strip-all", "--add-gnu-debuglink=kept.debug", original)
     copies.count("./original")
     return original
@@ -131,8 +133,8 @@ def test_a_core_file_shows_the_same_frames(stripped, flags):
 @pytest.mark.parametrize("version", ["4", "5"])
 def test_split_dwarf_keeps_its_lines_and_says_what_it_lacks(version):
     recording.need_recording()
-    support.tool("g++", "-O2", "-std=c++17", f"-gdwarf-{version}", "-gsplit-dwarf", "-o", "original",
-                 support.WORKLOADS / SOURCE)
+    support.tool("g++", "-O2", "-std=c++17", f"-gdwarf-{version}", "-gsplit-dwarf", "-o",
+                 "original", support.WORKLOADS / SOURCE)
     copies.count("./original")
     applied = support.result("apply", "-i", "counted.data", "-o", "copy", "original")
     assert "partial-debug-info" in support.warning_codes(applied)

@@ -1,4 +1,5 @@
 """Counting copies that run alone, counts of earlier builds, and what a copy says of itself."""
+import gzip
 import hashlib
 import os
 import pathlib
@@ -60,7 +61,8 @@ def test_runs_and_hosts_add_up_and_lay_out_the_program(service):
     shutil.copy(*files(), "other-host.counts")
     serve("./counting")
     assert calls(*files(), "other-host.counts") == 6000
-    applied = support.result("apply", *inputs(*files(), "other-host.counts"), "-o", "copy", "service")
+    applied = support.result("apply", *inputs(*files(), "other-host.counts"), "-o", "copy",
+                             "service")
     assert applied["matched_share"] == 1 and applied["moved_functions"] >= 2
     serve("./copy")
 
@@ -104,8 +106,8 @@ def test_a_cut_file_of_counts_is_refused(service):
 
 
 def test_format_1_of_a_file_of_counts_opens():
-    pathlib.Path("old.counts").write_bytes(
-        support.run("gzip", "-dc", FIXTURES / "service-1.counts.gz", text=False, errors=None).stdout)
+    packed = (FIXTURES / "service-1.counts.gz").read_bytes()
+    pathlib.Path("old.counts").write_bytes(gzip.decompress(packed))
     report = support.result("report", "--all", "--binary-dir", FIXTURES, "-i", "old.counts")
     assert [row["calls"] for row in report["functions"] if row["name"] == "handle"] == [2000]
 
@@ -116,7 +118,8 @@ def test_old_counts_lay_out_a_later_release(build, is_stripped):
     later = build(SOURCE, "-O2", "-DRELEASE")
     if is_stripped:
         support.tool("strip", "service")
-    support.uopscope("apply", "--counting", "--counts-dir", os.getcwd(), "-o", "counting", "service")
+    support.uopscope("apply", "--counting", "--counts-dir", os.getcwd(), "-o", "counting",
+                     "service")
     serve("./counting")
     support.tool("strip" if is_stripped else "objcopy", later, *["-o"] * is_stripped, "service")
     applied = support.result("apply", *inputs(*pathlib.Path().glob("*.counts")), "-o", "copy",
