@@ -26,7 +26,8 @@ static char *text_of(const char *output)
 
 /*
  * The name is printed before the timed runs and the figures after them, so all that a benchmark
- * prints lies between, with or without line ends. Returns the time that the results account for.
+ * prints lies between, with or without line ends. Other programs write the format with spaces for
+ * tabs. Returns the time that the results account for.
  */
 static double read_results(const char *text, GArray *results)
 {
@@ -34,7 +35,9 @@ static double read_results(const char *text, GArray *results)
     double total = 0;
     matches_each (match,
                   "^pkg: (\\S+)|^ *--- SKIP: (Benchmark\\S*)|^ *--- \\w+: Benchmark\\S*"
-                  "|(Benchmark\\S*) *\\t(?= *(\\d+)\\t|)|\\d\\t *([\\d.e+-]+) ns/op",
+                  "|(?|(Benchmark\\S*) *\\t(?= *(\\d+)\\t|)"
+                  "|^(Benchmark\\S*) +(?=(\\d+) +[\\d.e+-]+ ns/op))"
+                  "|(?:\\d\\t|\\G\\d+ ) *([\\d.e+-]+) ns/op",
                   text) {
         g_autofree char *path = match_text(match, 1), *skipped = match_text(match, 2),
                         *name = match_text(match, 3);
