@@ -1,6 +1,7 @@
 #include "tests/unit/scripted_bench.h"
 
 #include "core/base/files.h"
+#include "core/binary/origins.h"
 
 #include <math.h>
 
@@ -47,9 +48,10 @@ double scripted_noise(GRand *random, double noise, double spoiled)
 /* In a copy, the jumps from the old entry show where the function went. */
 static uint64_t entry_of(Image *image, const char *name, bool follows_jump)
 {
+    g_autofree char *old_name = g_strconcat(OLD_SYMBOL_PREFIX, name, NULL);
     array_each (Symbol, function, image_functions(image)) {
         uint64_t address = function->start;
-        if (g_strcmp0(function->name, name) != 0)
+        if (g_strcmp0(function->name, name) != 0 && g_strcmp0(function->name, old_name) != 0)
             continue;
         for (Insn insn; follows_jump &&
                         insn_decode(image_bytes_at(image, address), address, &insn) &&
