@@ -10,7 +10,8 @@ MOVE = pathlib.Path(support.UOPSCOPE).parent / "tests" / "tools" / "move"
 def at_random(binary, how, seed=1, copy="copy", least_moved=0.9):
     """`how` is pads, layout or mixed, as tests/tools/move.c has them."""
     before = pathlib.Path(binary).read_bytes()
-    pathlib.Path(copy).unlink(missing_ok=True)
+    for old in copy, f"{copy}.debug":
+        pathlib.Path(old).unlink(missing_ok=True)
     said = support.run(MOVE, binary, copy, seed, how).stdout
     if how == "pads":
         moved, total = map(int, re.search(r"moved (\d+) of (\d+)", said).groups())

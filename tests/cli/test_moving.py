@@ -124,7 +124,7 @@ def test_data_before_an_entry_is_found_through_its_pointer(build):
 def test_a_restartable_sequence_stays(build, flags):
     binary = build("moving/by_address.c", "-O1", "-DRESTARTED", *flags)
     old, new = oracles.symbols(binary), support.tool("nm", copies.at_random(binary, "layout"))
-    assert new.count(" main\n") == 2
+    assert " old.main\n" in new
     assert re.findall(r"(\w+) T work\n", new) == [f"{old['work'][0]:016x}"]
 
 

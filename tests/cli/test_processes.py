@@ -113,12 +113,13 @@ def test_a_lack_of_memory_is_called_that():
     shutil.copy(support.UOPSCOPE, "large")
     failures = set()
     for megabytes in range(8, 80, 4):
-        done = uopscope("lint", "--cpu", "zen3", "--top", 1, "large", status=None,
-                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS,
-                                                              (megabytes << 20,) * 2))
+        started, done = (
+            uopscope(*words, status=None, preexec_fn=lambda: resource.setrlimit(
+                resource.RLIMIT_AS, (megabytes << 20,) * 2))
+            for words in (["--version"], ["lint", "--cpu", "zen3", "--top", 1, "large"]))
         if done.returncode == 0:
             break
-        if done.returncode != 127:  # from the loader
+        if started.returncode in (0, 2):  # or else the loader or GLib failed before main
             assert done.returncode == 2 and "ulimit -v" in done.stderr, megabytes
             failures.add(megabytes)
     assert failures

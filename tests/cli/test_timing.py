@@ -193,6 +193,14 @@ void run(void) { int n = 0; while (n < 40000000) n = step(n);
     support.tool("make")
 
 
+def samples_in_stub():
+    """On some CPUs hardly a real sample lands in a stub."""
+    made = perfdata.Recording(pathlib.Path("libown.so").resolve())
+    stub = re.search(r"(\w+) <step@plt>:", support.tool("objdump", "-d", "libown.so"))[1]
+    made.sample(made.cycles(), int(stub, 16), count=200)
+    return made.write()
+
+
 def snapshot():
     return {path: (path.stat().st_mtime_ns, path.read_bytes())
             for path in pathlib.Path().iterdir() if path.is_file() and path.name != "result.json"}
@@ -203,11 +211,7 @@ def test_build_times_advised_flags_and_leaves_the_tree(command):
     recording.need_recording()
     need_namespaces()
     write_project()
-    # On some CPUs hardly a real sample lands in a stub.
-    made = perfdata.Recording(pathlib.Path("libown.so").resolve())
-    stub = re.search(r"(\w+) <step@plt>:", support.tool("objdump", "-d", "libown.so"))[1]
-    made.sample(made.cycles(), int(stub, 16), count=200)
-    samples = made.write()
+    samples = samples_in_stub()
     before = snapshot()
     found = result("try", *COST, "-i", samples, "--build", command, "--", "./main", budget=4)
     (row,) = [row for row in found["trials"] if row["flags"] == "-Wl,-Bsymbolic-functions"]
@@ -249,8 +253,9 @@ def test_a_build_that_ignores_the_flags_or_fails_says_so():
     recording.need_recording()
     need_namespaces()
     write_project()
-    found = result("try", *COST, "--build", "true", "--", "./main")
+    samples = samples_in_stub()
+    found = result("try", *COST, "-i", samples, "--build", "true", "--", "./main")
     assert {row["reason"][:25] for row in found["trials"] if row["flags"]} == {
         "the flags changed no code"}
-    done = support.uopscope("try", "--build", "make absent", "--", "./main", status=2)
+    done = support.uopscope("try", "-i", samples, "--build", "make absent", "--", "./main", status=2)
     assert "No rule to make target" in done.stderr

@@ -72,6 +72,11 @@ def lay_out(*options):
     return whole_search("-i", "train.data", *METRIC, *options, "--", "./aligned", "layout")
 
 
+def without_provenance(copy):
+    support.tool("objcopy", "--remove-section", ".comment.uopscope", copy, "plain")
+    return pathlib.Path("plain").read_bytes()
+
+
 def test_a_layout_and_an_offset_are_kept_together_and_applied_again(aligned):
     result = lay_out("--save-dir", "out", "--trial", "kept.trial")
     kept = {row["kind"]: row for row in result["trials"] if row["kept"]}
@@ -79,7 +84,7 @@ def test_a_layout_and_an_offset_are_kept_together_and_applied_again(aligned):
     assert result["kept"]["low"] == pytest.approx(6) and result["trial_format"] == 2
     assert support.run("out/aligned", "layout").stdout == "cost: 500 ns\n"
     support.uopscope("apply", "--trial", "kept.trial", "-o", "again", aligned)
-    assert pathlib.Path("again").read_bytes() == pathlib.Path("out/aligned").read_bytes()
+    assert without_provenance("again") == without_provenance("out/aligned")
     (change,) = [row for row in support.result("fix", "--trial", "kept.trial")["changes"]
                  if row["commands"]]
     for way in ("uopscope apply", "--to order", "--to bolt", "-fprofile-use"):
