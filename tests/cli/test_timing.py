@@ -257,5 +257,6 @@ def test_a_build_that_ignores_the_flags_or_fails_says_so():
     found = result("try", *COST, "-i", samples, "--build", "true", "--", "./main")
     assert {row["reason"][:25] for row in found["trials"] if row["flags"]} == {
         "the flags changed no code"}
-    done = support.uopscope("try", "-i", samples, "--build", "make absent", "--", "./main", status=2)
+    done = support.uopscope("try", "-i", samples, "--build", "make absent", "--", "./main",
+                            status=2)
     assert "No rule to make target" in done.stderr
