@@ -5,6 +5,8 @@
 
 #define MOVED_CODE_SECTION ".text.uopscope"
 #define MOVED_TABLES_SECTION ".rodata.uopscope"
+#define ADDED_SYMBOLS_SECTION                                                                      \
+    ".dynsym.uopscope" /* which only the loader takes for a part of .dynsym */
 #define MAKER_SECTION ".comment.uopscope"
 #define COUNTING_PURPOSE                                                                           \
     "counting"                    /* which ends the first string of a counting copy's provenance */

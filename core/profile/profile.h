@@ -104,5 +104,11 @@ static inline bool profile_pinpoints(const Profile *profile, Measure measure)
     return profile->counted[measure] && !profile->skids[measure];
 }
 
+/* As when it was read from the files of a counting copy. */
+static inline bool profile_has_only_counts(const Profile *profile)
+{
+    return !profile->time_event && profile->paths->len;
+}
+
 /* The part of all time that a Tally's `time` is. NAN when there are no time samples. */
 double profile_share(const Profile *profile, double time);

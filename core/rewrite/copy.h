@@ -19,7 +19,8 @@ typedef struct {
     unsigned code_section;      /* the number of the first that is added */
 
     GByteArray *segment;
-    uint64_t base, base_offset; /* where that lies in memory, and in the file */
+    uint64_t base, base_offset;           /* where that lies in memory, and in the file */
+    Extent added_symbols, added_versions; /* the ends of .dynsym and .gnu.version */
     uint64_t alignment;
     uint64_t tables_start; /* from here on nothing is executable */
     Extent code, tables, exception_tables, frames, frame_index;

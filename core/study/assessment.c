@@ -283,6 +283,9 @@ static void doubt_the_run(Study *study)
                  g_strdup_printf("The target was waiting, and not running, for %.0f%% of the time.",
                                  100 * waiting),
                  "Find what it waits for, as with 'strace -c -w', or record it under load.");
+    else if (profile_has_only_counts(study->profile))
+        conclude(study, ASSESSED_UNKNOWN, g_strdup("Counts alone do not show where the time goes."),
+                 "Write a copy with 'uopscope apply -i', and time it with 'uopscope compare'.");
     else if (in_scope.samples < FEW_SAMPLES && !(kernel > 0.5))
         conclude(study, ASSESSED_UNKNOWN, g_strdup("There are too few samples to judge."),
                  "Give the target more work, or sample faster with 'uopscope record -F HZ'.");

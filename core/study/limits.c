@@ -79,7 +79,16 @@ static void warn_of_profile(Study *study)
     if (!profile->recordings->len ||
         (profile->total.samples < FEW_SAMPLES && warnings_find(warnings, "privileged-program")))
         return;
-    if (!profile->total.samples)
+    pointers_each (Module, module, profile->modules)
+        if (module->absence && profile_has_only_counts(profile))
+            warn(warnings, "missing-binary",
+                 "The counts of %s cannot be shown: %s. --binary-dir can supply it.",
+                 text_basename(module->path), module->absence);
+    if (profile_has_only_counts(profile))
+        warn(warnings, "no-samples",
+             "A file of counts holds no times, so lists of code are in order of address. 'uopscope "
+             "apply -i' lays the binary out from it.");
+    else if (!profile->total.samples)
         warn(warnings, "no-samples",
              "There are no samples: the target used almost no CPU time in user space. Give it more "
              "work, or sample faster with 'uopscope record -F HZ'.");

@@ -109,12 +109,10 @@ static void check_added_symbols(Checker *checker, const GElf_Shdr *old_table)
     symbols_each (symbol, checker->original, old_table)
         if (symbol_has_address(&symbol))
             g_hash_table_add(exports, KEY(symbol.st_value << 32 ^ symbol.st_name));
-    if (!image_section(checker->copy, image_section_name(checker->original, old_table), &table))
+    if (!image_section(checker->copy, ADDED_SYMBOLS_SECTION, &table))
         return;
-    uint64_t offset = 0;
+    table.sh_type = SHT_DYNSYM;
     symbols_each (symbol, checker->copy, &table) {
-        if ((offset += sizeof(symbol)) <= old_table->sh_size)
-            continue;
         const Symbol *function =
             image_function_at(checker->original, image_origin_of(checker->copy, symbol.st_value));
         if (!function ||

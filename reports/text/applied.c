@@ -1,6 +1,7 @@
 /* The result of apply. */
 #include "core/base/text.h"
 #include "core/jobs/apply/apply.h"
+#include "core/profile/branches.h"
 #include "core/profile/symbolize.h"
 #include "reports/formats.h"
 
@@ -11,10 +12,13 @@ enum {
 static void put_layout(Page *page, const Applied *applied)
 {
     const Profile *profile = applied->profile;
+    uint64_t taken = 0;
+    table_each (BranchSite, branch, applied->binary->branches)
+        taken += branch->taken;
     g_autofree char *branches =
-        applied->fewer_taken > 0 && profile->taken_branches && !applied->earlier
-            ? g_strdup_printf(", which saves %.1f%% of the recording's taken branches",
-                              100 * applied->fewer_taken / (double)profile->taken_branches)
+        applied->fewer_taken > 0 && profile->taken_branches && taken && !applied->earlier
+            ? g_strdup_printf(", which saves %.1f%% of its taken branches",
+                              100 * applied->fewer_taken / (double)taken)
             : g_strdup("");
     page_line(page, STYLE_PLAIN,
               "uopscope: wrote %s, with %u function%s laid out afresh%s; it passed verify, and has "
@@ -22,7 +26,7 @@ static void put_layout(Page *page, const Applied *applied)
               applied->output, applied->functions, plural(applied->functions), branches);
     if (applied->earlier)
         page_line(page, STYLE_PLAIN,
-                  "uopscope: the counts are of another build, of %s; %.1f%% of the instructions "
+                  "uopscope: it took counts of another build, of %s; %.1f%% of the instructions "
                   "that it executed were matched in this one, and the rest is inferred",
                   text_basename(applied->earlier->path), 100 * applied->matched_share);
 }

@@ -146,7 +146,7 @@ static void put_basis(Page *page, const Study *study)
         study->simulation && study_cpu(study)->core->uop_cache_sets               ? "simulated"
         : cpu_limits_ways(study_cpu(study)) && study->footprint.fit != FIT_BEYOND ? "modelled"
                                                                                   : "not known");
-    if (!profile->time_event && profile->paths->len) {
+    if (profile_has_only_counts(profile)) {
         page_paragraph(page, STYLE_PLAIN, "Basis     ",
                        "counts alone, with no samples of the time");
         return;

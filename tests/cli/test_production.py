@@ -179,7 +179,8 @@ def test_extended_attributes_are_kept(service):
 def test_backtrace_symbols_names_hot_and_cold_parts(build, flags):
     binary = build(SOURCE, "-O2", "-rdynamic", *flags.split())
     for seed in 1, 2, 3:
-        said = serve(copies.at_random(binary, "layout", seed), "trace")
+        support.tool("strip", copies.at_random(binary, "layout", seed))
+        said = serve("./copy", "trace")
         assert re.findall(r"\((\w*)\+", said) == ["trace", "handle", "main"]
 
 
@@ -190,3 +191,22 @@ def test_unwind_tables_are_not_executable(build):
     held = re.findall(r"^   \d\d +(.*)", text, re.M)
     assert {mode for mode, names in zip(rights, held) if ".eh_frame" in names.split()} == {"R  "}
     assert "old.handle" in oracles.symbols(copy)
+
+
+def test_a_library_exports_each_name_once(build):
+    library = build(SOURCE, "-O2", "-shared", "-fPIC")
+    copy = copies.at_random(library, "layout")
+    assert ".dynsym.uopscope" in support.tool("readelf", "-SW", copy)
+    assert len({support.tool("nm", "-Dj", each) for each in (library, copy)}) == 1
+
+
+def test_counts_of_two_builds_are_added(service, build, tmp_path):
+    serve("./counting")
+    shutil.copy(build(SOURCE, "-O2", "-rdynamic", "-DRELEASE"), "service")
+    before = set(files())
+    support.uopscope("apply", "--counting", "--counts-dir", tmp_path / "counts", "-o", "counting",
+                     "service")
+    serve("./counting", "trace")
+    for chosen, name in (set(files()) - before, "own"), (files(), "both"):
+        support.uopscope("apply", *inputs(*chosen), "-o", name, "service")
+    assert oracles.symbols("both")["main"][1] > oracles.symbols("own")["main"][1]

@@ -134,6 +134,7 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
     applied->matched_share = binary->runs->len ? 1 : NAN;
     if (!was_mapped(profile, binary) && !apply_earlier_counts(profile, binary, applied, error))
         return false;
+    apply_other_builds(profile, binary, applied);
     g_autoptr(GPtrArray) cures = g_ptr_array_new();
     if (study)
         add_swept_cures(study, cures);

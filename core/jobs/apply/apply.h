@@ -41,3 +41,6 @@ bool apply_counting(Module *file, const char *path, Applied *applied, GError **e
 
 /* In earlier_build.c. Fails where too little matches. */
 bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GError **error);
+
+/* Adds the counts of all further builds of its name, as a rolling upgrade leaves them. */
+void apply_other_builds(Profile *profile, Module *binary, Applied *applied);

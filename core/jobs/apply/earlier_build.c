@@ -4,6 +4,8 @@
 #include "core/jobs/apply/apply.h"
 #include "core/match/transfer.h"
 
+#include <math.h>
+
 /* Below this, most of the hot code would stay behind or be laid out by guesses. */
 static const double LEAST_MATCHED_SHARE = 0.5;
 
@@ -45,6 +47,23 @@ static GPtrArray *find_candidates(const Profile *profile, const Module *binary, 
     return g_steal_pointer(&others);
 }
 
+static Counts *transfer(Module *old, Module *binary, double *share)
+{
+    TransferredWork work;
+    Counts *counts = counts_transfer(old, binary, &work);
+    *share = work.counted > 0 ? work.matched / work.counted : 0;
+    return counts;
+}
+
+/* Takes over the counts. */
+static void add_counts(Profile *profile, Module *binary, Counts *counts)
+{
+    GPtrArray *modules = g_ptr_array_new();
+    g_ptr_array_add(modules, binary);
+    profile_add_counts(profile, counts, modules);
+    profile_apply_counts(profile);
+}
+
 bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GError **error)
 {
     g_autoptr(GPtrArray) candidates = find_candidates(profile, binary, error);
@@ -52,9 +71,8 @@ bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GE
     if (!candidates)
         return false;
     pointers_each (Module, old, candidates) {
-        TransferredWork work;
-        g_autoptr(Counts) counts = counts_transfer(old, binary, &work);
-        double share = work.counted > 0 ? work.matched / work.counted : 0;
+        double share;
+        g_autoptr(Counts) counts = transfer(old, binary, &share);
         if (best && share <= applied->matched_share)
             continue;
         g_clear_pointer(&best, counts_free);
@@ -68,9 +86,26 @@ bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GE
             "the recording is not of this build, and only %.1f%% of the work that it counted "
             "in %s was found here; count this build with 'uopscope record --count'",
             100 * applied->matched_share, text_basename(applied->earlier->path));
-    GPtrArray *modules = g_ptr_array_new();
-    g_ptr_array_add(modules, binary);
-    profile_add_counts(profile, g_steal_pointer(&best), modules);
-    profile_apply_counts(profile);
+    add_counts(profile, binary, g_steal_pointer(&best));
     return true;
+}
+
+void apply_other_builds(Profile *profile, Module *binary, Applied *applied)
+{
+    const Module *taken = applied->earlier;
+    pointers_each (Module, old, profile->modules) {
+        if (old == binary || old == taken || old->kind != MODULE_FILE ||
+            !has_same_name(old, binary) || (old->image && !old->runs->len))
+            continue;
+        double share = 0;
+        g_autoptr(Counts) counts = old->image ? transfer(old, binary, &share) : NULL;
+        if (share < LEAST_MATCHED_SHARE) {
+            warn(applied->warnings, "other-build-unused", "Another build of %s was left out: %s.",
+                 text_basename(old->path), old->image ? "too little of it matches" : old->absence);
+            continue;
+        }
+        add_counts(profile, binary, g_steal_pointer(&counts));
+        applied->earlier = old;
+        applied->matched_share = fmin(applied->matched_share, share);
+    }
 }

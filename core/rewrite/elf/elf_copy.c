@@ -55,6 +55,8 @@ static void add_sections(const Copy *copy, CopyDetail detail)
     unsigned code_section = copy->sections->len;
     add_loaded(copy, MOVED_CODE_SECTION, copy->code, SHF_EXECINSTR, LINE_BYTES);
     add_loaded(copy, MOVED_TABLES_SECTION, copy->tables, 0, 8);
+    add_loaded(copy, ADDED_SYMBOLS_SECTION, copy->added_symbols, 0, 8);
+    add_loaded(copy, ".gnu.version.uopscope", copy->added_versions, 0, 2);
     add_loaded(copy, ".gcc_except_table.uopscope", copy->exception_tables, 0, 4);
     add_loaded(copy, ".eh_frame", copy->frames, 0, 8);
     add_loaded(copy, ".eh_frame_hdr", copy->frame_index, 0, 4);

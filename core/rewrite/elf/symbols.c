@@ -191,6 +191,18 @@ static bool extend_sysv_hash(GByteArray *table, unsigned old_count, unsigned cou
     return true;
 }
 
+/* Linkers and debuggers read the section, and would take a second symbol of a name for the export.
+ */
+static Extent cut_section(Section *section, uint64_t size)
+{
+    if (!section)
+        return (Extent){0};
+    Elf64_Shdr *header = &section->header;
+    Extent rest = {header->sh_addr + size, header->sh_addr + header->sh_size};
+    header->sh_size = size;
+    return rest;
+}
+
 void copy_add_dynamic_symbols(Copy *copy)
 {
     static const uint32_t types[] = {SHT_DYNSYM, SHT_GNU_versym, SHT_GNU_HASH, SHT_HASH};
@@ -215,4 +227,6 @@ void copy_add_dynamic_symbols(Copy *copy)
         if (sections[i])
             copy_move_table(copy, &sections[i]->header,
                             cursor_over(tables[i]->data, tables[i]->len));
+    copy->added_symbols = cut_section(sections[SYMBOLS], old_count * sizeof(Elf64_Sym));
+    copy->added_versions = cut_section(sections[VERSIONS], UINT64_C(2) * old_count);
 }
