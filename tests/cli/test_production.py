@@ -210,3 +210,11 @@ def test_counts_of_two_builds_are_added(service, build, tmp_path):
     for chosen, name in (set(files()) - before, "own"), (files(), "both"):
         support.uopscope("apply", *inputs(*chosen), "-o", name, "service")
     assert oracles.symbols("both")["main"][1] > oracles.symbols("own")["main"][1]
+
+
+def test_a_copy_from_the_first_release_is_still_read():
+    """It kept the original's line tables, so a breakpoint by line could spoil one of its jumps."""
+    done = support.uopscope("verify", FIXTURES / "moved-1-original", FIXTURES / "moved-1", status=1)
+    assert "a line's breakpoint" in done.stderr
+    loop = support.result("lint", "--all", FIXTURES / "moved-1")["loops"]
+    assert any(row["name"] == "handle" and row["file"].endswith("service.c") for row in loop)
