@@ -50,7 +50,9 @@ int main(int argc, char **argv)
     } else if (!strcmp(argv[1], "identity") && stat("/proc/self/exe", &status) == 0) {
         fprintf(fopen("files", "a"), "%lu.%ld\n", status.st_ino, status.st_ctim.tv_nsec);
     } else if (!strcmp(argv[1], "noisy")) {
-        printf("cost %ld\n", 1000 + run_number() * 7919 % 41);
+        /* With even steps, many pairs would differ alike, and an interval could have no width. */
+        long run = run_number();
+        printf("cost %ld\n", 100000 + run * run * run * 7919 % 4099);
     }
     return 0;
 }
