@@ -24,7 +24,8 @@ static GStrv provenance_of(const Shipment *shipment, Image *original)
 {
     const Reporting *reporting = shipment->reporting;
     GPtrArray *lines = g_ptr_array_new();
-    g_autofree char *id = build_id_hex(&original->build_id), *digest = image_code_digest(original);
+    g_autofree char *id = build_id_hex(&original->build_id),
+                    *digest = id ? NULL : image_code_digest(original);
     g_ptr_array_add(lines,
                     id ? g_strconcat("original: build-id ", id, NULL)
                        : g_strconcat("original: no build-id, md5 of its code ", digest, NULL));
@@ -40,8 +41,7 @@ static GStrv provenance_of(const Shipment *shipment, Image *original)
         g_ptr_array_add(lines,
                         g_strconcat("cpu: ", ((CpuModel *)reporting->scope.cpus->pdata[i])->name,
                                     reporting->calibration ? ", calibrated" : "", NULL));
-    g_ptr_array_add(lines,
-                    g_strconcat("options: ", shipment->options ? shipment->options : "none", NULL));
+    g_ptr_array_add(lines, g_strconcat("options: ", shipment->options, NULL));
     g_ptr_array_add(lines, NULL);
     return (GStrv)g_ptr_array_free(lines, FALSE);
 }

@@ -9,8 +9,8 @@ typedef struct {
     const char *draft, *original;
     const Reporting *reporting; /* for the recordings and CPUs that shaped it */
     const char *trial;          /* the file that did, or NULL */
-    const char *options;        /* or NULL */
-    bool is_counting;           /* verify cannot check such a copy */
+    const char *options;
+    bool is_counting; /* verify cannot check such a copy */
 
     GPtrArray *warnings; /* gets what its user should know of the copy */
     char *debug_file;    /* filled in if one was written; the caller frees it */

@@ -13,8 +13,8 @@ enum {
 typedef struct {
     const Symbol *symbols[2];
     GArray *runs, *targets;
-    GArray *calls; /* CountedTarget: sites in the new build, with targets in the old */
-    TransferredWork work;
+    GArray *calls;           /* CountedTarget: sites in the new build, with targets in the old */
+    double counted, matched; /* instructions that the old build executed */
 } Job;
 
 /* One of the new function's blocks. */
@@ -157,7 +157,7 @@ static int *take_blocks(Flow *flow, const Code *old, const uint64_t *executions,
         twins[partners[i]] = (int)i;
         flow->nodes[i] = (Node){executions[block->first], .is_matched = true};
         for (unsigned k = block->first; k <= block->last; k++)
-            job->work.matched += (double)executions[k];
+            job->matched += (double)executions[k];
     }
     if (partners[0] < 0)
         flow->nodes[0].executions = flow->nodes[0].unsent = executions[0];
@@ -207,7 +207,7 @@ static void transfer_function(void *item, void *context)
                     new = job->symbols[1] ? code_decode(modules[1]->image, job->symbols[1]) : NULL;
     g_autofree uint64_t *executions = old ? function_executions(modules[0], old) : NULL;
     for (unsigned i = 0; executions && i < old->insns->len; i++)
-        job->work.counted += (double)executions[i];
+        job->counted += (double)executions[i];
     if (!executions || !new || !code_block_count(new))
         return;
     g_autofree Node *nodes = g_new0(Node, code_block_count(new));
@@ -235,7 +235,7 @@ static void job_clear(void *job)
     g_array_unref(((Job *)job)->calls);
 }
 
-Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
+Counts *counts_transfer(Module *old, Module *new, double *matched_share)
 {
     g_autoptr(Matching) matching = matching_new(old, new);
     g_autoptr(GArray) jobs = array_new(Job);
@@ -258,7 +258,7 @@ Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
     int number = counts_module(counts, new->path);
     ModuleCounts *own = counts->modules->pdata[number];
     own->is_counted = true;
-    *work = (TransferredWork){0};
+    double counted = 0, matched = 0;
     array_each (Job, job, jobs) {
         g_array_append_vals(own->runs, job->runs->data, job->runs->len);
         g_array_append_vals(own->targets, job->targets->data, job->targets->len);
@@ -268,8 +268,9 @@ Counts *counts_transfer(Module *old, Module *new, TransferredWork *work)
                 array_push(own->targets, CountedTarget, call->site, call->module, callee->start,
                            call->count);
         }
-        work->counted += job->work.counted;
-        work->matched += job->work.matched;
+        counted += job->counted;
+        matched += job->matched;
     }
+    *matched_share = counted > 0 ? matched / counted : 0;
     return counts;
 }

@@ -4,13 +4,8 @@
 #include "core/match/matching.h"
 #include "core/recording/counts.h"
 
-/* In instructions that the old build executed. */
-typedef struct {
-    double counted, matched;
-} TransferredWork;
-
 /*
  * Counts for the new module alone. Matched blocks keep theirs, and the blocks between them get what
- * must have passed through.
+ * must have passed through. `matched_share` is of the instructions that the old one executed.
  */
-Counts *counts_transfer(Module *old, Module *new, TransferredWork *work);
+Counts *counts_transfer(Module *old, Module *new, double *matched_share);

@@ -43,7 +43,6 @@ Copy copy_begin(const Survey *survey, const char *purpose)
                      cursor_left(&appended)
                          ? image->size
                          : MIN(image->size, round_up(image_loaded_size(image), SMALL_PAGE_BYTES)),
-                 .alignment = SMALL_PAGE_BYTES,
                  .segment = g_byte_array_new(),
                  .runtime_rules = g_byte_array_new()};
     g_array_set_clear_func(copy.functions, new_function_clear);

@@ -21,8 +21,7 @@ typedef struct {
     GByteArray *segment;
     uint64_t base, base_offset;           /* where that lies in memory, and in the file */
     Extent added_symbols, added_versions; /* the ends of .dynsym and .gnu.version */
-    uint64_t alignment;
-    uint64_t tables_start; /* from here on nothing is executable */
+    uint64_t tables_start;                /* from here on nothing is executable */
     Extent code, tables, exception_tables, frames, frame_index;
 
     const char *purpose; /* for people to read */

@@ -47,14 +47,6 @@ static GPtrArray *find_candidates(const Profile *profile, const Module *binary, 
     return g_steal_pointer(&others);
 }
 
-static Counts *transfer(Module *old, Module *binary, double *share)
-{
-    TransferredWork work;
-    Counts *counts = counts_transfer(old, binary, &work);
-    *share = work.counted > 0 ? work.matched / work.counted : 0;
-    return counts;
-}
-
 /* Takes over the counts. */
 static void add_counts(Profile *profile, Module *binary, Counts *counts)
 {
@@ -72,7 +64,7 @@ bool apply_earlier_counts(Profile *profile, Module *binary, Applied *applied, GE
         return false;
     pointers_each (Module, old, candidates) {
         double share;
-        g_autoptr(Counts) counts = transfer(old, binary, &share);
+        g_autoptr(Counts) counts = counts_transfer(old, binary, &share);
         if (best && share <= applied->matched_share)
             continue;
         g_clear_pointer(&best, counts_free);
@@ -98,7 +90,7 @@ void apply_other_builds(Profile *profile, Module *binary, Applied *applied)
             !has_same_name(old, binary) || (old->image && !old->runs->len))
             continue;
         double share = 0;
-        g_autoptr(Counts) counts = old->image ? transfer(old, binary, &share) : NULL;
+        g_autoptr(Counts) counts = old->image ? counts_transfer(old, binary, &share) : NULL;
         if (share < LEAST_MATCHED_SHARE) {
             warn(applied->warnings, "other-build-unused", "Another build of %s was left out: %s.",
                  text_basename(old->path), old->image ? "too little of it matches" : old->absence);

@@ -3,10 +3,10 @@
 #include "core/binary/insn.h"
 #include "core/binary/origins.h"
 #include "core/binary/symbols.h"
+#include "core/rewrite/survey/survey.h"
 
 enum {
-    LONG_JUMP_OPCODE = 0xe9,
-    LONG_JUMP_BYTES = 5
+    LONG_JUMP_OPCODE = 0xe9
 };
 
 static uint64_t size_of(Extent extent)
@@ -196,11 +196,11 @@ uint64_t code_moves_end(const CodeMoves *moves, uint64_t address)
 
 bool code_moves_overwrote(const CodeMoves *moves, uint64_t address)
 {
-    for (uint64_t start = address - LONG_JUMP_BYTES + 1; start < address; start++) {
+    for (uint64_t start = address - JUMP_BYTES + 1; start < address; start++) {
         Cursor bytes = image_bytes_at(moves->copy, start);
         if (cursor_u8(&bytes) != LONG_JUMP_OPCODE)
             continue;
-        uint64_t target = start + LONG_JUMP_BYTES + (uint64_t)(int32_t)cursor_u32(&bytes);
+        uint64_t target = start + JUMP_BYTES + (uint64_t)(int32_t)cursor_u32(&bytes);
         if (target >= moves->new_code.start && target < moves->new_code.end)
             return true;
     }

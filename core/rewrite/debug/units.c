@@ -151,7 +151,7 @@ static void close_table(const Unit *unit, const ListTable *table)
     GByteArray *out = unit->lists.rewrite->new[table->section];
     if (out->len == table->new_base && !table->old_base)
         g_byte_array_set_size(out, table->start);
-    else if (table->new_base)
+    else
         bytes_close_table(out, table->start);
 }
 
