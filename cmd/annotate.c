@@ -10,7 +10,7 @@ static bool prepare(Reporting *reporting, char **words, const char *binary, GErr
         reporting->symbol = g_strdup(*words);
     reporting->all = true;
     reporting->view.listings = LISTING_FUNCTIONS;
-    reporting->scope.by_loop_depth = binary && !reporting->inputs;
+    reporting->scope.has_no_profile = binary && !reporting->inputs;
     return reporting_check(reporting, RESULT_ANNOTATION, stdout, error) &&
            (binary || reporting_default_input(reporting, error)) &&
            reporting_load(reporting, binary, error);

@@ -2,7 +2,7 @@
 #include "cmd/shipping.h"
 #include "core/base/scratch.h"
 #include "core/base/text.h"
-#include "core/binary/cache.h"
+#include "core/binary/elf/cache.h"
 
 #define DEFAULT_COUNTS_DIRECTORY "/var/tmp"
 

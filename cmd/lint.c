@@ -1,6 +1,6 @@
 #include "cmd/reporting.h"
 #include "core/cure/trial_file.h"
-#include "core/study/baseline.h"
+#include "core/study/verdict/baseline.h"
 
 static bool prepare(Reporting *reporting, char **words, GError **error)
 {
@@ -16,7 +16,7 @@ static bool prepare(Reporting *reporting, char **words, GError **error)
             error, "%s needs --cpu, so that its answer does not depend on the machine that runs it",
             scope->check ? "--check" : "--gate without a recording");
     reporting->takes_objects = true;
-    reporting->scope.by_loop_depth = !reporting->inputs || reporting->symbol;
+    reporting->scope.has_no_profile = !reporting->inputs || reporting->symbol;
     return reporting_check(reporting, RESULT_REPORT, stdout, error) &&
            reporting_load(reporting, *words, error);
 }

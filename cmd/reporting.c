@@ -1,7 +1,7 @@
 #include "cmd/reporting.h"
 
-#include "core/binary/debug_files.h"
-#include "core/binary/objects.h"
+#include "core/binary/debug/debug_files.h"
+#include "core/binary/elf/objects.h"
 #include "probes/host/calibration.h"
 #include "probes/host/descriptors.h"
 #include "probes/host/host.h"

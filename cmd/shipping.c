@@ -2,9 +2,9 @@
 
 #include "core/base/scratch.h"
 #include "core/base/text.h"
-#include "core/binary/debug_files.h"
-#include "core/binary/origins.h"
-#include "core/binary/relocations.h"
+#include "core/binary/debug/debug_files.h"
+#include "core/binary/elf/origins.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/finish.h"
 #include "core/verify/verify.h"
 

@@ -4,7 +4,7 @@
 #include "cmd/destination.h"
 #include "cmd/memory.h"
 #include "cmd/sweeping.h"
-#include "core/binary/cache.h"
+#include "core/binary/elf/cache.h"
 #include "core/recording/amend.h"
 #include "probes/host/host.h"
 #include "probes/run/relay.h"

@@ -3,7 +3,7 @@
 #include "cmd/shipping.h"
 #include "cmd/timing.h"
 #include "core/base/text.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/cure/trial_file.h"
 
 #include <errno.h>

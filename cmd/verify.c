@@ -1,7 +1,7 @@
 #include "core/verify/verify.h"
 #include "cmd/command.h"
 #include "core/base/text.h"
-#include "core/binary/origins.h"
+#include "core/binary/elf/origins.h"
 
 static void print_provenance(const Image *copy)
 {

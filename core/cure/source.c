@@ -1,6 +1,6 @@
 /* A cure in the terms of source code: where it goes, whether a compiler can give it, and its words.
  */
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
 #include "core/base/text.h"
 #include "core/cure/cure.h"
 #include "core/profile/symbolize.h"

@@ -1,6 +1,6 @@
 #include "core/experiment/test_loops.h"
 
-#include "core/binary/insn.h"
+#include "core/binary/decode/insn.h"
 
 enum {
     TRAP = 0xcc,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/binary/code.h"
+#include "core/binary/decode/code.h"
 
 typedef enum __attribute__((packed)) {
     TARGET_NONE,

@@ -1,7 +1,7 @@
 /* The relaxation of jumps, for the planner and the rewriter alike: each grows until all reach. */
 #pragma once
 
-#include "core/binary/insn.h"
+#include "core/binary/decode/insn.h"
 
 /* A jump with an 8-bit offset. `at` and `target` are indexes of instructions. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "core/match/transfer.h"
 
 #include "core/base/parallel.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/profile/branches.h"
 #include "core/profile/runs.h"
 

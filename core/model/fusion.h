@@ -1,7 +1,7 @@
 /* Macro-fusion: which neighbours a CPU treats as one operation. */
 #pragma once
 
-#include "core/binary/insn.h"
+#include "core/binary/decode/insn.h"
 #include "core/cpu/cpu.h"
 
 /* Whether `branch` fuses with `first` when it directly follows it within a line. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/binary/code.h"
+#include "core/binary/decode/code.h"
 
 typedef struct Trip Trip;
 

@@ -1,5 +1,5 @@
 /* A breakpoint's sample holds the registers just before a branch, which tell what it will do. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/profile/branches.h"
 #include "core/profile/reading.h"
 

@@ -1,6 +1,6 @@
 #include "core/profile/dispatch.h"
 
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 
 static bool calls_lookup(Module *module, const Insn *call)
 {

@@ -1,7 +1,7 @@
 #include "core/profile/hot_binaries.h"
 
 #include "core/base/text.h"
-#include "core/binary/cache.h"
+#include "core/binary/elf/cache.h"
 #include "core/profile/jit_code.h"
 #include "core/profile/jit_map.h"
 

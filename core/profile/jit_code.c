@@ -1,8 +1,8 @@
 #include "core/profile/jit_code.h"
 
 #include "core/base/text.h"
-#include "core/binary/cache.h"
-#include "core/binary/jit_image.h"
+#include "core/binary/elf/cache.h"
+#include "core/binary/jit/jit_image.h"
 
 /* One dump of one process. All below `is_read` is NULL if it could not be read. */
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/binary/cache.h"
+#include "core/binary/elf/cache.h"
 
 #include <fts.h>
 #include <math.h>

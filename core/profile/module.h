@@ -1,8 +1,8 @@
 /* One binary of a profile, or one region of code without a file, and all that was seen in it. */
 #pragma once
 
-#include "core/binary/code.h"
-#include "core/binary/stubs.h"
+#include "core/binary/calls/stubs.h"
+#include "core/binary/decode/code.h"
 #include "core/cpu/events.h"
 
 typedef enum {

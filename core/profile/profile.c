@@ -1,7 +1,7 @@
 #include "core/profile/profile.h"
 
 #include "core/base/text.h"
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
 #include "core/profile/jit_map.h"
 #include "core/profile/reading.h"
 

@@ -1,9 +1,9 @@
 #include "core/profile/symbolize.h"
 
 #include "core/base/text.h"
-#include "core/binary/runtime_name.h"
-#include "core/binary/short_name.h"
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
+#include "core/binary/names/runtime_name.h"
+#include "core/binary/names/short_name.h"
 
 enum {
     LONGEST_NAME = 60

@@ -1,5 +1,5 @@
 /* Puts the runtime in a copy, and has the copy call it as it starts. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/copy.h"
 
 #include <dwarf.h>

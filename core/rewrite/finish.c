@@ -1,8 +1,8 @@
 #include "core/rewrite/finish.h"
 
 #include "core/base/files.h"
-#include "core/binary/debug_files.h"
-#include "core/binary/origins.h"
+#include "core/binary/debug/debug_files.h"
+#include "core/binary/elf/origins.h"
 #include "core/rewrite/debug/debug_sections.h"
 
 #include <errno.h>

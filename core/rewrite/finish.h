@@ -1,7 +1,7 @@
 /* Turns a draft, which is fit to run and to time, into a copy that is fit to ship. */
 #pragma once
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 
 typedef struct {
     const char *path;

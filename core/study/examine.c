@@ -1,7 +1,7 @@
 /* Reads and models every function in scope. Only hot ones are kept: all might not fit in memory. */
 #include "core/base/parallel.h"
 #include "core/base/text.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/profile/runs.h"
 #include "core/study/steps.h"
 
@@ -50,7 +50,7 @@ static void examine(void *item, void *context)
         loops_add(study, function, loops);
         findings_add(study, function, findings);
     }
-    if (study->scope.by_loop_depth)
+    if (study->scope.has_no_profile)
         array_each (Finding, finding, findings)
             row.row.rank += finding->row.rank;
 
@@ -134,11 +134,11 @@ static GArray *find_all(const Study *study, Module *module)
 
 bool study_examine(Study *study, Module *module, Coverage *coverage, GError **error)
 {
-    if (study->scope.by_loop_depth && !module->image)
+    if (study->scope.has_no_profile && !module->image)
         return true;
     g_autoptr(GArray) extents =
-        study->scope.by_loop_depth ? find_all(study, module) : find_sampled(study, module);
-    if (!study->scope.by_loop_depth)
+        study->scope.has_no_profile ? find_all(study, module) : find_sampled(study, module);
+    if (!study->scope.has_no_profile)
         add_counted(study, module, extents);
     if (module->image) /* read now, so that the threads share nothing that changes */
         image_relocations(module->image);
@@ -148,7 +148,7 @@ bool study_examine(Study *study, Module *module, Coverage *coverage, GError **er
     g_mutex_clear(&shared.lock);
     study_add_windows(study, module, models);
 
-    if (study->scope.symbol && study->scope.by_loop_depth && extents->len && !coverage->lines)
+    if (study->scope.symbol && study->scope.has_no_profile && extents->len && !coverage->lines)
         return fail(error,
                     "'%s' starts at 0x%" PRIx64 " with bytes that do not decode; it may be data",
                     study->scope.symbol, shared.first_undecodable);

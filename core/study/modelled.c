@@ -41,11 +41,11 @@ static Observation *observe(const Profile *profile, const Module *module, const 
 ModelledFunction *modelled_new(const Study *study, Module *module, const Code *code)
 {
     uint64_t *executions =
-        module_counts_function(module, code->start) && !study->scope.by_loop_depth
+        module_counts_function(module, code->start) && !study->scope.has_no_profile
             ? function_executions(module, code)
             : NULL;
     g_autofree Observation *observed =
-        study->scope.by_loop_depth ? NULL : observe(study->profile, module, code, executions);
+        study->scope.has_no_profile ? NULL : observe(study->profile, module, code, executions);
     ModelledFunction *function = g_new(ModelledFunction, 1);
     *function = (ModelledFunction){
         module, code, heat_estimate(code, observed), NULL, array_new(Hazard), executions};

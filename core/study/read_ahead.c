@@ -1,5 +1,5 @@
 /* Has the DWARF that a study's rows will need read while the study is made. */
-#include "core/binary/debug_files.h"
+#include "core/binary/debug/debug_files.h"
 #include "core/study/steps.h"
 
 /* A function with this much of the time nearly always gets a row, and so a source line. */

@@ -21,14 +21,14 @@ bool study_covers(const Study *study, Location location);
 /* The gain from saving at most this share of the samples, which may cover only part of the run. */
 static inline Gain study_gain(const Study *study, double share_saved)
 {
-    return gain_up_to(study->scope.by_loop_depth ? NAN
-                                                 : share_saved * study->assessment.sampled_share);
+    return gain_up_to(study->scope.has_no_profile ? NAN
+                                                  : share_saved * study->assessment.sampled_share);
 }
 
 /* Whether a cure may gain enough for the whole command, and rests on enough samples. */
 static inline bool study_gains_enough(const Study *study, const Cure *cure)
 {
-    return study->scope.by_loop_depth ||
+    return study->scope.has_no_profile ||
            (cure->gain.high >= 1.01 &&
             round(cure->share * (double)study->profile->total.samples) >= FEWEST_CURE_SAMPLES);
 }

@@ -118,7 +118,7 @@ static Study *study_empty(Profile *profile, const Scope *scope)
                 [LIST_DISPATCH] = array_new(DispatchRow),
             },
         .stub_share = NAN,
-        .simulation = scope->by_loop_depth ? NULL : simulation_new(profile, scope->cpus->pdata[0]),
+        .simulation = scope->has_no_profile ? NULL : simulation_new(profile, scope->cpus->pdata[0]),
         .pressure = array_new(Pressure),
         .sweeps = array_new(SweepRow),
         .cures = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)cure_free),
@@ -162,7 +162,7 @@ static bool examine_modules(Study *study, Coverage *coverage, GError **error)
         any_module = true;
         if (!study_examine(study, module, coverage, error))
             return false;
-        if (!scope->by_loop_depth) {
+        if (!scope->has_no_profile) {
             study_add_branches(study, module);
             study_add_dispatch(study, module);
         }
@@ -177,7 +177,7 @@ static bool examine_modules(Study *study, Coverage *coverage, GError **error)
                     "'%s' is a call stub, not a function; name one of its callers, which a report "
                     "lists under Stubs, or drop '@plt' for the function that it leads to",
                     scope->symbol);
-    if (scope->by_loop_depth && scope->binary)
+    if (scope->has_no_profile && scope->binary)
         return fail(error,
                     "no function in %s matches '%s'; it may be inlined or stripped, and an address "
                     "such as 0x1250 works too",
@@ -192,11 +192,11 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
 {
     g_autoptr(Study) study = study_empty(profile, scope);
     Coverage coverage = {0};
-    if (!scope->by_loop_depth)
+    if (!scope->has_no_profile)
         study_read_ahead(study);
     if (!examine_modules(study, &coverage, error))
         return NULL;
-    if (scope->by_loop_depth) /* until now, every core had work */
+    if (scope->has_no_profile) /* until now, every core had work */
         study_read_ahead(study);
     g_array_sort(study->lists[LIST_FUNCTIONS], row_order); /* threads find them in any order */
     study_split_time(study, &coverage);
@@ -204,7 +204,7 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
     study_weigh_pressure(study);
     if (study->footprint.fit == FIT_BEYOND)
         study_withhold_modelled_mite(study);
-    if (!scope->by_loop_depth) {
+    if (!scope->has_no_profile) {
         study_add_stubs(study);
         study_cure_stubs(study);
     }
@@ -213,7 +213,7 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
     for (int list = LIST_FUNCTIONS + 1; list < LIST_COUNT; list++)
         g_array_sort(study->lists[list], row_order);
     study_plan_what_matters(study);
-    if (!scope->by_loop_depth && !scope->check)
+    if (!scope->has_no_profile && !scope->check)
         study_take_stored_sweeps(study);
     study_cure_modules(study);
     study_finish_reading(study);

@@ -1,9 +1,9 @@
 /* All that is known of one profile or binary, untrimmed and with its verdict decided. */
 #pragma once
 
-#include "core/study/assessment.h"
-#include "core/study/footprint.h"
-#include "core/study/rows.h"
+#include "core/study/capacity/footprint.h"
+#include "core/study/rows/rows.h"
+#include "core/study/verdict/assessment.h"
 
 typedef struct {
     GPtrArray *cpus;    /* CpuModel; at least one. Rows are modelled for the first */
@@ -13,8 +13,8 @@ typedef struct {
     bool is_brief; /* unless a cure is worth trying, the number of lesser ones is not wanted */
 
     /* For lint and annotate. */
-    Module *binary;     /* only this module, which need not have run */
-    bool by_loop_depth; /* weigh by that and not by samples */
+    Module *binary;      /* only this module, which need not have run */
+    bool has_no_profile; /* code is then weighed by the depth of its loops */
     bool check, gate;
     double threshold;     /* of the gate: the expected loss of a function, as a fraction */
     GHashTable *baseline; /* a set of finding ids, or NULL */

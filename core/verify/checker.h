@@ -1,10 +1,10 @@
 /* What the checks of one copy share. Private to core/verify. */
 #pragma once
 
-#include "core/binary/code.h"
-#include "core/binary/exception_table.h"
-#include "core/binary/origins.h"
-#include "core/binary/stubs.h"
+#include "core/binary/calls/stubs.h"
+#include "core/binary/decode/code.h"
+#include "core/binary/elf/origins.h"
+#include "core/binary/unwind/exception_table.h"
 #include "core/verify/verify.h"
 
 /* What starts at a byte of the new code. */

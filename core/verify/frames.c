@@ -1,5 +1,5 @@
 /* Every instruction must unwind, and pass exceptions on, as its origin does. */
-#include "core/binary/frame_rows.h"
+#include "core/binary/unwind/frame_rows.h"
 #include "core/verify/checker.h"
 
 #include <dwarf.h>

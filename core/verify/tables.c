@@ -1,5 +1,5 @@
 /* A jump table of the copy's own must lead, entry by entry, where the original's does. */
-#include "core/binary/jump_tables.h"
+#include "core/binary/decode/jump_tables.h"
 #include "core/verify/checker.h"
 
 /* Each entry is `size` bytes, and is counted from `base`. */

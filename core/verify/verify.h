@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 
 /* How much was found right. */
 typedef struct {

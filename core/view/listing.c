@@ -1,7 +1,7 @@
 /* Instructions beside all that is known of them. */
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/binary/source_age.h"
+#include "core/binary/debug/source_age.h"
 #include "core/profile/branches.h"
 #include "core/profile/symbolize.h"
 #include "core/study/modelled.h"
@@ -250,7 +250,7 @@ static void add_page_listings(View *view)
         add_page_listing(view, headline->finding ? headline->finding->row.location
                                                  : headline->cure->location);
     array_each (Finding, finding, view->lists[LIST_FINDINGS])
-        if (finding->matters || view->study->scope.by_loop_depth)
+        if (finding->matters || view->study->scope.has_no_profile)
             add_page_listing(view, finding->row.location);
     array_each (CodeRow, function, view->lists[LIST_FUNCTIONS])
         add_page_listing(view, function->row.location);

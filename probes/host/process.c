@@ -1,6 +1,6 @@
 #include "probes/host/process.h"
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 #include "probes/host/host.h"
 
 #include <sys/stat.h>

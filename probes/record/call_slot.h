@@ -1,7 +1,7 @@
 /* The memory that the BPF program shares with the recorder: one slot for each running burst. */
 #pragma once
 
-#include "core/binary/call_operand.h"
+#include "core/binary/calls/call_operand.h"
 
 enum {
     CALL_SLOTS = 4,

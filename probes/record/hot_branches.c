@@ -1,7 +1,7 @@
 #include "probes/record/hot_branches.h"
 
 #include "core/base/files.h"
-#include "core/binary/lookahead.h"
+#include "core/binary/decode/lookahead.h"
 #include "probes/host/descriptors.h"
 #include "probes/host/process.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/binary/call_operand.h"
+#include "core/binary/calls/call_operand.h"
 #include "probes/record/breakpoint.h"
 
 typedef struct {

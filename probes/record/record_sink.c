@@ -1,6 +1,6 @@
 #include "probes/record/record_sink.h"
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 #include "core/recording/event_plan.h"
 #include "probes/host/process.h"
 

@@ -1,7 +1,7 @@
 #include "probes/record/recorder.h"
 
 #include "core/base/text.h"
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 #include "core/profile/hot_binaries.h"
 #include "probes/host/descriptors.h"
 #include "probes/host/host.h"

@@ -2,7 +2,7 @@
 
 #include "core/base/scratch.h"
 #include "core/base/text.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "probes/host/host.h"
 #include "probes/host/process.h"
 #include "probes/run/bind_mount.h"

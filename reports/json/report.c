@@ -280,7 +280,7 @@ json_t *report_document(const View *view)
                   "footprint", footprint_json(study), "omitted", omitted, "advice_cpus",
                   cpus_json(study, UINT64_MAX), "modules", modules_json(study->profile),
                   "recording", recording_json(study->profile), "weights",
-                  study->scope.by_loop_depth ? "loop-depth" : "samples", "stub_share",
+                  study->scope.has_no_profile ? "loop-depth" : "samples", "stub_share",
                   json_figure(study->stub_share), "cures", cures, "padding", plans));
     json_with(document, json_pack("{so so}", "counting", counting_json(study), "pressure",
                                   pressure_json(view)));

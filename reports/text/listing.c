@@ -118,7 +118,7 @@ void annotation_text(Page *page, const void *result)
     if (!findings->len) {
         page_end_line(page);
         page_line(page, STYLE_PLAIN, "No rule finds a hazard in %s.",
-                  view->study->scope.by_loop_depth ? "this code" : "the code that ran");
+                  view->study->scope.has_no_profile ? "this code" : "the code that ran");
     }
     for (unsigned i = 0; i < findings->len; i++)
         put_headline(page, view, &(Headline){.finding = array_at(findings, Finding, i)}, i + 1);

@@ -179,7 +179,7 @@ void put_opening(Page *page, const View *view)
 {
     const Study *study = view->study;
     put_verdict(page, study);
-    if (study->scope.by_loop_depth) {
+    if (study->scope.has_no_profile) {
         g_autofree char *cpus = cpu_names(study);
         page_paragraph(page, STYLE_PLAIN, "Examined  ", "%u function%s of %s for %s",
                        study->functions_examined, plural(study->functions_examined),

@@ -12,7 +12,7 @@ SHARES = {"run": ["record", "report"], "annotate": ["report"], "lint": ["report"
           "try": ["report"], "fix": ["report"], "diff": ["report"], "compare": ["try"],
           "scale": ["try"]}
 # The files whose table of names gives a command's verdicts.
-VERDICTS = {"report": ["core/study/assessment.h"], "try": ["core/stats/interval.c"],
+VERDICTS = {"report": ["core/study/verdict/assessment.h"], "try": ["core/stats/interval.c"],
             "compare": ["core/stats/interval.c", "core/jobs/compare/evidence.c"],
             "diff": ["core/jobs/diff/changes.c"], "scale": ["core/stats/growth.c"],
             "doctor": ["core/jobs/doctor/self_test.c"]}

@@ -13,6 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!lint)
         pretend_to_record(profile, module);
     analyse_and_render(profile, lint ? "lint" : "report",
-                       (Scope){.binary = module, .by_loop_depth = lint});
+                       (Scope){.binary = module, .has_no_profile = lint});
     return 0;
 }

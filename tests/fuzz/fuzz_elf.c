@@ -1,8 +1,8 @@
 /* The input is a binary, read by every parser but not modelled, which would take most of the time.
  */
-#include "core/binary/debug_files.h"
-#include "core/binary/frame_rows.h"
-#include "core/binary/source_age.h"
+#include "core/binary/debug/debug_files.h"
+#include "core/binary/debug/source_age.h"
+#include "core/binary/unwind/frame_rows.h"
 #include "core/profile/symbolize.h"
 #include "tests/fuzz/harness.h"
 

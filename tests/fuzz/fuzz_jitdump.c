@@ -1,5 +1,5 @@
 /* The input is a jitdump. One generation is reported on as if samples had fallen all over it. */
-#include "core/binary/jit_image.h"
+#include "core/binary/jit/jit_image.h"
 #include "tests/fuzz/harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,7 +1,7 @@
 #include "tests/unit/scripted_bench.h"
 
 #include "core/base/files.h"
-#include "core/binary/origins.h"
+#include "core/binary/elf/origins.h"
 
 #include <math.h>
 

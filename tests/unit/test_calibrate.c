@@ -1,5 +1,5 @@
 /* calibrate, on a scripted CPU whose figures are known. */
-#include "core/binary/code.h"
+#include "core/binary/decode/code.h"
 #include "core/jobs/calibrate/calibrate.h"
 #include "core/model/rules/rule.h"
 

@@ -1,5 +1,5 @@
 /* Decoding, blocks and loops, on machine code written out by hand. */
-#include "core/binary/code.h"
+#include "core/binary/decode/code.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "core/binary/short_name.h"
+#include "core/binary/names/short_name.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Finds the earlier build that a recording counted, and gives its counts to the binary. */
 #include "core/base/text.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/jobs/apply/apply.h"
 #include "core/match/transfer.h"
 

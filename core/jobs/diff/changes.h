@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/match/matching.h"
-#include "core/study/rows.h"
+#include "core/study/rows/rows.h"
 
 typedef enum {
     CHANGE_UNKNOWN, /* its code cannot be read in one of the builds */

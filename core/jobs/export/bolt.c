@@ -2,7 +2,7 @@
  * The edges that BOLT's own instrumentation would give. BOLT infers nothing from a profile with
  * branches, so a block that is only fallen into needs its edge too. Returns are left out.
  */
-#include "core/binary/jump_tables.h"
+#include "core/binary/decode/jump_tables.h"
 #include "core/jobs/export/export.h"
 #include "core/profile/branches.h"
 #include "core/profile/runs.h"

@@ -1,5 +1,5 @@
-#include "core/binary/relocations.h"
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
+#include "core/binary/elf/relocations.h"
 #include "core/jobs/export/export.h"
 #include "core/profile/branches.h"
 #include "core/profile/runs.h"

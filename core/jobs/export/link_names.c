@@ -1,8 +1,8 @@
 #include "core/jobs/export/link_names.h"
 
 #include "core/base/files.h"
-#include "core/binary/debug_files.h"
-#include "core/binary/zstd_sections.h"
+#include "core/binary/debug/debug_files.h"
+#include "core/binary/debug/zstd_sections.h"
 
 #include <elfutils/libdwelf.h>
 

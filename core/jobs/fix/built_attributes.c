@@ -1,7 +1,7 @@
 #include "core/jobs/fix/built_attributes.h"
 
-#include "core/binary/relocations.h"
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
+#include "core/binary/elf/relocations.h"
 #include "core/jobs/fix/source_file.h"
 
 enum {

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/binary/short_name.h"
+#include "core/binary/names/short_name.h"
 #include "core/cure/trial_file.h"
 #include "core/jobs/fix/edits.h"
 #include "core/jobs/fix/ways.h"

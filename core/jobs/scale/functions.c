@@ -1,5 +1,5 @@
 /* Where the time goes at each size. */
-#include "core/binary/source.h"
+#include "core/binary/debug/source.h"
 #include "core/jobs/scale/scale.h"
 
 static const double LEAST_SHARE = 0.02, LEAST_RISE = 1.5;

@@ -3,8 +3,8 @@
 
 #include "core/experiment/bench.h"
 #include "core/jobs/scale/sizes.h"
-#include "core/study/rows.h"
-#include "core/study/suspects.h"
+#include "core/study/idle/suspects.h"
+#include "core/study/rows/rows.h"
 
 typedef struct {
     char **words; /* with {n} */

@@ -2,8 +2,8 @@
  * Where a swept function counts its work. A tick adds instructions, so it goes where the samples
  * show that little time is spent: at the entry, and in the outer loops around the hot ones.
  */
-#include "core/binary/registers.h"
-#include "core/binary/relocations.h"
+#include "core/binary/decode/registers.h"
+#include "core/binary/elf/relocations.h"
 #include "core/jobs/sweep/sweep.h"
 
 /* Parts of the function's time. */

@@ -1,7 +1,7 @@
 /* The debug sections of a copy, or of its debug file. */
 #pragma once
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 #include "core/rewrite/elf/sections.h"
 
 /*

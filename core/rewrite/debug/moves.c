@@ -1,8 +1,8 @@
 #include "core/rewrite/debug/moves.h"
 
-#include "core/binary/insn.h"
-#include "core/binary/origins.h"
-#include "core/binary/symbols.h"
+#include "core/binary/decode/insn.h"
+#include "core/binary/elf/origins.h"
+#include "core/binary/elf/symbols.h"
 #include "core/rewrite/survey/survey.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Where each of the original's instructions lies in a copy, as read from the two files. */
 #pragma once
 
-#include "core/binary/image.h"
+#include "core/binary/elf/image.h"
 
 /* Instructions that moved together. Only the last may have changed its size. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Walks every DIE, and points its addresses, ranges and locations at the moved code. */
-#include "core/binary/debug_files.h"
+#include "core/binary/debug/debug_files.h"
 #include "core/rewrite/debug/dwarf.h"
 
 #include <dwarf.h>

@@ -29,7 +29,7 @@ static bool has_one_way_in(const Survey *survey, const Symbol *function)
 
 /* A short jump from another function, as mempcpy's into glibc's memcpy, dies if that one crosses.
  */
-static bool can_arrive(const Search *search, const Reference *use, Crossing *crossing)
+static bool can_arrive(const Search *search, const CodeReference *use, Crossing *crossing)
 {
     const Symbol *source = image_function_at(search->survey->image, use->field);
     if (use->kind > REFERENCE_JUMP || code_index_at(search->code, use->target) < 0)

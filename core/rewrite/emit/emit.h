@@ -1,8 +1,8 @@
 /* From a function's IR to bytes that can lie anywhere, with what must be filled in once they do. */
 #pragma once
 
-#include "core/binary/exception_table.h"
-#include "core/binary/origins.h"
+#include "core/binary/elf/origins.h"
+#include "core/binary/unwind/exception_table.h"
 #include "core/rewrite/passes/passes.h"
 
 /* One of a part's instructions, which may be a jump or a nop that an edge or a pad became. */

@@ -1,5 +1,5 @@
 /* Unwind rules and call sites for new code, in whatever order its instructions now lie. */
-#include "core/binary/frame_rows.h"
+#include "core/binary/unwind/frame_rows.h"
 #include "core/rewrite/emit/emit.h"
 
 #include <dwarf.h>

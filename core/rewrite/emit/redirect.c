@@ -1,5 +1,5 @@
 /* Points the rest of the binary at the moved code: branches, pointers, probes and old entries. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/copy.h"
 
 void copy_patch(Copy *copy, uint64_t address, uint64_t value, unsigned size)

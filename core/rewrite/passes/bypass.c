@@ -1,5 +1,5 @@
 /* Calls and jumps to the PLT that go through the GOT instead, or straight to their function. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/passes/passes.h"
 
 /* An IFUNC's symbol is its resolver, which only the loader may call. */

@@ -1,5 +1,5 @@
 /* A counter in every run, where the flags are dead if there is such a place. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/passes/probes.h"
 #include "core/rewrite/runtime.h"
 

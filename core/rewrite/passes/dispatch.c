@@ -1,7 +1,7 @@
 #include "core/rewrite/passes/dispatch.h"
 
-#include "core/binary/jump_tables.h"
-#include "core/binary/relocations.h"
+#include "core/binary/decode/jump_tables.h"
+#include "core/binary/elf/relocations.h"
 
 static bool is_constant(const Image *image, uint64_t address)
 {

@@ -1,7 +1,7 @@
 /* What must hold before a jump may read a table other than the program's. */
 #pragma once
 
-#include "core/binary/registers.h"
+#include "core/binary/decode/registers.h"
 #include "core/rewrite/survey/survey.h"
 
 /* The instructions from the load of an entry to the jump. */

@@ -3,7 +3,7 @@
  * program's table keeps its bytes, so whatever else reads it finds the old labels. A jump that is
  * left alone leads to the old code, which still works.
  */
-#include "core/binary/jump_tables.h"
+#include "core/binary/decode/jump_tables.h"
 #include "core/rewrite/passes/dispatch.h"
 #include "core/rewrite/passes/passes.h"
 

@@ -1,5 +1,5 @@
 /* Each run notes itself in the path, and each look-up of a method notes its receiver's class. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/passes/probes.h"
 #include "core/rewrite/runtime.h"
 

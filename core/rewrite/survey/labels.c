@@ -2,8 +2,8 @@
  * The labels that data may hold. Nothing is changed on their account: they only say where a block
  * must begin and which old bytes must stay, so one too many does no harm.
  */
-#include "core/binary/exception_table.h"
-#include "core/binary/jump_tables.h"
+#include "core/binary/decode/jump_tables.h"
+#include "core/binary/unwind/exception_table.h"
 #include "core/rewrite/survey/survey.h"
 
 #include <dwarf.h>
@@ -37,9 +37,10 @@ static void find_relatives(const Search *search)
 /* The next table may follow at once, so one ends at the next address that anything names. */
 static uint64_t limit_of(const Survey *survey, uint64_t table)
 {
-    const Reference *next = references_from(survey, table + 1);
-    return next < array_at(survey->references, Reference, survey->references->len) ? next->target
-                                                                                   : UINT64_MAX;
+    const CodeReference *next = references_from(survey, table + 1);
+    return next < array_at(survey->references, CodeReference, survey->references->len)
+               ? next->target
+               : UINT64_MAX;
 }
 
 static void note_label(const Search *search, uint64_t target, uint64_t field, GArray *labels)
@@ -47,14 +48,14 @@ static void note_label(const Search *search, uint64_t target, uint64_t field, GA
     const Symbol *function = image_function_at(search->code->image, target);
     if (code_index_at(search->code, target) >= 0 ||
         g_hash_table_contains(search->relatives, function))
-        array_push(labels, Reference, target, field, .kind = REFERENCE_DATA);
+        array_push(labels, CodeReference, target, field, .kind = REFERENCE_DATA);
 }
 
 /* Offsets from `base`, as far as they all lead to code. */
 static GArray *read_offsets(const Search *search, uint64_t table, uint64_t base)
 {
     const Code *code = search->code;
-    GArray *entries = array_new(Reference);
+    GArray *entries = array_new(CodeReference);
     Cursor bytes = image_bytes_at(code->image, table);
     for (uint64_t field = table, limit = limit_of(search->survey, table); field + 4 <= limit;
          field += 4) {
@@ -71,7 +72,7 @@ static GArray *read_offsets(const Search *search, uint64_t table, uint64_t base)
 
 static bool reaches_orphan(const Search *search, const GArray *entries)
 {
-    array_each (Reference, entry, entries) {
+    array_each (CodeReference, entry, entries) {
         int index = code_index_at(search->code, entry->target);
         if (index > 0 && search->is_orphan[index])
             return true;
@@ -83,7 +84,7 @@ static bool reaches_orphan(const Search *search, const GArray *entries)
 static bool is_table_of_label_offsets(const GArray *entries)
 {
     g_autoptr(GHashTable) distinct = g_hash_table_new(NULL, NULL);
-    array_each (Reference, entry, entries)
+    array_each (CodeReference, entry, entries)
         g_hash_table_add(distinct, KEY(entry->target));
     return g_hash_table_size(distinct) >= FEWEST_LABEL_OFFSETS;
 }
@@ -130,7 +131,7 @@ static bool find_orphans(const Search *search)
     references_each (use, search->survey, code->start, code->end)
         if (use->kind <= REFERENCE_JUMP)
             g_array_append_val(entered, use->target);
-    array_each (Reference, label, search->references)
+    array_each (CodeReference, label, search->references)
         g_array_append_val(entered, label->target);
     array_each (uint64_t, address, entered)
         if (code_index_at(code, *address) >= 0)
@@ -179,11 +180,11 @@ void survey_absolute_labels(const Survey *survey, GArray *references)
              field + 8 <= section.sh_addr + section.sh_size && cursor_left(&words); field += 8) {
             uint64_t word = cursor_u64(&words);
             if (word == survey->text_end)
-                array_push(references, Reference, word, field, .kind = REFERENCE_CONSTANT);
+                array_push(references, CodeReference, word, field, .kind = REFERENCE_CONSTANT);
             const Symbol *function =
                 word < survey->text_end ? image_function_at(image, word) : NULL;
             if (function && word > function->start)
-                array_push(references, Reference, word, field, .kind = REFERENCE_DATA);
+                array_push(references, CodeReference, word, field, .kind = REFERENCE_DATA);
         }
     }
 }
@@ -203,7 +204,7 @@ void survey_foreign_landings(const Survey *survey, GArray *references)
             facts_of(survey, base)->fixed = OBSTACLE(EXCEPTION_TABLE, frame->lsda);
         array_each (CallSite, site, table.sites)
             if (site->landing && image_function_at(image, site->landing) != own)
-                array_push(references, Reference, site->landing, frame->lsda,
+                array_push(references, CodeReference, site->landing, frame->lsda,
                            .kind = REFERENCE_LANDING);
     }
 }

@@ -1,5 +1,5 @@
 /* The functions that must stay where they are, and why. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/survey/survey.h"
 
 enum {
@@ -105,7 +105,7 @@ static bool starts_with_nop(const Image *image, uint64_t address)
                                                     : insn.kind == INSN_NOP);
 }
 
-static bool is_pointer(const Survey *survey, const Symbol *function, const Reference *use)
+static bool is_pointer(const Survey *survey, const Symbol *function, const CodeReference *use)
 {
     return use->kind == REFERENCE_ADDRESS || use->kind == REFERENCE_RELOCATION ||
            (use->kind == REFERENCE_CONSTANT &&
@@ -197,7 +197,7 @@ static Obstacle check_insn(const Code *code, const Insn *insn)
 }
 
 /* Another function's immediate that is the address of an instruction, and no mask or round size. */
-static bool looks_like_label(const Survey *survey, const Symbol *function, const Reference *use)
+static bool looks_like_label(const Survey *survey, const Symbol *function, const CodeReference *use)
 {
     int bits = __builtin_popcountll(use->target);
     return use->kind == REFERENCE_CONSTANT && use->target % 256 && bits > 3 &&

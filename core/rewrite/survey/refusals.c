@@ -1,6 +1,6 @@
 /* Binaries of which no copy could be right. */
-#include "core/binary/origins.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/origins.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/survey/survey.h"
 
 #include <sys/xattr.h>
@@ -98,7 +98,7 @@ bool survey_check_file(Image *image, GError **error)
 }
 
 /* gdb can be told to profile itself, and would then only miss the moved code. */
-static bool only_starts_profiling(const Survey *survey, const Reference *use)
+static bool only_starts_profiling(const Survey *survey, const CodeReference *use)
 {
     enum {
         LOOK_AHEAD = 4

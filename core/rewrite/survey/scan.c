@@ -1,5 +1,5 @@
 /* One reading of all the code, for what it refers to. */
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 #include "core/rewrite/survey/survey.h"
 
 enum {
@@ -74,7 +74,7 @@ static void note_operand(const Scan *scan, const Insn *insn)
     /* Without a relocation, an offset from a register is as likely to be a number. */
     if (!insn->relative_at && image_function_at(image, insn->target))
         kind = kind == REFERENCE_LOAD ? kind : REFERENCE_CONSTANT;
-    array_push(scan->findings->references, Reference, insn->target,
+    array_push(scan->findings->references, CodeReference, insn->target,
                insn->address + insn->relative_at, insn_end(insn), is_patchable ? 4 : 0, kind);
     uint64_t taken = kind == REFERENCE_ADDRESS ? insn->target
                      : kind == REFERENCE_LOAD && !insn_is_branch(insn)
@@ -97,7 +97,7 @@ static void note_immediate(const Scan *scan, const Insn *insn, Cursor bytes)
     if ((value != scan->survey->text_end && !is_in_code(scan->survey, value)) ||
         !insn_decode_detail(bytes, &detail) || detail.head.raw.imm[0].size != 32)
         return;
-    array_push(scan->findings->references, Reference, value, insn->address,
+    array_push(scan->findings->references, CodeReference, value, insn->address,
                .kind = REFERENCE_CONSTANT);
     const Symbol *holder = image_function_at(scan->survey->image, value);
     array_push(scan->taken, TakenAddress, value, *insn, !holder || holder->start == value);
@@ -204,10 +204,10 @@ static void note_unread(const Survey *survey, Extent extent, GArray *references)
         for (unsigned i = 0; i < G_N_ELEMENTS(targets); i++)
             if (is_possible[i] && (targets[i] < extent.start || targets[i] >= extent.end) &&
                 image_function_at(survey->image, targets[i]))
-                array_push(references, Reference, targets[i], field, .kind = REFERENCE_UNREAD);
+                array_push(references, CodeReference, targets[i], field, .kind = REFERENCE_UNREAD);
     }
     /* It may be data that is found from the next function, as -fsanitize=function's types are. */
-    array_push(references, Reference, extent.end, extent.start, .kind = REFERENCE_UNREAD);
+    array_push(references, CodeReference, extent.end, extent.start, .kind = REFERENCE_UNREAD);
 }
 
 void survey_unread_code(const Survey *survey, GArray *references)

@@ -1,7 +1,7 @@
 #include "core/rewrite/survey/survey.h"
 
 #include "core/base/parallel.h"
-#include "core/binary/relocations.h"
+#include "core/binary/elf/relocations.h"
 
 typedef struct {
     Survey *survey;
@@ -12,7 +12,7 @@ typedef struct {
 static void scan_function(void *function, void *context)
 {
     Surveying *all = context;
-    g_autoptr(GArray) references = array_new(Reference), fixed = array_new(FixedCode);
+    g_autoptr(GArray) references = array_new(CodeReference), fixed = array_new(FixedCode);
     survey_scan(all->survey, function, &(Findings){references, fixed});
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
     g_array_append_vals(all->found.references, references->data, references->len);
@@ -24,7 +24,7 @@ static void find_labels(void *function, void *context)
     Surveying *all = context;
     if (!facts_of(all->survey, function)->has_computed_jump)
         return;
-    g_autoptr(GArray) references = array_new(Reference);
+    g_autoptr(GArray) references = array_new(CodeReference);
     survey_labels(all->survey, function, references);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
     g_array_append_vals(all->found.references, references->data, references->len);
@@ -36,7 +36,7 @@ static void note_relocations(Image *image, GArray *references)
         if (relocation->value && relocation->type != R_X86_64_DTPOFF64 &&
             relocation->type != R_X86_64_TPOFF64 && relocation->type != R_X86_64_DTPMOD64 &&
             relocation->type != R_X86_64_TLSDESC)
-            array_push(references, Reference, relocation->value, relocation->address, 0,
+            array_push(references, CodeReference, relocation->value, relocation->address, 0,
                        relocation->symbol ? 0 : 8, REFERENCE_RELOCATION);
 }
 
@@ -50,14 +50,14 @@ static void note_symbols(Image *image, GArray *references)
             if (function && (section.sh_type == SHT_DYNSYM ||
                              (symbol.st_value > function->start &&
                               symbol.st_info != ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE))))
-                array_push(references, Reference, symbol.st_value, .kind = REFERENCE_SYMBOL);
+                array_push(references, CodeReference, symbol.st_value, .kind = REFERENCE_SYMBOL);
         }
 }
 
 /* In full, so that the order does not depend on which thread came first. */
 static int reference_order(const void *left, const void *right)
 {
-    const Reference *a = left, *b = right;
+    const CodeReference *a = left, *b = right;
     return a->target != b->target ? COMPARE(a->target, b->target)
            : a->field != b->field ? COMPARE(a->field, b->field)
                                   : COMPARE(a->kind, b->kind);
@@ -82,7 +82,7 @@ static void take_in(Surveying *all)
 /* Whatever reads a fixed function's bytes, or took data in it for a call, must find them as is. */
 static void freeze_fixed_code(Survey *survey)
 {
-    array_each (Reference, use, survey->references) {
+    array_each (CodeReference, use, survey->references) {
         const FunctionFacts *target = facts_at(survey, use->target),
                             *source =
                                 target && use->size == 4 ? facts_at(survey, use->field) : NULL;
@@ -102,7 +102,7 @@ static Survey *survey_begin(Image *image, Stubs *stubs)
         (Survey){.image = image,
                  .stubs = stubs,
                  .lowest = UINT64_MAX,
-                 .references = array_new(Reference),
+                 .references = array_new(CodeReference),
                  .frames = unwind_entries(image),
                  .facts = g_array_set_size(array_new(FunctionFacts), image_functions(image)->len),
                  .tracepoints = tracepoints_find(image)};
@@ -119,7 +119,7 @@ Survey *survey_new(Image *image, Stubs *stubs, GError **error)
     if (!survey_check_file(image, error))
         return NULL;
     g_autoptr(Survey) survey = survey_begin(image, stubs);
-    g_autoptr(GArray) found = array_new(Reference), fixed = array_new(FixedCode);
+    g_autoptr(GArray) found = array_new(CodeReference), fixed = array_new(FixedCode);
     Surveying all = {survey, .found = {found, fixed}};
     note_relocations(image, found);
     parallel_each_element(image_functions(image), scan_function, &all);

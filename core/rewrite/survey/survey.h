@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "core/binary/registers.h"
-#include "core/binary/unwind.h"
+#include "core/binary/decode/registers.h"
+#include "core/binary/unwind/unwind.h"
 #include "core/rewrite/rewriter.h"
 
 enum {
@@ -30,7 +30,7 @@ typedef struct {
     uint64_t target, field, base;
     uint8_t size;
     ReferenceKind kind;
-} Reference;
+} CodeReference;
 
 /* What is known of each of image_functions. */
 typedef struct {
@@ -67,16 +67,16 @@ struct Survey {
 };
 
 /* The first reference whose target is at least `address`. */
-static inline const Reference *references_from(const Survey *survey, uint64_t address)
+static inline const CodeReference *references_from(const Survey *survey, uint64_t address)
 {
-    return array_at(survey->references, Reference,
+    return array_at(survey->references, CodeReference,
                     address ? array_count_up_to(survey->references, address - 1) : 0);
 }
 
 /* Walks those that lead to `start` and up to `end`. */
 #define references_each(item, survey, start, end)                                                  \
-    for (const Reference *item = references_from(survey, start),                                   \
-                         *item##_after = references_from(survey, end);                             \
+    for (const CodeReference *item = references_from(survey, start),                               \
+                             *item##_after = references_from(survey, end);                         \
          item < item##_after; item++)
 
 static inline bool is_referred_to(const Survey *survey, uint64_t start, uint64_t end)

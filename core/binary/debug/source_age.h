@@ -1,0 +1,13 @@
+/* Whether a source file is still what a binary was compiled from. */
+#pragma once
+
+#include "core/binary/debug/source.h"
+
+typedef enum {
+    SOURCE_CURRENT, /* as far as can be told */
+    SOURCE_NEWER,   /* than the binary, and the DWARF has no checksum of it */
+    SOURCE_CHANGED, /* by the checksum, which clang and rustc write in DWARF 5 */
+} SourceAge;
+
+/* Of the file at `path`, which holds the line of the code at `address`. */
+SourceAge source_age(Image *image, uint64_t address, const char *path);

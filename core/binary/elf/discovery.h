@@ -1,0 +1,10 @@
+/* Functions that no symbol or unwind entry bounds, as in stripped assembly. */
+#pragma once
+
+#include "core/binary/elf/symbols.h"
+
+/*
+ * Takes the known functions by start, with `is_inferred` set on those that have no size. Returns
+ * them with those cut short, and the code between them added.
+ */
+GArray *functions_discover(Image *image, GArray *known);

@@ -1,0 +1,40 @@
+/* Where the moved code of a rewritten copy came from. */
+#pragma once
+
+#include "core/binary/elf/image.h"
+
+#define MOVED_CODE_SECTION ".text.uopscope"
+#define MOVED_TABLES_SECTION ".rodata.uopscope"
+#define ADDED_SYMBOLS_SECTION                                                                      \
+    ".dynsym.uopscope" /* which only the loader takes for a part of .dynsym */
+#define MAKER_SECTION ".comment.uopscope"
+#define COUNTING_PURPOSE                                                                           \
+    "counting"                    /* which ends the first string of a counting copy's provenance */
+#define OLD_SECTION_PREFIX ".old" /* for one whose name an added section took */
+#define OLD_SYMBOL_PREFIX "old."  /* for a function whose name went to its new code */
+#define ORIGINS_SECTION ".uopscope.origins"
+
+/* The section opens with this. Origins follow, by address. */
+typedef struct {
+    uint64_t start, end; /* of the moved code */
+    uint64_t lowest;     /* the original's lowest address */
+    uint8_t build_id_size, build_id[BUILD_ID_MAX], unused[3];
+} OriginsHeader;
+
+/* A run of bytes that moved together: from `start`, and from `lowest`. */
+typedef struct {
+    uint32_t offset, old_offset;
+} Origin;
+
+/* The address itself, unless it lies in moved code. */
+uint64_t image_origin_of(const Image *image, uint64_t address);
+
+/* All of them, and their header. The caller frees the array. */
+GArray *image_origins(const Image *image, OriginsHeader *header);
+
+/* Strings: what wrote the copy and what kind it is, and then what it was made from. May be empty.
+ */
+Cursor image_provenance(const Image *image);
+
+/* Of size 0 unless the image is a copy. */
+BuildId image_original_build_id(const Image *image);
