@@ -68,7 +68,7 @@ static void each_chunk(Checker *checker, GFunc work)
 }
 
 typedef struct {
-    uint64_t end, origin; /* of the last instruction that did work */
+    uint64_t end, origin; /* of the last instruction that did work, if that falls through */
 } Marking;
 
 static void mark_insn(Checker *checker, const Insn *insn, uint64_t origin, void *context)
@@ -79,7 +79,7 @@ static void mark_insn(Checker *checker, const Insn *insn, uint64_t origin, void 
                                                             : goes_on                ? MARK_NONE
                                                                                      : MARK_WORK;
     if (!insn_only_leads_on(insn))
-        *last = (Marking){insn_end(insn), origin};
+        *last = (Marking){insn_falls_through(insn) ? insn_end(insn) : 0, origin};
 }
 
 static void mark_chunk(void *chunk, void *checker)

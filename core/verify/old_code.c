@@ -3,6 +3,7 @@
  * jump to an instruction's own twin may cover bytes that nothing enters.
  */
 #include "core/base/parallel.h"
+#include "core/binary/debug/source.h"
 #include "core/verify/checker.h"
 
 enum {
@@ -127,6 +128,15 @@ static bool crosses_at_entry(const Checker *checker, uint64_t entry)
             first.mnemonic == ZYDIS_MNEMONIC_ENDBR64 && covering(checker, insn_end(&first)));
 }
 
+/* Where the lines cannot be read, as in a debug file that is not installed, any code may have one.
+ */
+static bool may_have_line(Checker *checker, uint64_t address)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&checker->lock);
+    return !image_has_lines(checker->original) ||
+           image_position_at(checker->original, address).line;
+}
+
 static bool check_crossing(Checker *checker, const Covered *covered, const Insn *old)
 {
     CHECKER_COUNT(checker, crossings, 1);
@@ -136,6 +146,7 @@ static bool check_crossing(Checker *checker, const Covered *covered, const Insn 
         return checker_fault(checker, covered->start, "the jump to the moved code leads elsewhere");
     return covered->end <= insn_end(old) || !checker->has_old_lines ||
            !image_function_at(checker->original, insn_end(old)) ||
+           !may_have_line(checker, insn_end(old)) ||
            checker_fault(checker, covered->start,
                          "the jump to the moved code covers an instruction, on which a debugger "
                          "may put a line's breakpoint");
