@@ -282,15 +282,16 @@ static bool copy_attributes(const char *model, int fd, GError **error)
     return true;
 }
 
-/* In one piece, since only then may the page cache hold it in huge pages. */
+/* The page cache holds a file in huge pages only if it is written in one piece, from resident
+ * memory. */
 static bool fill_like(int fd, const char *source, const char *model, GError **error)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new(source, FALSE, error);
+    g_autofree char *bytes = NULL;
+    size_t size;
     struct stat status;
-    if (!file)
+    if (!g_file_get_contents(source, &bytes, &size, error))
         return false;
-    if (!file_write_at(fd, g_mapped_file_get_contents(file), g_mapped_file_get_length(file), 0) ||
-        stat(model, &status) != 0)
+    if (!file_write_at(fd, bytes, size, 0) || stat(model, &status) != 0)
         return fail(error, "%s", g_strerror(errno));
     /* Only a member may give it the group. Another group gets no more than everyone does. */
     if (fchown(fd, (uid_t)-1, status.st_gid) != 0)

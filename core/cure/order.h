@@ -7,19 +7,33 @@ enum {
     ENTRY_ALIGNMENT = 16 /* of a function that has no offset of its own */
 };
 
+/* Marks a block of an order as a clone, which only the block before it leads to. */
+static const uint32_t CLONED_BLOCK = UINT32_C(1) << 31;
+
 typedef struct {
     uint64_t entry;
-    GArray
-        *blocks; /* uint32_t: where each block that ran starts, from the entry. The rest are cold */
-    int offset;  /* of the entry modulo 64, or -1 for any */
-    GArray *pads;       /* Pad, by address */
-    double fewer_taken; /* its part of the module's */
+    /* uint32_t: where each block that ran starts, from the entry. The rest are cold. */
+    GArray *blocks;
+    int offset;   /* of the entry modulo 64, or -1 for any */
+    GArray *pads; /* Pad, by address */
+
+    /* From the profile; 0 in an order that was read from a file. */
+    double instructions;
+    double fewer_taken;   /* branches, in this order */
+    double pointer_calls; /* the times that it was entered other than by a direct branch */
 } FunctionOrder;
+
+/* Whether one more jump in each call through a pointer would be felt: one in 1,000 instructions. */
+static inline bool function_order_minds_entry_jump(const FunctionOrder *function)
+{
+    return 1000 * function->pointer_calls > function->instructions;
+}
 
 typedef struct ModuleOrder {
     GArray *functions;    /* FunctionOrder, as they are to lie */
-    double fewer_taken;   /* branches, in the profile that it is from; 0 in one read from a file */
     bool binds_own_calls; /* a library calls its own functions directly, past any interposition */
+    double instructions;  /* that the module executed; 0 in an order that was read from a file */
+    GHashTable *left_out; /* from the entry of a function not worth moving to its ObstacleKind */
 } ModuleOrder;
 
 ModuleOrder *module_order_new(void);
@@ -30,10 +44,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleOrder, module_order_free)
 FunctionOrder *module_order_add(ModuleOrder *order, uint64_t entry);
 
 /* From the module's counts or branch stacks. It has no functions if there are none of either. */
-ModuleOrder *module_order_plan(Module *module);
+ModuleOrder *module_order_plan(Module *module, bool may_clone);
 
 /* In block_order.c. The numbers of the blocks that ran, from the entry on. Thread-safe. */
 GArray *blocks_in_order(const Code *code, const uint64_t *executions, const GArray *flow);
+
+/*
+ * In tail_clones.c. Adds clones to that order, as numbers with CLONED_BLOCK, where they save
+ * `byte_price` taken branches for each byte. Returns how many they are estimated to save.
+ */
+double clone_tails(const Code *code, const uint64_t *executions, const GArray *flow,
+                   double byte_price, GArray *order);
+
+/* Not the entry, and none with a call: each call keeps one return address. */
+bool block_may_be_cloned(const Code *code, const Block *block);
 
 /* What ran of one function. */
 typedef struct {

@@ -95,17 +95,18 @@ bool variant_freshen(Variant *variant, const Bench *bench, GError **error)
     if (!variant->program.stand_ins)
         return true;
     array_each (StandIn, stand_in, variant->program.stand_ins) {
-        g_autoptr(GMappedFile) file = g_mapped_file_new(stand_in->copy, FALSE, error);
-        g_autofree char *path = !file ? NULL
+        /* Written from a mapping, the file would get no huge pages, though a saved copy does. */
+        g_autofree char *bytes = NULL;
+        size_t size;
+        g_autofree char *path = !g_file_get_contents(stand_in->copy, &bytes, &size, error) ? NULL
                                 : g_str_equal(stand_in->copy, stand_in->original)
                                     ? scratch_path(bench, stand_in->original, error)
                                     : g_strdup(stand_in->copy);
         if (!path)
             return false;
         unlink(path);
-        if (!g_file_set_contents_full(path, g_mapped_file_get_contents(file),
-                                      (gssize)g_mapped_file_get_length(file),
-                                      G_FILE_SET_CONTENTS_NONE, 0755, error))
+        if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0755,
+                                      error))
             return false;
         g_free(stand_in->copy);
         stand_in->copy = g_steal_pointer(&path);

@@ -7,6 +7,8 @@ enum {
     WIDEST_GAP = 16 << 20
 };
 
+static const uint64_t HUGE_PAGE_BYTES = 2 << 20;
+
 /*
  * The segment lies as far from the first in the file as in memory, since valgrind and perf annotate
  * take one distance for all of a file's code.
@@ -43,6 +45,7 @@ Copy copy_begin(const Survey *survey, const char *purpose)
                      cursor_left(&appended)
                          ? image->size
                          : MIN(image->size, round_up(image_loaded_size(image), SMALL_PAGE_BYTES)),
+                 .base_alignment = SMALL_PAGE_BYTES,
                  .segment = g_byte_array_new(),
                  .runtime_rules = g_byte_array_new()};
     g_array_set_clear_func(copy.functions, new_function_clear);
@@ -65,6 +68,24 @@ void copy_clear(Copy *copy)
     g_byte_array_unref(copy->segment);
     g_byte_array_unref(copy->runtime_rules);
     g_free(copy->file);
+}
+
+/*
+ * The kernel maps a file with a huge page only where its offset and address are both multiples of
+ * one, and the mapping covers it whole. Padding less code out to that size gains nothing.
+ */
+void copy_align_to_huge_page(Copy *copy)
+{
+    const Segment *first = array_at(copy->image->segments, Segment, 0);
+    uint64_t bytes = 0;
+    pointers_each (NewFunction, function, copy->order)
+        array_each (Fragment, fragment, function->fragments)
+            bytes += fragment->bytes->len;
+    if (bytes < HUGE_PAGE_BYTES || (first->address - first->offset) % HUGE_PAGE_BYTES)
+        return;
+    copy->base_alignment = HUGE_PAGE_BYTES;
+    copy->base = round_up(copy->base, HUGE_PAGE_BYTES);
+    copy->base_offset = round_up(copy->base_offset, HUGE_PAGE_BYTES);
 }
 
 void copy_end_code(Copy *copy)

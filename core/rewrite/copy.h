@@ -19,6 +19,7 @@ typedef struct {
     unsigned code_section;      /* the number of the first that is added */
 
     GByteArray *segment;
+    uint64_t base_alignment;
     uint64_t base, base_offset;           /* where that lies in memory, and in the file */
     Extent added_symbols, added_versions; /* the ends of .dynsym and .gnu.version */
     uint64_t tables_start;                /* from here on nothing is executable */
@@ -51,6 +52,7 @@ static inline uint8_t *copy_bytes_at(const Copy *copy, uint64_t address)
 /* The steps, in their order. Functions are added in the order in which they are to lie. */
 Copy copy_begin(const Survey *survey, const char *purpose);
 void copy_emit_functions(Copy *copy);
+void copy_align_to_huge_page(Copy *copy); /* optional, and only if there is enough code */
 bool copy_place_code(Copy *copy, GError **error);
 void copy_redirect(Copy *copy);
 void copy_end_code(Copy *copy);

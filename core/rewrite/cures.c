@@ -3,11 +3,12 @@
 
 Passes passes_for_layout(const FunctionOrder *order, const ModuleOrder *module)
 {
-    Passes passes = {{{pass_shrink, NULL}, {pass_order, order}, {pass_pad, order->pads}}};
-    passes_add(&passes, pass_tables_required, NULL);
+    Passes passes = {{{pass_shrink, NULL}, {pass_order, order}, {pass_tables_required, NULL}}};
     if (module->binds_own_calls)
         passes_add(&passes, pass_bind_own_calls, NULL);
     passes_add(&passes, pass_bypass, NULL);
+    passes_add(&passes, pass_clone, order);
+    passes_add(&passes, pass_pad, order->pads);
     passes_add(&passes, pass_straighten, NULL);
     return passes;
 }
@@ -101,6 +102,8 @@ bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *l
             if (written->cure->kind == kind)
                 add_cure(&copy, numbers, written);
     copy_emit_functions(&copy);
+    if (has_layout)
+        copy_align_to_huge_page(&copy);
     if (!check_obstacles(&copy, left, error) || !copy_place_code(&copy, error))
         return false;
     copy_redirect(&copy);

@@ -100,7 +100,7 @@ static void add_samples(Module *module, GArray *spots)
 static void add_executions(ModuleHeat *heat, GArray *built, GArray *laid_out)
 {
     Module *module = heat->module;
-    g_autoptr(ModuleOrder) order = module_order_plan(module);
+    g_autoptr(ModuleOrder) order = module_order_plan(module, false);
     uint64_t next = 0;
     array_each (FunctionOrder, function, order->functions) {
         g_autoptr(Code) code =

@@ -18,6 +18,9 @@ def check_every_way(binary):
     expected = support.run(binary).stdout
     for way in WAYS:
         assert expected and support.run(copies.at_random(binary, *way)).stdout == expected, way
+    # Only a binary with no debug information gets clones.
+    support.tool("strip", "--strip-debug", "-o", "bare", binary)
+    assert support.run(copies.at_random("bare", "layout", 4)).stdout == expected
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

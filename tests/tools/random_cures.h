@@ -32,6 +32,29 @@ static inline void shuffle(GArray *array, GRand *random)
     }
 }
 
+/* After one block in three, clones along a random path from it. */
+static inline void add_random_clones(GArray *steps, const Code *code, GRand *random)
+{
+    g_autoptr(GArray) plain = g_array_copy(steps);
+    g_array_set_size(steps, 0);
+    array_each (uint32_t, step, plain) {
+        g_array_append_val(steps, *step);
+        unsigned number =
+            code_insn(code, (unsigned)code_index_at(code, code->start + *step))->block;
+        for (int left = one_in(random, 3) ? g_rand_int_range(random, 1, 5) : 0; left; left--) {
+            const Block *block = code_block(code, number);
+            if (!block->edge_count)
+                break;
+            number = code_successor(code, block,
+                                    (unsigned)g_rand_int_range(random, 0, (int)block->edge_count));
+            if (number == code_block_count(code))
+                break;
+            uint64_t address = code_insn(code, code_block(code, number)->first)->address;
+            array_push(steps, uint32_t, (uint32_t)(address - code->start) | CLONED_BLOCK);
+        }
+    }
+}
+
 static inline void add_random_order(ModuleOrder *order, const Code *code, GRand *random)
 {
     FunctionOrder *function = module_order_add(order, code->start);
@@ -44,6 +67,7 @@ static inline void add_random_order(ModuleOrder *order, const Code *code, GRand 
             array_push(function->pads, Pad, address, (unsigned)g_rand_int_range(random, 1, 64));
     }
     shuffle(function->blocks, random);
+    add_random_clones(function->blocks, code, random);
     if (one_in(random, 4))
         function->offset = g_rand_int_range(random, 0, 64);
 }

@@ -22,10 +22,13 @@ static bool write_cures(Survey *survey, const GPtrArray *cures, const char *path
     return true;
 }
 
-static Obstacle why_not_planned(const Survey *survey, const Module *binary, const Symbol *function)
+static Obstacle why_not_planned(const Survey *survey, const Module *binary,
+                                const ModuleOrder *order, const Symbol *function)
 {
     Obstacle obstacle = survey_obstacle_at(survey, function->start);
+    size_t left_out = GPOINTER_TO_SIZE(g_hash_table_lookup(order->left_out, KEY(function->start)));
     return obstacle.kind ? obstacle
+           : left_out    ? (Obstacle){function->start, (ObstacleKind)left_out}
            : binary->left && g_hash_table_contains(binary->left, KEY(function->start))
                ? OBSTACLE(OLD_CODE_RAN, function->start)
                : OBSTACLE(NOT_COUNTED, function->start);
@@ -51,8 +54,8 @@ static void weigh_stayed(const Survey *survey, Module *binary, const ModuleOrder
         if (!function)
             unknown.time += site->tally.time;
         else if (g_hash_table_add(seen, KEY(function->start)))
-            array_push(stayed, Stayed, function->start, why_not_planned(survey, binary, function),
-                       0);
+            array_push(stayed, Stayed, function->start,
+                       why_not_planned(survey, binary, order, function), 0);
     }
     array_each (Stayed, each, stayed) {
         const Symbol *function = module_function_at(binary, each->address);
@@ -149,16 +152,18 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
                                  "that holds the hot code");
     g_autoptr(Cure) layout =
         binary->runs->len ? cure_new(CURE_LAYOUT, (Location){binary, NO_ADDRESS}, NULL) : NULL;
-    if (layout) {
-        rewrite_plan_layout(survey, layout, scope->cpus, binds_own_calls);
-        g_ptr_array_add(cures, layout);
-    }
     const struct stat *profiled = &binary->image->status, *named = &file->image->status;
     if (profiled->st_ino != named->st_ino || profiled->st_dev != named->st_dev) {
         survey_free(survey);
         survey = survey_new(file->image, file->stubs, error);
     }
-    if (!survey || !write_cures(survey, cures, path, applied, error))
+    if (!survey)
+        return false;
+    if (layout) {
+        rewrite_plan_layout(survey, layout, scope->cpus, binds_own_calls);
+        g_ptr_array_add(cures, layout);
+    }
+    if (!write_cures(survey, cures, path, applied, error))
         return false;
     if (layout)
         weigh_stayed(survey, binary, layout->order, applied->stayed);

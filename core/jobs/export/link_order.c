@@ -56,7 +56,7 @@ LinkOrder *link_order_new(const ExportRequest *request, GError **error)
             g_hash_table_add(have_parts, whole);
     }
     const LinkName *first = array_at(linked.names->functions, LinkName, 0);
-    g_autoptr(ModuleOrder) plan = module_order_plan(linked.module);
+    g_autoptr(ModuleOrder) plan = module_order_plan(linked.module, false);
     array_each (FunctionOrder, function, plan->functions) {
         const LinkName *name = link_names_at(linked.names, function->entry);
         if (!name)

@@ -271,7 +271,7 @@ bool copy_add_headers(Copy *copy, GError **error)
     insert_load(headers,
                 header_for(copy, PT_LOAD, PF_R | PF_X,
                            (Extent){copy->base, has_table_segment ? tables.start : tables.end},
-                           SMALL_PAGE_BYTES));
+                           copy->base_alignment));
     if (has_table_segment)
         insert_load(headers, header_for(copy, PT_LOAD, PF_R, tables, SMALL_PAGE_BYTES));
     copy->shared = round_up(copy_here(copy), SMALL_PAGE_BYTES);

@@ -93,20 +93,42 @@ static uint64_t resolve(const Copy *copy, const NewFunction *function, IrTarget 
     }
 }
 
+/*
+ * Returns where the entries lie. A table with no known bound takes its neighbours along, so many
+ * of one function's hold the same entries, which `written` lets them share.
+ */
+static uint64_t put_entries(Copy *copy, const NewFunction *function, const IrTable *table,
+                            GHashTable *written)
+{
+    GByteArray *out = copy->segment;
+    bytes_pad(out, table->entry_size);
+    uint64_t start = copy_here(copy),
+             base = table->is_from_itself ? start + (uint64_t)table->before * table->entry_size
+                                          : table->base;
+    array_each (IrTarget, entry, table->entries)
+        bytes_put(out, resolve(copy, function, *entry) - base, table->entry_size);
+    if (table->is_from_itself)
+        return start;
+    g_autoptr(GBytes) entries = g_bytes_new(copy_bytes_at(copy, start), copy_here(copy) - start);
+    uint64_t twin = GPOINTER_TO_SIZE(g_hash_table_lookup(written, entries));
+    if (twin)
+        g_byte_array_set_size(out, (unsigned)(start - copy->base));
+    else
+        g_hash_table_insert(written, g_steal_pointer(&entries), KEY(start));
+    return twin ? twin : start;
+}
+
 void copy_add_tables(Copy *copy)
 {
+    g_autoptr(GHashTable) written =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     bytes_pad(copy->segment, 8);
     copy->tables.start = copy_here(copy);
     pointers_each (NewFunction, function, copy->order) {
         uint64_t *address = function->table_addresses = g_new(uint64_t, function->tables->len);
-        array_each (IrTable, table, function->tables) {
-            bytes_pad(copy->segment, table->entry_size);
-            *address = copy_here(copy) + (uint64_t)table->before * table->entry_size;
-            uint64_t base = table->is_from_itself ? *address : table->base;
-            array_each (IrTarget, entry, table->entries)
-                bytes_put(copy->segment, resolve(copy, function, *entry) - base, table->entry_size);
-            address++;
-        }
+        array_each (IrTable, table, function->tables)
+            *address++ = put_entries(copy, function, table, written) +
+                         (uint64_t)table->before * table->entry_size;
     }
     copy->tables.end = copy_here(copy);
 }

@@ -30,7 +30,7 @@ Obstacle pass_order(IrFunction *function, const Survey *survey, const void *argu
                     .offset = (unsigned)MAX(order->offset, 0)};
     take_block(function, 0, is_free, hot->blocks);
     array_each (uint32_t, offset, order->blocks) {
-        int index = code_index_at(code, code->start + *offset);
+        int index = *offset & CLONED_BLOCK ? -1 : code_index_at(code, code->start + *offset);
         if (index >= 0)
             take_block(function, (unsigned)index, is_free, hot->blocks);
     }

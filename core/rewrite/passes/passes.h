@@ -35,6 +35,10 @@ PassFunction pass_shrink;
 /* FunctionOrder: puts the blocks that ran in its order, and the rest in a cold part. */
 PassFunction pass_order;
 
+/* FunctionOrder: adds its clones, unless the binary has debug information. It goes after all that
+ * changes instructions. */
+PassFunction pass_clone;
+
 /* Inverts each conditional jump whose target lies next. It goes after all that adds blocks. */
 PassFunction pass_straighten;
 

@@ -1,6 +1,7 @@
 #include "core/rewrite/survey/survey.h"
 
 #include "core/base/parallel.h"
+#include "core/binary/debug/debug_files.h"
 #include "core/binary/elf/relocations.h"
 
 typedef struct {
@@ -119,6 +120,10 @@ Survey *survey_new(Image *image, Stubs *stubs, GError **error)
     if (!survey_check_file(image, error))
         return NULL;
     g_autoptr(Survey) survey = survey_begin(image, stubs);
+    GElf_Shdr lines;
+    survey->has_debug_info = image_debug_file(image) ||
+                             image_section(image, ".debug_line", &lines) ||
+                             image_section(image, ".zdebug_line", &lines);
     g_autoptr(GArray) found = array_new(CodeReference), fixed = array_new(FixedCode);
     Surveying all = {survey, .found = {found, fixed}};
     note_relocations(image, found);

@@ -55,6 +55,7 @@ typedef struct {
 } Tracepoint;
 
 struct Survey {
+    bool has_debug_info; /* in the file or beside it */
     Image *image;
     Stubs *stubs;
     uint64_t lowest;
