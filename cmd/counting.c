@@ -40,13 +40,13 @@ bool counting_add(const char *path, Reference *reference, bool summarise, GError
     Recording *recording = profile->recordings->pdata[0];
     RecordingHeader *header = recording->header;
     Bench *bench = reference->bench;
-    header->counts =
-        count_run(reference, profile, &(CountRequest){true, LEAST_SHARE}, bench->warnings, error);
+    header->counts = count_run(reference, profile, &(CountRequest){true, LEAST_SHARE},
+                               bench->results.warnings, error);
     if (!header->counts)
         return false;
-    note_lost_input(header->counts, bench->warnings);
+    note_lost_input(header->counts, bench->results.warnings);
     if (summarise)
-        print_summary(header->counts, bench->warnings);
-    warnings_add_all(header->warnings, bench->warnings);
+        print_summary(header->counts, bench->results.warnings);
+    warnings_add_all(header->warnings, bench->results.warnings);
     return recording_amend(recording, error);
 }

@@ -37,10 +37,10 @@ bool sweeping_add(const Command *command, const char *path, Reference *reference
     pointers_each (Sweep, sweep, sweeps)
         json_array_append_new(header->sweeps, sweep_encode(sweep));
     if (!sweeps->len)
-        warn(reference->bench->warnings, "nothing-to-sweep",
+        warn(reference->bench->results.warnings, "nothing-to-sweep",
              "No function holds %.0f%% of the time, so none was swept.", 100 * SWEPT_SHARE);
     if (summarise)
-        print_summary(sweeps, reference->bench->warnings);
-    warnings_add_all(header->warnings, reference->bench->warnings);
+        print_summary(sweeps, reference->bench->results.warnings);
+    warnings_add_all(header->warnings, reference->bench->results.warnings);
     return recording_amend(recording, error);
 }

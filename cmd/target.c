@@ -17,7 +17,8 @@ static void take_hook_entries(Target *target)
     Timing *timing = &target->timing;
     timing_init(timing);
     timing->runner.reads_harnesses = false;
-    timing->runner.pairing = PAIRING_ALTERNATE;
+    timing->runner.bench.pairing = PAIRING_ALTERNATE;
+    timing->runner.bench.budget = INFINITY;
     GOptionEntry *taken = target->hook_entries;
     for (const GOptionEntry **table =
              (const GOptionEntry *[]){timing->options, timing->pair_options, NULL};
@@ -274,8 +275,6 @@ static bool record_server(Target *target, const Program *program, bool summarise
 {
     g_autoptr(Bench) bench = runner_new(&target->timing.runner, error);
     g_autoptr(Profile) profile = profile_new();
-    if (bench)
-        bench->budget = INFINITY;
     if (!bench || !runner_record(bench, program, target->options, outcome, error) ||
         !bench_check(bench, program, outcome, true, error) ||
         !profile_read(profile, target->options.path, &(BinarySearch){0}, error))
@@ -332,11 +331,10 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
         g_auto(Reference) reference;
         reference_init(&reference, bench, program);
         reference.outcome = first;
-        bench->budget = INFINITY;
         if (is_count)
             *reference.outcome.digests[OUTPUT_STANDARD] = 0; /* it compares standard error too */
         else
-            bench->timeout = bench_timeout_after(first.seconds);
+            bench->state.timeout = bench_timeout_after(first.seconds);
         if (!(is_count ? counting_add(target->options.path, &reference, summarise, error)
                        : sweeping_add(command, target->options.path, &reference, summarise, error)))
             return false;

@@ -104,7 +104,7 @@ static bool parse_pairing(const char *name, Pairing *pairing, GError **error)
 
 static bool parse_metric(const Timing *timing, RunnerOptions *options, GError **error)
 {
-    options->higher_is_better = timing->higher_is_better;
+    options->bench.higher_is_better = timing->higher_is_better;
     options->reads_harnesses &= !timing->metric;
     if (timing->benchmark && !(options->chosen = g_regex_new(timing->benchmark, 0, 0, error))) {
         g_prefix_error(error, "--benchmark: ");
@@ -120,7 +120,7 @@ static bool parse_metric(const Timing *timing, RunnerOptions *options, GError **
 static bool parse_servers(Timing *timing, GError **error)
 {
     unsigned count = timing->servers ? g_strv_length(timing->servers) : 0;
-    timing->runner.has_server = count;
+    timing->runner.bench.has_server = count;
     if (count > 2)
         return fail(error, "give --server at most once for each side");
     if (timing->ready && !count)
@@ -135,9 +135,9 @@ static bool parse_servers(Timing *timing, GError **error)
 static void show_progress(const Bench *bench)
 {
     double elapsed = bench_elapsed(bench);
-    int filled = (int)(BAR_COLUMNS * MIN(elapsed / bench->budget, 1));
+    int filled = (int)(BAR_COLUMNS * MIN(elapsed / bench->state.budget, 1));
     fprintf(stderr, "\r[%-*.*s] %.0f of %.0f s, %u runs\033[K", BAR_COLUMNS, filled,
-            "##############################", elapsed, bench->budget, bench->runs);
+            "##############################", elapsed, bench->state.budget, bench->results.runs);
     bar_is_shown = true;
 }
 
@@ -168,26 +168,26 @@ bool timing_start(Timing *timing, GError **error)
 {
     RunnerOptions *options = &timing->runner;
     double percent = 1, precision = 0;
-    options->budget = DEFAULT_BUDGET;
-    if (!command_number("--budget", timing->budget, 0.1, 1e6, &options->budget, error) ||
-        !command_number("--timeout", timing->timeout, 0.001, 1e6, &options->timeout, error) ||
+    options->bench.budget = DEFAULT_BUDGET;
+    if (!command_number("--budget", timing->budget, 0.1, 1e6, &options->bench.budget, error) ||
+        !command_number("--timeout", timing->timeout, 0.001, 1e6, &options->bench.timeout, error) ||
         !command_number("--threshold", timing->threshold, 0, 100, &percent, error) ||
         !command_number("--precision", timing->precision, 0.01, 100, &precision, error) ||
         !destination_spare_each(options->check_files, error) ||
         !timing_parse_commands(timing, error) ||
-        !parse_pairing(timing->pairing, &options->pairing, error) ||
+        !parse_pairing(timing->pairing, &options->bench.pairing, error) ||
         !parse_metric(timing, options, error))
         return false;
-    options->precision = precision / 100;
-    options->threshold = percent / 100;
+    options->bench.precision = precision / 100;
+    options->bench.threshold = percent / 100;
+    options->bench.is_budget_open = !timing->budget;
+    options->bench.tell = tell;
+    if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        options->bench.show_progress = show_progress;
     timing->bench = runner_new(options, error);
     if (!timing->bench)
         return false;
-    timing->bench->is_budget_open = !timing->budget;
-    timing->bench->tell = tell;
-    if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
-        timing->bench->show_progress = show_progress;
     command_note("the command will run many times, for up to about %g s, with its output hidden",
-                 options->budget);
+                 options->bench.budget);
     return true;
 }

@@ -167,7 +167,7 @@ static bool write_results(TrialReport *result, const Output *output, const Keepi
     bool is_json = g_str_equal(output->format->name, "json");
     bool has_leader = result->best;
     pointers_each (Trial, trial, result->trials)
-        has_leader |= trial_is_unconfirmed(trial) && result->experiment->bench->interrupted;
+        has_leader |= trial_is_unconfirmed(trial) && result->experiment->bench->state.interrupted;
     if (!keeping->lacks_default &&
         (trial_file || keeping->had_trial_file || (has_leader && (!is_json || unsaved))))
         result->trial_file = trial_destination(keeping).path;

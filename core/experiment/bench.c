@@ -4,14 +4,31 @@
 
 #include <math.h>
 
+Bench bench_start(const BenchOperations *operations, const BenchOptions *options)
+{
+    return (Bench){
+        .operations = operations,
+        .options = *options,
+        .state = {.budget = options->budget, .timeout = options->timeout},
+        .results = {.benchmarks = g_ptr_array_new_with_free_func(g_free),
+                    .warnings = warnings_new()},
+    };
+}
+
+void bench_clear(Bench *bench)
+{
+    g_ptr_array_unref(bench->results.benchmarks);
+    g_ptr_array_unref(bench->results.warnings);
+}
+
 void bench_tell(const Bench *bench, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    if (bench->tell)
-        bench->tell(text);
+    if (bench->options.tell)
+        bench->options.tell(text);
 }
 
 void bench_foresee(const Bench *bench, double run_seconds, unsigned runs)
@@ -19,26 +36,27 @@ void bench_foresee(const Bench *bench, double run_seconds, unsigned runs)
     enum {
         FEWEST_RUNS = 7
     };
-    if (runs * run_seconds > bench->budget)
+    if (runs * run_seconds > bench->state.budget)
         bench_tell(bench,
                    "a run takes %.2g s, so the fewest runs will take about %.0f s whatever the "
                    "budget, and %g s will hardly decide; --budget %.0f should do",
-                   run_seconds, ceil(FEWEST_RUNS * run_seconds), bench->budget,
+                   run_seconds, ceil(FEWEST_RUNS * run_seconds), bench->state.budget,
                    ceil(2 * runs * run_seconds));
 }
 
-bool bench_ask_pairing(Bench *bench, Pairing asked, bool has_files, GError **error)
+bool bench_ask_pairing(Bench *bench, bool has_files, GError **error)
 {
-    const char *obstacle = bench->has_server ? "two servers cannot listen at one address"
-                           : bench->has_hooks || has_files
+    Pairing asked = bench->options.pairing;
+    const char *obstacle = bench->options.has_server ? "two servers cannot listen at one address"
+                           : bench->options.has_hooks || has_files
                                ? "each run has files or commands of its own"
                                : NULL;
     if (obstacle && asked == PAIRING_CONCURRENT)
         return fail(error, "--pairing concurrent cannot be used when %s", obstacle);
-    if (!obstacle && asked == PAIRING_AUTO && bench->has_metric)
+    if (!obstacle && asked == PAIRING_AUTO && bench_has_metric(bench))
         obstacle = "the figure may be wall time; if it is CPU time, use --pairing concurrent";
-    bench->pairing = obstacle ? PAIRING_ALTERNATE : asked;
-    bench->pairing_reason = obstacle ? obstacle : "--pairing asked for it";
+    bench->state.pairing = obstacle ? PAIRING_ALTERNATE : asked;
+    bench->state.pairing_reason = obstacle ? obstacle : "--pairing asked for it";
     return true;
 }
 
@@ -57,11 +75,11 @@ static bool observe(Bench *bench, const Program *program, Outcome *outcome, GErr
             return false;
     if (!obstacle && mostly_waits(outcome))
         obstacle = "the command spends most of its time waiting";
-    if (bench->harness && bench->has_wall_figures)
+    if (bench->results.harness && bench->results.has_wall_figures)
         obstacle = "the harness reports wall time";
     if (obstacle) {
-        bench->pairing = PAIRING_ALTERNATE;
-        bench->pairing_reason = obstacle;
+        bench->state.pairing = PAIRING_ALTERNATE;
+        bench->state.pairing_reason = obstacle;
     }
     return true;
 }
@@ -88,20 +106,21 @@ bool bench_choose_pairing(Bench *bench, const Program *programs, unsigned count,
                           GError **error)
 {
     for (unsigned i = 0; i < count; i++)
-        if (bench->pairing == PAIRING_AUTO
+        if (bench->state.pairing == PAIRING_AUTO
                 ? !observe(bench, &programs[i], &outcomes[i], error)
                 : !bench->operations->run(bench, &programs[i], &outcomes[i], error))
             return false;
-    if (outcomes->may_miss_workers && !bench->has_metric)
-        warn(bench->warnings, "workers-not-counted",
+    if (outcomes->may_miss_workers && !bench_has_metric(bench))
+        warn(bench->results.warnings, "workers-not-counted",
              "perf events are refused here, so the server's CPU time leaves out any worker that "
              "ends without being waited for, as when SIGCHLD is ignored. For such a server, take "
              "the load's figure with --metric.");
-    if (bench->pairing == PAIRING_AUTO) {
-        bench->pairing = PAIRING_CONCURRENT;
-        bench->pairing_reason = "a run had one busy thread, wrote no file and opened no socket";
+    if (bench->state.pairing == PAIRING_AUTO) {
+        bench->state.pairing = PAIRING_CONCURRENT;
+        bench->state.pairing_reason =
+            "a run had one busy thread, wrote no file and opened no socket";
     }
-    return bench->pairing != PAIRING_CONCURRENT || !bench->has_wall_figures ||
+    return bench->state.pairing != PAIRING_CONCURRENT || !bench->results.has_wall_figures ||
            check_figure_is_cpu_time(bench, programs, outcomes, error);
 }
 
@@ -109,9 +128,9 @@ void bench_make_room(Bench *bench, double seconds)
 {
     static const double MOST_SECONDS = 600;
     double wanted = MIN(10 * ceil((bench_elapsed(bench) + seconds) / 10), MOST_SECONDS);
-    if (!bench->is_budget_open || wanted <= bench->budget)
+    if (!bench->options.is_budget_open || wanted <= bench->state.budget)
         return;
-    bench->budget = wanted;
+    bench->state.budget = wanted;
     bench_tell(bench,
                "this job needs about %.0f s in all; --budget sets another limit, and Ctrl-C "
                "keeps what is known",
@@ -120,10 +139,11 @@ void bench_make_room(Bench *bench, double seconds)
 
 double bench_cost(const Bench *bench, const Outcome *outcome)
 {
-    if (bench->has_metric)
-        return bench->higher_is_better ? 1 / outcome->metric : outcome->metric;
-    return bench->pairing == PAIRING_CONCURRENT || bench->has_server ? outcome->cpu_seconds
-                                                                     : outcome->seconds;
+    if (bench_has_metric(bench))
+        return bench_higher_is_better(bench) ? 1 / outcome->metric : outcome->metric;
+    return bench->state.pairing == PAIRING_CONCURRENT || bench->options.has_server
+               ? outcome->cpu_seconds
+               : outcome->seconds;
 }
 
 char *program_phrase(const Program *program)
@@ -153,23 +173,24 @@ bool bench_check(const Bench *bench, const Program *program, const Outcome *outc
         return fail(error, "%s %s%s%s; %s", command, ending, *outcome->last_words ? ": " : "",
                     outcome->last_words,
                     outcome->timed_out ? "raise --timeout" : "it must work on its own first");
-    if (bench->has_choice && !bench->has_metric)
+    if (bench->options.has_choice && !bench_has_metric(bench))
         return fail(error,
                     "%s reports no benchmark that --benchmark matches; unless it is a known "
                     "harness, give --metric too",
                     command);
-    if (bench->harness && outcome->metric == 0)
+    if (bench->results.harness && outcome->metric == 0)
         return fail(error, "%s reports no time for %s: it was optimised to an empty loop", command,
-                    bench->benchmarks->len == 1 ? (char *)bench->benchmarks->pdata[0]
-                                                : "any benchmark");
-    if (bench->harness && isnan(outcome->metric) && outcome->why_missing)
+                    bench->results.benchmarks->len == 1
+                        ? (char *)bench->results.benchmarks->pdata[0]
+                        : "any benchmark");
+    if (bench->results.harness && isnan(outcome->metric) && outcome->why_missing)
         return fail(error, "%s reports no time for %s, since %s", command,
-                    (char *)bench->benchmarks->pdata[bench->benchmarks->len - 1],
+                    (char *)bench->results.benchmarks->pdata[bench->results.benchmarks->len - 1],
                     outcome->why_missing);
-    if (bench->harness && isnan(outcome->metric))
+    if (bench->results.harness && isnan(outcome->metric))
         return fail(error, "%s reports no result of %s, or none that --benchmark matches", command,
-                    bench->harness->name);
-    if (bench->has_metric && !(outcome->metric > 0 && isfinite(outcome->metric)))
+                    bench->results.harness->name);
+    if (bench_has_metric(bench) && !(outcome->metric > 0 && isfinite(outcome->metric)))
         return fail(error,
                     "--metric finds no positive number in the output of %s; its first group, or "
                     "else its whole match, must be one number such as 12.5",
@@ -188,15 +209,15 @@ Profile *bench_profile(Bench *bench, const Program *program, Outcome *outcome, G
 
 Method bench_method(const Bench *bench)
 {
-    bool concurrent = bench->pairing == PAIRING_CONCURRENT;
-    return (Method){concurrent ? "concurrent" : "alternate",
-                    bench->pairing_reason,
-                    bench->has_metric   ? "metric"
-                    : bench->has_server ? "server-cpu-time"
-                    : concurrent        ? "cpu-time"
-                                        : "wall-time",
-                    bench->harness,
-                    bench->threshold,
+    bool concurrent = bench->state.pairing == PAIRING_CONCURRENT;
+    return (Method){concurrent,
+                    bench->state.pairing_reason,
+                    bench_has_metric(bench)     ? TIMED_BY_METRIC
+                    : bench->options.has_server ? TIMED_BY_SERVER_CPU_TIME
+                    : concurrent                ? TIMED_BY_CPU_TIME
+                                                : TIMED_BY_WALL_TIME,
+                    bench->results.harness,
+                    bench->options.threshold,
                     bench_elapsed(bench),
-                    bench->runs};
+                    bench->results.runs};
 }

@@ -92,31 +92,65 @@ typedef struct {
     bool (*run_untimed)(Bench *bench, const Program *program, char **variables, GError **error);
 } BenchOperations;
 
+/* What the user asked for. It never changes once the bench has started. */
+typedef struct {
+    double budget;       /* seconds for all runs together */
+    bool is_budget_open; /* the user gave no budget, so a job may raise the default */
+    double timeout;      /* seconds for one run; 0 for no limit */
+    double threshold;    /* the least difference that matters, as a fraction */
+    double precision;    /* the half-width that an interval should reach, or 0 */
+    Pairing pairing;
+    bool has_metric, higher_is_better; /* --metric reads the figure from the output */
+    bool has_choice;                   /* --benchmark selects among the figures */
+    bool has_server, has_hooks;
+    void (*tell)(const char *text);            /* shows a note on progress; may be NULL */
+    void (*show_progress)(const Bench *bench); /* called after each run; may be NULL */
+} BenchOptions;
+
+/* How the next runs will be made. It starts from the options, and jobs adjust it. */
+typedef struct {
+    double budget, timeout;
+    Pairing pairing; /* never auto after bench_choose_pairing */
+    const char *pairing_reason;
+    bool samples_by_timer; /* even where cycles can be counted */
+    uint64_t copied_bytes; /* in the scratch directory */
+    bool interrupted, told_of_overrun;
+} BenchState;
+
+/* What the runs so far have shown about the command. */
+typedef struct {
+    unsigned runs;
+    const Harness *harness;      /* once one is seen, its figures are the metric */
+    GPtrArray *benchmarks;       /* the names of the figures */
+    bool has_wall_figures;       /* some figures are not known to be CPU time */
+    bool has_dropped_benchmarks; /* there were too many to keep */
+    bool has_fixed_time;         /* the command runs for a set time, so timing it says nothing */
+    GPtrArray *warnings;
+} BenchResults;
+
 struct Bench {
     const BenchOperations *operations;
     const char *directory; /* for scratch files; removed afterwards */
-    double budget, threshold;
-    bool is_budget_open; /* the user gave none, so a job may raise it */
-    double timeout;      /* of one run; 0 for none */
-    double precision;    /* the half-width that an interval should reach, or 0 */
-    bool has_metric, higher_is_better;
-    const Harness *harness;      /* once one is seen, it gives the metric */
-    GPtrArray *benchmarks;       /* the names of the figures */
-    bool has_wall_figures;       /* some are not known to be CPU time */
-    bool has_dropped_benchmarks; /* there were too many to keep */
-    bool has_choice;             /* of benchmarks */
-    bool has_server, has_hooks;
-    bool samples_by_timer; /* even where cycles can be counted */
-    bool has_fixed_time; /* a command runs for a set time, so no time of its runs means anything */
-    Pairing pairing;     /* never auto after bench_choose_pairing */
-    const char *pairing_reason;
-    GPtrArray *warnings;
-    unsigned runs;
-    uint64_t copied_bytes;
-    bool interrupted, told_of_overrun;
-    void (*tell)(const char *text);            /* of what comes next; may be NULL */
-    void (*show_progress)(const Bench *bench); /* may be NULL */
+    BenchOptions options;
+    BenchState state;
+    BenchResults results;
 };
+
+/* For implementations: a bench that has made no run yet, and the release of its results. */
+Bench bench_start(const BenchOperations *operations, const BenchOptions *options);
+void bench_clear(Bench *bench);
+
+/* Whether runs are judged by a figure that the command prints, and not by their time. */
+static inline bool bench_has_metric(const Bench *bench)
+{
+    return bench->options.has_metric || bench->results.harness;
+}
+
+static inline bool bench_higher_is_better(const Bench *bench)
+{
+    const Harness *harness = bench->results.harness;
+    return harness ? harness->higher_is_better : bench->options.higher_is_better;
+}
 
 static inline double bench_elapsed(const Bench *bench)
 {
@@ -126,7 +160,7 @@ static inline double bench_elapsed(const Bench *bench)
 /* Runs that were planned to fit may turn out slower, so the budget stretches by a tenth. */
 static inline bool bench_has_time(const Bench *bench, double seconds)
 {
-    return bench_elapsed(bench) + seconds <= 1.1 * bench->budget;
+    return bench_elapsed(bench) + seconds <= 1.1 * bench->state.budget;
 }
 
 /* A copy that hangs must not hang us. */
@@ -143,8 +177,8 @@ void bench_foresee(const Bench *bench, double run_seconds, unsigned runs);
 /* Raises an open budget, within reason, so that this much more fits, and says so. */
 void bench_make_room(Bench *bench, double seconds);
 
-/* Takes the user's choice. Fails if that is concurrent, and the other options rule it out. */
-bool bench_ask_pairing(Bench *bench, Pairing asked, bool has_files, GError **error);
+/* Applies --pairing. Fails if that is concurrent, and the other options rule it out. */
+bool bench_ask_pairing(Bench *bench, bool has_files, GError **error);
 
 /* Runs each program once to see whether it is safe to run beside another. */
 bool bench_choose_pairing(Bench *bench, const Program *programs, unsigned count, Outcome *outcomes,
@@ -187,9 +221,19 @@ static inline bool outcome_did_less(const Outcome *outcome, const Outcome *other
 char *program_phrase(const Program *program);
 char *outcome_ending(const Outcome *outcome);
 
+/* What is compared between runs. */
+typedef enum {
+    TIMED_BY_METRIC,
+    TIMED_BY_SERVER_CPU_TIME,
+    TIMED_BY_CPU_TIME,
+    TIMED_BY_WALL_TIME
+} TimedBy;
+
 /* How a result was timed. */
 typedef struct {
-    const char *pairing, *pairing_reason, *figure;
+    bool is_concurrent;
+    const char *pairing_reason;
+    TimedBy figure;
     const Harness *harness; /* or NULL */
     double threshold, seconds;
     unsigned runs;

@@ -12,13 +12,13 @@ typedef struct {
 static double gain_of(const Bench *bench, const PairFigures *pair)
 {
     return pair->sides[0] > 0 && pair->sides[1] > 0
-               ? (bench->higher_is_better ? -1 : 1) * log(pair->sides[0] / pair->sides[1])
+               ? (bench_higher_is_better(bench) ? -1 : 1) * log(pair->sides[0] / pair->sides[1])
                : NAN;
 }
 
 static bool has_rows(const Bench *bench)
 {
-    return bench->harness || bench->benchmarks->len > 1;
+    return bench->results.harness || bench->results.benchmarks->len > 1;
 }
 
 static bool check_match(const Candidate *candidate, const Bench *bench, const Outcome outcomes[2],
@@ -44,7 +44,7 @@ static double add_figures(Candidate *candidate, const Bench *bench, const Outcom
     g_autoptr(GArray) gains = array_new(double);
     GArray *figures = array_new(PairFigures);
     g_ptr_array_add(candidate->figures, figures);
-    for (unsigned i = 0; i < bench->benchmarks->len; i++) {
+    for (unsigned i = 0; i < bench->results.benchmarks->len; i++) {
         PairFigures pair = {{outcomes[0].figures[i], outcomes[1].figures[i]},
                             MAX(outcomes[0].steps[i], outcomes[1].steps[i]),
                             !outcomes[0].is_listed[i]};
@@ -52,9 +52,9 @@ static double add_figures(Candidate *candidate, const Bench *bench, const Outcom
         if (!isnan(gain_of(bench, &pair)))
             array_push(gains, double, gain_of(bench, &pair));
         else if (pair.sides[0] > 0 || pair.sides[1] > 0)
-            warn(bench->warnings, "one-sided-benchmark",
+            warn(bench->results.warnings, "one-sided-benchmark",
                  "%s had a figure only in %s, so those runs of it are not compared.",
-                 (char *)bench->benchmarks->pdata[i],
+                 (char *)bench->results.benchmarks->pdata[i],
                  pair.sides[0] > 0 ? "A (or the baseline)" : "B (or the changed copy)");
     }
     return mean_of(gains);
@@ -65,7 +65,7 @@ bool candidate_add_pair(Candidate *candidate, const Bench *bench, const Outcome 
 {
     if (!check_match(candidate, bench, outcomes, error))
         return false;
-    double gain = bench->benchmarks->len
+    double gain = bench->results.benchmarks->len
                       ? add_figures(candidate, bench, outcomes)
                       : log(bench_cost(bench, &outcomes[0]) / bench_cost(bench, &outcomes[1]));
     if (isnan(gain))
@@ -116,23 +116,25 @@ static double usual_step(const Candidate *candidate, unsigned first, unsigned co
 
 static Doubt doubt_of(const Bench *bench, const GArray *gains, double step, unsigned tests)
 {
-    return step > bench->threshold ? DOUBT_ROUNDING
-                                   : doubt_of_trimming(gains, bench->threshold, tests);
+    return step > bench->options.threshold
+               ? DOUBT_ROUNDING
+               : doubt_of_trimming(gains, bench->options.threshold, tests);
 }
 
 void candidate_judge(Candidate *candidate, const Bench *bench, Interval interval)
 {
-    interval.doubt =
-        doubt_of(bench, candidate->gains, usual_step(candidate, 0, bench->benchmarks->len), 1);
+    interval.doubt = doubt_of(bench, candidate->gains,
+                              usual_step(candidate, 0, bench->results.benchmarks->len), 1);
     candidate->interval = interval;
-    candidate->verdict = verdict_of(interval, bench->threshold);
+    candidate->verdict = verdict_of(interval, bench->options.threshold);
 }
 
 GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench)
 {
     GArray *rows = array_new(BenchmarkRow);
-    unsigned count =
-        candidate && candidate->figures->len && has_rows(bench) ? bench->benchmarks->len : 0;
+    unsigned count = candidate && candidate->figures->len && has_rows(bench)
+                         ? bench->results.benchmarks->len
+                         : 0;
     for (unsigned i = 0; i < count; i++) {
         g_autoptr(GArray) gains = candidate_benchmark_gains(candidate, bench, i);
         Interval interval = interval_of(gains);
@@ -140,9 +142,9 @@ GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench)
         bool is_new = !gains->len;
         pointers_each (GArray, figures, candidate->figures)
             is_new &= pair_in(figures, i)->is_new;
-        array_push(rows, BenchmarkRow, bench->benchmarks->pdata[i],
+        array_push(rows, BenchmarkRow, bench->results.benchmarks->pdata[i],
                    {median_figure(candidate, i, 0), median_figure(candidate, i, 1)}, interval,
-                   gains->len ? verdict_among(interval, bench->threshold, count)
+                   gains->len ? verdict_among(interval, bench->options.threshold, count)
                               : VERDICT_NOT_TRIED,
                    is_new);
     }
@@ -175,5 +177,5 @@ void candidate_warn(const Candidate *candidate, const Bench *bench, GPtrArray *w
     }
     if (!is_named)
         warn_of_doubt(warnings, candidate->interval.doubt,
-                      bench->has_metric ? "the figure" : "the time");
+                      bench_has_metric(bench) ? "the figure" : "the time");
 }

@@ -12,7 +12,7 @@ static bool fails_alone(Bench *bench, const Program *program, int expected, int 
 {
     Outcome outcome;
     g_autoptr(GError) failure = NULL;
-    if (bench->interrupted || !bench->operations->run(bench, program, &outcome, &failure))
+    if (bench->state.interrupted || !bench->operations->run(bench, program, &outcome, &failure))
         return false;
     return (*status = outcome.exit_status) != expected;
 }
@@ -29,7 +29,7 @@ static bool fails_in_company(Bench *bench, const Program *program, int expected)
 static bool note_flaky(Reference *reference, int status)
 {
     reference->flaky_status = status;
-    warn(reference->bench->warnings, "command-flaky",
+    warn(reference->bench->results.warnings, "command-flaky",
          "The original itself fails now and then, so runs that failed as it does were made again. "
          "A copy that fails so only rarely would not be noticed.");
     return true;
@@ -41,10 +41,10 @@ bool variant_is_excused(Variant *variant, Bench *bench, const Outcome *outcome, 
     int expected = reference ? reference->outcome.exit_status : 0, status;
     if (outcome->exit_status == expected || outcome->timed_out || variant->refusal)
         return false;
-    if (was_paired && bench->pairing == PAIRING_CONCURRENT &&
+    if (was_paired && bench->state.pairing == PAIRING_CONCURRENT &&
         fails_in_company(bench, reference ? &reference->program : &variant->program, expected)) {
-        bench->pairing = PAIRING_ALTERNATE;
-        bench->pairing_reason = "the command failed when two of it ran at once";
+        bench->state.pairing = PAIRING_ALTERNATE;
+        bench->state.pairing_reason = "the command failed when two of it ran at once";
         return true;
     }
     if (!reference)

@@ -15,7 +15,7 @@ static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
     pointers_each (Candidate, candidate, candidates) {
         bool is_first = g_hash_table_add(groups, KEY(candidate->group));
-        if (experiment->bench->copied_bytes > MOST_COPIED_BYTES) {
+        if (experiment->bench->state.copied_bytes > MOST_COPIED_BYTES) {
             warn(experiment->warnings, "copy-limit",
                  "The copies reached their limit of 2 GiB, so some layouts were not tried. Use a "
                  "stripped binary, or choose one function with --symbol.");
@@ -23,7 +23,7 @@ static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
         }
         bool has_time = experiment_pairs_left(experiment) >= FIRST_LOOK * (admitted->len + 1);
         experiment->is_out_of_time |= !is_first && !has_time;
-        if ((is_first || has_time) && !experiment->bench->interrupted &&
+        if ((is_first || has_time) && !experiment->bench->state.interrupted &&
             experiment_admit(experiment, candidate))
             g_ptr_array_add(admitted, candidate);
     }
@@ -41,8 +41,8 @@ static void judge(const Experiment *experiment, Candidate *candidate, unsigned l
     if (!candidate->gains->len || candidate_refusal(candidate))
         return;
     candidate_judge(candidate, bench, interval_of(candidate->gains));
-    Verdict strict =
-        verdict_among(candidate->interval, bench->threshold, rivals * (look + 1) * (look + 2));
+    Verdict strict = verdict_among(candidate->interval, bench->options.threshold,
+                                   rivals * (look + 1) * (look + 2));
     if (strict != candidate->verdict)
         candidate->verdict = VERDICT_INCONCLUSIVE;
     candidate->confirmed = candidate->verdict != VERDICT_INCONCLUSIVE;
@@ -56,7 +56,7 @@ static bool is_settled(const Experiment *experiment, const Candidate *candidate,
         is_beaten |= other->group == candidate->group && other->verdict == VERDICT_FASTER &&
                      other->interval.low > candidate->interval.speedup;
     return is_beaten || candidate_refusal(candidate) || candidate->confirmed ||
-           candidate->interval.high <= 1 + experiment->bench->threshold;
+           candidate->interval.high <= 1 + experiment->bench->options.threshold;
 }
 
 /* In turns, so that all have as many when the time ends. False once it has. */
@@ -89,6 +89,6 @@ void experiment_decide(Experiment *experiment, const GPtrArray *candidates)
     }
     experiment->is_out_of_time |= !has_time;
     pointers_each (Candidate, candidate, all)
-        if (experiment->bench->precision > 0 && candidate->verdict == VERDICT_FASTER)
+        if (experiment->bench->options.precision > 0 && candidate->verdict == VERDICT_FASTER)
             experiment_confirm(experiment, candidate, 0);
 }

@@ -51,7 +51,7 @@ static bool run_pair(Experiment *experiment, Candidate *candidate, Outcome outco
     Bench *bench = experiment->bench;
     GError **error = &experiment->error;
     double before = bench_elapsed(bench);
-    if (*error || bench->interrupted || candidate_refusal(candidate) ||
+    if (*error || bench->state.interrupted || candidate_refusal(candidate) ||
         !variant_freshen(candidate->baseline, bench, error) ||
         !variant_freshen(candidate->variant, bench, error))
         return false;
@@ -98,20 +98,20 @@ bool experiment_seeks_precision(Experiment *experiment, const Candidate *candida
     g_autoptr(GArray) rows = candidate_benchmarks(candidate, bench);
     array_each (BenchmarkRow, row, rows)
         reach = fmax(reach, row->interval.high / row->interval.speedup - 1);
-    if (pairs >= FEWEST_PAIRS && reach <= bench->precision)
+    if (pairs >= FEWEST_PAIRS && reach <= bench->options.precision)
         return false;
     double more = pairs < FEWEST_PAIRS ? FEWEST_PAIRS - pairs
-                                       : 1 + pairs * (pow(reach / bench->precision, 2) - 1);
+                                       : 1 + pairs * (pow(reach / bench->options.precision, 2) - 1);
     double seconds = more * experiment->pair_seconds + experiment->reserve;
     if (experiment_pairs_left(experiment) < 1)
         bench_make_room(bench, seconds);
     if (experiment_pairs_left(experiment) >= 1)
         return true;
-    if (!bench->interrupted && !experiment->error)
+    if (!bench->state.interrupted && !experiment->error)
         warn(experiment->warnings, "precision-not-reached",
              "The budget ran out before %s was within %g%%; about --budget %.0f would reach that.",
-             rows->len > 1 ? "every benchmark's interval" : "the interval", 100 * bench->precision,
-             ceil(bench_elapsed(bench) + seconds));
+             rows->len > 1 ? "every benchmark's interval" : "the interval",
+             100 * bench->options.precision, ceil(bench_elapsed(bench) + seconds));
     return false;
 }
 
@@ -121,17 +121,18 @@ void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned p
     Outcome outcomes[2];
     g_autoptr(GArray) searched = g_array_copy(candidate->gains);
     candidate_forget(candidate);
-    while ((bench->precision > 0 ? experiment_seeks_precision(experiment, candidate) : pairs--) &&
+    while ((bench->options.precision > 0 ? experiment_seeks_precision(experiment, candidate)
+                                         : pairs--) &&
            experiment_pairs_left(experiment) >= 0 &&
            experiment_time_pair(experiment, candidate, outcomes))
         continue;
     if (candidate_refusal(candidate))
         return;
     Interval interval = interval_of(candidate->gains);
-    Verdict verdict = verdict_of(interval, bench->threshold);
+    Verdict verdict = verdict_of(interval, bench->options.threshold);
     /* One that was cut short proves nothing, and must not cost what was known before. */
     if (verdict == VERDICT_INCONCLUSIVE &&
-        (searched->len ? bench->interrupted || interval.pairs < 2 : !interval.pairs)) {
+        (searched->len ? bench->state.interrupted || interval.pairs < 2 : !interval.pairs)) {
         g_array_append_vals(candidate->gains, searched->data, searched->len);
         return;
     }
@@ -142,24 +143,24 @@ void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned p
 double experiment_pairs_left(const Experiment *experiment)
 {
     const Bench *bench = experiment->bench;
-    return experiment->error || bench->interrupted || !bench_has_time(bench, 0)
+    return experiment->error || bench->state.interrupted || !bench_has_time(bench, 0)
                ? -1
-               : MAX(bench->budget - experiment->reserve - bench_elapsed(bench), 0) /
+               : MAX(bench->state.budget - experiment->reserve - bench_elapsed(bench), 0) /
                      experiment->pair_seconds;
 }
 
 bool experiment_finish(Experiment *experiment, GError **error)
 {
     const Bench *bench = experiment->bench;
-    if (experiment->error && !bench->interrupted) {
+    if (experiment->error && !bench->state.interrupted) {
         g_propagate_error(error, g_steal_pointer(&experiment->error));
         return false;
     }
     experiment->method = bench_method(bench);
-    warnings_add_all(experiment->warnings, bench->warnings);
+    warnings_add_all(experiment->warnings, bench->results.warnings);
     pointers_each (Candidate, candidate, experiment->candidates)
         candidate_warn(candidate, bench, experiment->warnings);
-    if (bench->interrupted)
+    if (bench->state.interrupted)
         warn(experiment->warnings, "interrupted",
              "The timing was interrupted, so its figures rest on fewer runs.");
     return true;

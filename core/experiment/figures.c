@@ -9,7 +9,7 @@ static const double EMPTY_NANOSECONDS = 0.55, DELETED_NANOSECONDS = 0.01;
 static double judge_nanoseconds(const Bench *bench, const Figure *figure)
 {
     if (figure->value < EMPTY_NANOSECONDS)
-        warn(bench->warnings, "empty-benchmark",
+        warn(bench->results.warnings, "empty-benchmark",
              "%s takes at most a cycle or two, so it has probably been optimised to an empty loop. "
              "Make its work depend on data, and use the result.",
              figure->name);
@@ -19,11 +19,8 @@ static double judge_nanoseconds(const Bench *bench, const Figure *figure)
 void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figures,
                         const GRegex *chosen, Outcome *outcome)
 {
-    if (harness) {
-        bench->harness = harness;
-        bench->has_metric = true;
-        bench->higher_is_better = harness->higher_is_better;
-    }
+    if (harness)
+        bench->results.harness = harness;
     double sum = 0;
     unsigned found = 0, positive = 0, index;
     array_each (Figure, figure, figures) {
@@ -32,33 +29,34 @@ void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figu
             continue;
         /* Two commands may well label their only figures differently. */
         const char *name = harness || figures->len > 1 ? figure->name : "match";
-        if (!g_ptr_array_find_with_equal_func(bench->benchmarks, name, g_str_equal, &index)) {
-            if ((index = bench->benchmarks->len) == MOST_BENCHMARKS) {
-                bench->has_dropped_benchmarks = true;
-                warn(bench->warnings, "too-many-benchmarks",
+        if (!g_ptr_array_find_with_equal_func(bench->results.benchmarks, name, g_str_equal,
+                                              &index)) {
+            if ((index = bench->results.benchmarks->len) == MOST_BENCHMARKS) {
+                bench->results.has_dropped_benchmarks = true;
+                warn(bench->results.warnings, "too-many-benchmarks",
                      "Only the first %d figures are compared; --benchmark chooses others.",
                      MOST_BENCHMARKS);
                 continue;
             }
-            g_ptr_array_add(bench->benchmarks, g_strdup(name));
+            g_ptr_array_add(bench->results.benchmarks, g_strdup(name));
         }
         outcome->is_listed[index] = true;
         outcome->failures[index] = figure->has_failed;
         if (figure->why_missing && !figure->has_failed) {
             outcome->why_missing = figure->why_missing;
-            warn(bench->warnings, "benchmark-not-read", "%s is not compared, since %s.", name,
-                 figure->why_missing);
+            warn(bench->results.warnings, "benchmark-not-read", "%s is not compared, since %s.",
+                 name, figure->why_missing);
             continue;
         }
         if (figure->has_failed) {
-            warn(bench->warnings, "benchmark-failed", "%s reported an error in place of a time.",
-                 name);
+            warn(bench->results.warnings, "benchmark-failed",
+                 "%s reported an error in place of a time.", name);
             continue;
         }
         double value = harness && g_str_equal(harness->unit, "ns")
                            ? judge_nanoseconds(bench, figure)
                            : figure->value;
-        bench->has_wall_figures |= !figure->is_cpu_time;
+        bench->results.has_wall_figures |= !figure->is_cpu_time;
         found++;
         if (value > 0 && isfinite(value)) {
             outcome->figures[index] = value;
@@ -72,8 +70,8 @@ void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figu
 
 const char *bench_lone_failure(const Bench *bench, const Outcome *outcome, const Outcome *other)
 {
-    for (unsigned i = 0; i < bench->benchmarks->len; i++)
+    for (unsigned i = 0; i < bench->results.benchmarks->len; i++)
         if (outcome->failures[i] && !other->failures[i])
-            return bench->benchmarks->pdata[i];
+            return bench->results.benchmarks->pdata[i];
     return NULL;
 }

@@ -42,7 +42,7 @@ static bool could_be(const Program *program, const Outcome *first, const Outcome
 bool bench_look_for_fixed_time(Bench *bench, const Program *program, const Outcome *first,
                                const Outcome *second, GError **error)
 {
-    if (bench->has_metric || bench->has_fixed_time || !bench->operations->hinder ||
+    if (bench_has_metric(bench) || bench->results.has_fixed_time || !bench->operations->hinder ||
         !could_be(program, first, second))
         return true;
     /* Signals alone can cost work, as they cut dd's reads short, so later plain runs get them too.
@@ -58,8 +58,8 @@ bool bench_look_for_fixed_time(Bench *bench, const Program *program, const Outco
             return true;
         losses += kept < CLEARLY_HALVED ? 2 : 1;
     }
-    bench->has_fixed_time = true;
-    warn(bench->warnings, "fixed-duration",
+    bench->results.has_fixed_time = true;
+    warn(bench->results.warnings, "fixed-duration",
          "%s runs for a fixed time, however fast %s is, so %s says nothing. Give it a fixed amount "
          "of work, or take the figure that it prints with --metric.",
          *program->words, program->server ? "the server" : "its code",

@@ -15,7 +15,7 @@ static void note_variation(Reference *reference, const Outcome *again)
         reference->varies[kind] |=
             !g_str_equal(again->digests[kind], reference->outcome.digests[kind]);
         if (reference->varies[kind])
-            warn(reference->bench->warnings, "output-varies",
+            warn(reference->bench->results.warnings, "output-varies",
                  "The original's %s varies from run to run, so copies were not checked against it; "
                  "their exit status was.",
                  output_names[kind]);
@@ -49,7 +49,7 @@ bool reference_establish(Reference *reference, Bench *bench, Program original, P
     if (!bench_choose_pairing(bench, program, 1, first, error) ||
         !bench_check(bench, program, first, true, error))
         return false;
-    if (!bench->is_budget_open && bench->runs <= 2)
+    if (!bench->options.is_budget_open && bench->results.runs <= 2)
         bench_foresee(bench, first->seconds, USUAL_RUNS);
     if (first->lacks_file)
         return fail(error,
@@ -64,11 +64,11 @@ bool reference_establish(Reference *reference, Bench *bench, Program original, P
                     "--prepare can help with",
                     ending, then);
     if (first->exit_status)
-        warn(bench->warnings, "command-failed",
+        warn(bench->results.warnings, "command-failed",
              "The command %s in every run; check that it did its real work.", ending);
     note_variation(reference, &second);
-    if (bench->timeout == 0)
-        bench->timeout = bench_timeout_after(MAX(first->seconds, second.seconds));
+    if (bench->state.timeout == 0)
+        bench->state.timeout = bench_timeout_after(MAX(first->seconds, second.seconds));
     return bench_look_for_fixed_time(bench, program, first, &second, error);
 }
 
@@ -100,7 +100,7 @@ char *reference_objection(Reference *reference, const Outcome *outcome)
     const char *broken = bench_lone_failure(bench, outcome, &reference->outcome);
     if (broken)
         return g_strdup_printf("%s reported an error in the copy, unlike the original", broken);
-    if (bench->has_metric && !(outcome->metric > 0))
+    if (bench_has_metric(bench) && !(outcome->metric > 0))
         return g_strdup("no figure was found in the copy's output");
     /* Output that holds a rounded time can agree twice by chance. */
     Outcome again;

@@ -134,7 +134,7 @@ const char *variant_add_copy(Variant *variant, const Module *module, GError **er
     if (!path)
         return NULL;
     array_push(variant->program.stand_ins, StandIn, module->path, path);
-    bench->copied_bytes += module->image->size;
+    bench->state.copied_bytes += module->image->size;
     return path;
 }
 
@@ -276,7 +276,7 @@ bool variant_build(Variant *variant, GError **error)
             if (!(profile = bench_profile(bench, &variant->program, &outcome, error)))
                 return false;
         } while (excuses++ < MOST_EXCUSES && variant_is_excused(variant, bench, &outcome, false));
-        if (bench->interrupted)
+        if (bench->state.interrupted)
             variant->refusal = g_strdup("its check was interrupted");
         if (variant_check(variant, bench, &outcome, error) && !variant->refusal &&
             !(variant->refusal = check_modules_ran(variant, profile)))

@@ -29,7 +29,7 @@ typedef struct {
 
 static bool note_failure(Runner *runner, GError **error)
 {
-    runner->bench.interrupted |= g_error_matches(*error, UOPSCOPE_ERROR, ERROR_INTERRUPTED);
+    runner->bench.state.interrupted |= g_error_matches(*error, UOPSCOPE_ERROR, ERROR_INTERRUPTED);
     return false;
 }
 
@@ -65,7 +65,7 @@ static bool check_nothing_serves(Runner *runner, GError **error)
     if (runner_run_hook(&runner->bench, "--ready", runner->options->ready, &cause))
         return fail(error, "--ready succeeds before the server is started; stop the one that is "
                            "running, or give this one another address");
-    if (!runner->bench.interrupted && cause->code != ERROR_COMMAND_NOT_FOUND)
+    if (!runner->bench.state.interrupted && cause->code != ERROR_COMMAND_NOT_FOUND)
         return true;
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
@@ -74,13 +74,13 @@ static bool check_nothing_serves(Runner *runner, GError **error)
 static bool begin_runs(Runner *runner, GError **error)
 {
     Bench *bench = &runner->bench;
-    if (!bench->told_of_overrun && !bench_has_time(bench, runner->run_seconds)) {
-        bench->told_of_overrun = true;
+    if (!bench->state.told_of_overrun && !bench_has_time(bench, runner->run_seconds)) {
+        bench->state.told_of_overrun = true;
         bench_tell(bench, "this will take longer than the budget, to make the runs that a result "
                           "needs; Ctrl-C keeps what is known");
     }
     return runner_run_hook(&runner->bench, "--prepare", runner->options->prepare, error) &&
-           (!runner->options->ready || bench->runs || check_nothing_serves(runner, error));
+           (!runner->options->ready || bench->results.runs || check_nothing_serves(runner, error));
 }
 
 static bool finish_runs(Runner *runner, TimedRun *runs, unsigned count, GError **error)
@@ -88,14 +88,14 @@ static bool finish_runs(Runner *runner, TimedRun *runs, unsigned count, GError *
     for (TimedRun *run = runs; run < runs + count; run++) {
         timed_run_read_figures(run, &runner->bench);
         if (run->left_daemons)
-            warn(runner->bench.warnings, "daemon-ended",
+            warn(runner->bench.results.warnings, "daemon-ended",
                  "The command left a daemon running, which was killed when that run ended. Start "
                  "one that should last beforehand.");
     }
     runner->run_seconds = runs->outcome.seconds;
-    runner->bench.runs += count;
-    if (runner->bench.show_progress)
-        runner->bench.show_progress(&runner->bench);
+    runner->bench.results.runs += count;
+    if (runner->bench.options.show_progress)
+        runner->bench.options.show_progress(&runner->bench);
     return runner_run_hook(&runner->bench, "--cleanup", runner->options->cleanup, error);
 }
 
@@ -107,7 +107,7 @@ static bool make_runs(Runner *runner, TimedRun *runs, unsigned count, GError **e
     for (unsigned i = 0; i < count; i++)
         if (!runs[i].launch && !timed_run_launch(&runs[i], error))
             return false;
-    if (!timed_runs_complete(runs, count, runner->bench.timeout * count, error))
+    if (!timed_runs_complete(runs, count, runner->bench.state.timeout * count, error))
         return note_failure(runner, error);
     return finish_runs(runner, runs, count, error);
 }
@@ -142,7 +142,7 @@ static bool run_pair(Bench *bench, const Program programs[2], Outcome outcomes[2
 {
     Runner *runner = (Runner *)bench;
     int first = g_random_boolean();
-    if (bench->pairing != PAIRING_CONCURRENT)
+    if (bench->state.pairing != PAIRING_CONCURRENT)
         return run_one(bench, &programs[first], &outcomes[first], error) &&
                run_one(bench, &programs[!first], &outcomes[!first], error);
 
@@ -208,7 +208,7 @@ static bool hinder(Bench *bench, const Program *program, Hindrance how, Outcome 
 
 static bool record_run(Runner *runner, TimedRun *run, RecorderOptions options, GError **error)
 {
-    options.duration = runner->bench.timeout;
+    options.duration = runner->bench.state.timeout;
     options.command = program_measured(run->program);
     options.setup = &run->setup;
     g_autoptr(Recorder) recorder = recorder_start(&options, error);
@@ -251,7 +251,7 @@ static bool sample(Bench *bench, const Program *program, Profile *profile, Outco
     RecorderOptions options = {.path = path,
                                .plan = {.frequency = host_sample_rate(SAMPLING_HERTZ),
                                         .branches = BRANCHES_OFF,
-                                        .is_timer_only = bench->samples_by_timer}};
+                                        .is_timer_only = bench->state.samples_by_timer}};
     g_autoptr(GPtrArray) copies = g_ptr_array_new();
     if (program->stand_ins)
         array_each (StandIn, stand_in, program->stand_ins)
@@ -276,7 +276,7 @@ static bool can_stand_in(Bench *bench, char **words, const char *path, GError **
                     "a copy can stand in for %s only in a mount namespace, which is refused here "
                     "(%s); allow user namespaces or run as root",
                     text_basename(path), g_strerror(refusal));
-    warn(bench->warnings, "no-namespaces",
+    warn(bench->results.warnings, "no-namespaces",
          "Mount namespaces are refused here, so copies were run directly and saw another path in "
          "/proc/self/exe.");
     return true;
@@ -294,7 +294,7 @@ static void find_input(Runner *runner)
     runner->settings.input_offset = S_ISREG(status.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     if (S_ISFIFO(status.st_mode))
         warn(
-            runner->bench.warnings, "input-not-replayed",
+            runner->bench.results.warnings, "input-not-replayed",
             "Standard input is a pipe, which cannot be replayed, so repeated runs had empty input. "
             "Redirect it from a file if the command reads it.");
 }
@@ -304,20 +304,13 @@ Bench *runner_new(const RunnerOptions *options, GError **error)
     static const BenchOperations operations = {run_one,        run_pair,     observe,
                                                sample,         can_stand_in, elapsed,
                                                take_stretches, hinder,       run_untimed};
+    BenchOptions asked = options->bench;
+    asked.has_metric = options->metric != NULL;
+    asked.has_choice = options->chosen != NULL;
+    asked.has_hooks = options->prepare || options->cleanup;
     Runner *runner = g_new(Runner, 1);
     *runner = (Runner){
-        .bench = {.operations = &operations,
-                  .budget = options->budget,
-                  .threshold = options->threshold,
-                  .timeout = options->timeout,
-                  .precision = options->precision,
-                  .benchmarks = g_ptr_array_new_with_free_func(g_free),
-                  .has_choice = options->chosen != NULL,
-                  .has_server = options->has_server,
-                  .has_hooks = options->prepare || options->cleanup,
-                  .has_metric = options->metric != NULL,
-                  .higher_is_better = options->higher_is_better,
-                  .warnings = warnings_new()},
+        .bench = bench_start(&operations, &asked),
         .options = options,
         .settings = {.metric = options->metric,
                      .check_files = options->check_files,
@@ -326,7 +319,7 @@ Bench *runner_new(const RunnerOptions *options, GError **error)
         .started = host_clock(CLOCK_MONOTONIC),
     };
     g_autoptr(Bench) bench = &runner->bench;
-    if (!bench_ask_pairing(bench, options->pairing, options->check_files, error))
+    if (!bench_ask_pairing(bench, options->check_files, error))
         return NULL;
     sigprocmask(SIG_SETMASK, NULL, &runner->settings.signal_mask);
     getrlimit(RLIMIT_NOFILE, &runner->settings.open_files);
@@ -347,7 +340,6 @@ void runner_free(Bench *bench)
         return;
     scratch_free(runner->scratch);
     signals_free(runner->settings.signals);
-    g_ptr_array_unref(bench->warnings);
-    g_ptr_array_unref(bench->benchmarks);
+    bench_clear(bench);
     g_free(runner);
 }

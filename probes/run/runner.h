@@ -5,15 +5,13 @@
 #include "probes/record/recorder.h"
 
 typedef struct {
-    double budget, timeout, threshold, precision;
-    Pairing pairing;
+    BenchOptions bench;        /* runner_new fills in what follows from the fields below */
     char **prepare, **cleanup; /* commands around each run; may be NULL */
+    char **ready;              /* succeeds once the server is up; may be NULL */
     char **check_files;
-    GRegex *metric;
-    bool higher_is_better, reads_harnesses;
-    GRegex *chosen; /* of the benchmarks, or NULL */
-    bool has_server;
-    char **ready; /* may be NULL */
+    GRegex *metric; /* finds the figure in the output; may be NULL */
+    GRegex *chosen; /* matches the benchmarks to keep; may be NULL */
+    bool reads_harnesses;
 } RunnerOptions;
 
 /* The options must outlive it. Until it is freed, Ctrl-C only makes its next operation fail. */

@@ -292,7 +292,7 @@ void timed_run_read_figures(TimedRun *run, Bench *bench)
     g_autoptr(GArray) figures = figures_new();
     const Harness *harness = NULL;
     /* Only the first runs can turn out to be of a harness, or the figure would change midway. */
-    bool may_be_harness = run->results && (bench->harness || bench->runs < 2);
+    bool may_be_harness = run->results && (bench->results.harness || bench->results.runs < 2);
     g_autofree char *streamed = may_be_harness ? spool_finish(run->spool) : NULL;
     for (OutputKind kind = 0; kind <= OUTPUT_ERRORS && !figures->len; kind++) {
         g_autofree char *text = settings->metric ? text_of(run->outputs[kind], SIZE_MAX) : NULL;

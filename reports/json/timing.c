@@ -4,12 +4,17 @@
 
 json_t *method_json(const Method *method)
 {
+    static const char *const figures[] = {[TIMED_BY_METRIC] = "metric",
+                                          [TIMED_BY_SERVER_CPU_TIME] = "server-cpu-time",
+                                          [TIMED_BY_CPU_TIME] = "cpu-time",
+                                          [TIMED_BY_WALL_TIME] = "wall-time"};
     return json_pack("{ss? ss? ss ss ss so si so}", "harness",
                      method->harness ? method->harness->name : NULL, "unit",
-                     method->harness ? method->harness->unit : NULL, "pairing", method->pairing,
-                     "pairing_reason", method->pairing_reason, "figure", method->figure,
-                     "threshold", json_figure(method->threshold), "runs", (int)method->runs,
-                     "seconds", json_figure(method->seconds));
+                     method->harness ? method->harness->unit : NULL, "pairing",
+                     method->is_concurrent ? "concurrent" : "alternate", "pairing_reason",
+                     method->pairing_reason, "figure", figures[method->figure], "threshold",
+                     json_figure(method->threshold), "runs", (int)method->runs, "seconds",
+                     json_figure(method->seconds));
 }
 
 json_t *interval_json(const Interval *interval)

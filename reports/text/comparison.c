@@ -10,7 +10,7 @@ static void put_side(Page *page, const Comparison *result, int index)
 {
     const Side *side = &result->sides[index];
     g_autofree char *label = g_strdup_printf("%-10c", 'A' + index),
-                    *cost = g_str_equal(result->experiment->method.figure, "metric")
+                    *cost = result->experiment->method.figure == TIMED_BY_METRIC
                                 ? g_strdup_printf("%.4g, in the command's own unit", side->cost)
                                 : seconds_phrase(side->cost);
     if (isnan(side->cost) || result->benchmarks->len)

@@ -5,14 +5,14 @@ void put_method(Page *page, const Method *method)
     g_autofree char *own = method->harness
                                ? g_strdup_printf("the figures from %s", method->harness->name)
                                : g_strdup("the command's own figure");
-    const char *figure = g_str_equal(method->figure, "metric")            ? own
-                         : g_str_equal(method->figure, "server-cpu-time") ? "the server's CPU time"
-                         : g_str_equal(method->figure, "cpu-time")        ? "CPU time"
-                                                                          : "wall time";
+    const char *figures[] = {[TIMED_BY_METRIC] = own,
+                             [TIMED_BY_SERVER_CPU_TIME] = "the server's CPU time",
+                             [TIMED_BY_CPU_TIME] = "CPU time",
+                             [TIMED_BY_WALL_TIME] = "wall time"};
     page_paragraph(page, STYLE_PLAIN, "Timing    ", "%u runs in %.0f s, by %s; %s (%s)",
-                   method->runs, method->seconds, figure,
-                   g_str_equal(method->pairing, "concurrent") ? "concurrent pairs on one CPU"
-                                                              : "alternating in random order",
+                   method->runs, method->seconds, figures[method->figure],
+                   method->is_concurrent ? "concurrent pairs on one CPU"
+                                         : "alternating in random order",
                    method->pairing_reason);
 }
 

@@ -77,7 +77,8 @@ static unsigned offset_in(Scripted *scripted, const Program *program)
 
 static bool has_fault(Scripted *scripted, const Program *program, unsigned fault)
 {
-    return scripted->script.fault == fault && scripted->bench.runs > scripted->script.bad_after &&
+    return scripted->script.fault == fault &&
+           scripted->bench.results.runs > scripted->script.bad_after &&
            offset_in(scripted, program) == scripted->script.bad_offset;
 }
 
@@ -85,20 +86,20 @@ static bool run(Bench *bench, const Program *program, Outcome *outcome, GError *
 {
     Scripted *scripted = (Scripted *)bench;
     const Script *script = &scripted->script;
-    g_assert_false(bench->interrupted); /* nothing may be started after Ctrl-C */
+    g_assert_false(bench->state.interrupted); /* nothing may be started after Ctrl-C */
     double seconds = script->seconds(script, program->words, offset_in(scripted, program)) *
                      exp(scripted_noise(scripted->random, script->noise, script->spoiled));
     scripted->clock += seconds;
     if (script->interrupt_at && scripted->clock > script->interrupt_at) {
-        bench->interrupted = true;
+        bench->state.interrupted = true;
         g_set_error_literal(error, UOPSCOPE_ERROR, ERROR_INTERRUPTED, "interrupted");
         return false;
     }
-    bench->runs++;
+    bench->results.runs++;
     *outcome = (Outcome){.exit_status = has_fault(scripted, program, FAULT_STATUS),
                          .seconds = seconds,
                          .cpu_seconds = seconds,
-                         .metric = bench->has_metric ? 0 : NAN};
+                         .metric = bench_has_metric(bench) ? 0 : NAN};
     outcome->digests[OUTPUT_STANDARD][0] = (char)has_fault(scripted, program, FAULT_OUTPUT);
     return true;
 }
@@ -173,17 +174,16 @@ Bench *scripted_bench_new(Script script)
     static const BenchOperations operations = {run,          run_pair, NULL, sample,
                                                can_stand_in, elapsed,  NULL, hinder};
     Scripted *scripted = g_new(Scripted, 1);
-    *scripted = (Scripted){.bench = {.operations = &operations,
-                                     .budget = script.budget,
-                                     .threshold = 0.01,
-                                     .benchmarks = g_ptr_array_new(),
-                                     .has_hooks = true, /* so compare copies no files */
-                                     .pairing = PAIRING_ALTERNATE,
-                                     .pairing_reason = "it is scripted",
-                                     .warnings = warnings_new()},
+    BenchOptions options = {.budget = script.budget,
+                            .threshold = 0.01,
+                            .pairing = PAIRING_ALTERNATE,
+                            .has_metric = script.has_metric,
+                            .has_hooks = true}; /* so compare copies no files */
+    *scripted = (Scripted){.bench = bench_start(&operations, &options),
                            .script = script,
                            .random = g_rand_new_with_seed(script.seed),
                            .offsets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    bench_ask_pairing(&scripted->bench, false, NULL);
     g_random_set_seed(script.seed); /* scale shuffles its sizes */
     return &scripted->bench;
 }
@@ -193,9 +193,8 @@ void scripted_bench_free(Bench *bench)
     Scripted *scripted = (Scripted *)bench;
     if (bench->directory)
         file_remove_tree(bench->directory);
-    g_ptr_array_unref(bench->benchmarks);
     g_free((char *)bench->directory);
-    g_ptr_array_unref(bench->warnings);
+    bench_clear(bench);
     g_hash_table_unref(scripted->offsets);
     g_rand_free(scripted->random);
     g_free(scripted);

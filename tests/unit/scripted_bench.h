@@ -27,6 +27,7 @@ typedef struct Script {
         FAULT_OLD_CODE
     } fault;
     unsigned bad_offset, bad_after;
+    bool has_metric; /* as if --metric were given */
 } Script;
 
 Bench *scripted_bench_new(Script script);

@@ -169,7 +169,7 @@ static void a_variant_has_a_copy_of_each_module_with_cures(void **state)
 /* This one starts a process, but times nothing. */
 static void the_runner_binds_every_stand_in(void **state)
 {
-    RunnerOptions options = {.budget = 1};
+    RunnerOptions options = {.bench.budget = 1};
     g_autoptr(Bench) bench = runner_new(&options, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++) {
@@ -380,8 +380,7 @@ static void scale_checks_a_harness_that_prints_zero_against_the_clock(void **sta
 {
     for (int is_wide = 0; is_wide < 2; is_wide++) {
         g_autoptr(ScriptedBench) bench =
-            scripted_bench_new((Script){by_size, .noise = 0.02, .budget = 0.1});
-        bench->has_metric = true;
+            scripted_bench_new((Script){by_size, .noise = 0.02, .budget = 0.1, .has_metric = true});
         g_autoptr(GArray) sizes = sizes_parse(is_wide ? "1e3,1e12" : "1,100", NULL);
         ScaleRequest request = {(char *[]){scripted_program(), "{n}", NULL}, sizes};
         g_autoptr(Scale) scale = scale_run(bench, &request, NULL);

@@ -67,7 +67,7 @@ static void the_limit_on_copies_is_not_called_a_lack_of_time(void **state)
 {
     Variant usual = {{(char *[]){"usual", NULL}}};
     g_autoptr(ScriptedBench) bench = scripted_bench_new((Script){half_a_second, .budget = 150});
-    bench->copied_bytes = UINT64_C(3) << 30;
+    bench->state.copied_bytes = UINT64_C(3) << 30;
     g_autoptr(Experiment) experiment = experiment_new(bench, 1);
     const Candidate *candidate = experiment_add(experiment, &usual, &usual);
     experiment_decide(experiment, experiment->candidates);

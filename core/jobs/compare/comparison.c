@@ -22,13 +22,13 @@ static bool warm_up(Comparison *result, bool layouts, GError **error)
         !bench_check(bench, &programs[1], &outcomes[1], false, error))
         return false;
     bench_foresee(bench, (outcomes[0].seconds + outcomes[1].seconds) / 2, 2 * ENOUGH_PAIRS);
-    if (layouts && bench->timeout == 0) /* one limit must suit the copies of both */
-        bench->timeout = 5 + 20 * MAX(outcomes[0].seconds, outcomes[1].seconds);
-    for (int side = 0; side < 2 && !bench->interrupted; side++)
+    if (layouts && bench->state.timeout == 0) /* one limit must suit the copies of both */
+        bench->state.timeout = 5 + 20 * MAX(outcomes[0].seconds, outcomes[1].seconds);
+    for (int side = 0; side < 2 && !bench->state.interrupted; side++)
         fresh_files_choose(&result->sides[side].as_built, bench);
     Outcome again[2];
     if (!experiment_time_pair(result->experiment, result->as_built, again)) {
-        if (bench->interrupted)
+        if (bench->state.interrupted)
             return *error ? false : fail(error, "interrupted");
         g_clear_error(error);
         for (int side = 0; side < 2; side++)
@@ -54,7 +54,8 @@ static void time_round(Comparison *result, unsigned round)
         return;
     for (int side = 0; side < 2; side++)
         array_push(result->sides[side].figures, double,
-                   bench->has_metric ? outcomes[side].metric : bench_cost(bench, &outcomes[side]));
+                   bench_has_metric(bench) ? outcomes[side].metric
+                                           : bench_cost(bench, &outcomes[side]));
     for (unsigned i = 0; i < PLACEMENTS_PER_ROUND && has_placements(result); i++)
         placements_time(result, round * PLACEMENTS_PER_ROUND + i);
 }
@@ -65,14 +66,16 @@ static void foresee_noise(const Comparison *result, double pairs)
     const Bench *bench = result->experiment->bench;
     Interval pilot = interval_of(result->as_built->gains);
     double deviation = interval_error(&pilot) * sqrt(pilot.pairs),
-           wanted = bench->precision > 0 ? bench->precision : bench->threshold;
+           wanted =
+               bench->options.precision > 0 ? bench->options.precision : bench->options.threshold;
     double reach = 2 * deviation / sqrt(MAX(pairs, 1));
     if (wanted > 0 && reach > wanted && pairs > pilot.pairs &&
-        (bench->precision > 0 ? !bench->is_budget_open : fabs(log(pilot.speedup)) < 1.5 * reach))
+        (bench->options.precision > 0 ? !bench->options.is_budget_open
+                                      : fabs(log(pilot.speedup)) < 1.5 * reach))
         bench_tell(bench,
                    "with this noise the interval will be about %.1f%% each way; --budget %.0f "
                    "would bring it to %g%%",
-                   100 * reach, ceil(bench->budget * pow(reach / wanted, 2)), 100 * wanted);
+                   100 * reach, ceil(bench->state.budget * pow(reach / wanted, 2)), 100 * wanted);
 }
 
 /*
@@ -84,16 +87,17 @@ static void time_rounds(Comparison *result, bool layouts)
     Experiment *experiment = result->experiment;
     const Bench *bench = experiment->bench;
     double round_seconds = 0;
-    for (unsigned round = 0; !experiment->error && !bench->interrupted; round++) {
+    for (unsigned round = 0; !experiment->error && !bench->state.interrupted; round++) {
         double before = bench_elapsed(bench),
-               rounds_left = (bench->budget - before) / round_seconds;
+               rounds_left = (bench->state.budget - before) / round_seconds;
         if (round >= FEWEST_PAIRS &&
-            !(bench->precision > 0 ? experiment_seeks_precision(experiment, result->as_built)
-                                   : rounds_left >= 1))
+            !(bench->options.precision > 0
+                  ? experiment_seeks_precision(experiment, result->as_built)
+                  : rounds_left >= 1))
             break;
         if (round == PILOT_PAIRS)
             foresee_noise(result, round + floor(rounds_left));
-        if (round == MANY_PAIRS && bench->precision <= 0) {
+        if (round == MANY_PAIRS && bench->options.precision <= 0) {
             comparison_judge(result, layouts);
             if (result->gate.is_decided)
                 break;
@@ -118,7 +122,7 @@ static const Sizes *telling_sizes(const Comparison *result)
 static void conclude_layouts(Comparison *result)
 {
     if (!result->placement_count && !result->hot.obstacle)
-        result->hot.obstacle = g_strdup(result->experiment->bench->has_fixed_time
+        result->hot.obstacle = g_strdup(result->experiment->bench->results.has_fixed_time
                                             ? "A command runs for a fixed time."
                                             : "It was interrupted before placements were timed.");
     placements_conclude(result);
@@ -134,12 +138,13 @@ static void conclude(Comparison *result, bool layouts)
     comparison_judge(result, layouts);
     for (int side = 0; side < 2; side++)
         result->sides[side].cost = median_of(result->sides[side].figures);
-    if (!bench->interrupted && !bench->has_fixed_time && as_built->gains->len < ENOUGH_PAIRS)
+    if (!bench->state.interrupted && !bench->results.has_fixed_time &&
+        as_built->gains->len < ENOUGH_PAIRS)
         warn(experiment->warnings, "small-budget",
              "A pair of runs takes %.2g s, so only %u as built fitted the budget. Shorten the "
              "commands, or raise --budget.",
              experiment->pair_seconds, as_built->gains->len);
-    if (!bench->has_metric && !bench->has_server &&
+    if (!bench_has_metric(bench) && !bench->options.has_server &&
         MAX(result->sides[0].cost, result->sides[1].cost) < 0.003)
         warn(experiment->warnings, "mostly-start-up",
              "Both commands end within 3 ms, so this mostly compares how they start. Give them "
@@ -158,11 +163,11 @@ Comparison *comparison_run(Bench *bench, const Program programs[2], bool layouts
                                      .spread = NAN};
     result->as_built =
         experiment_add(experiment, &result->sides[0].as_built, &result->sides[1].as_built);
-    if (warm_up(result, layouts, &experiment->error) && !bench->has_fixed_time &&
+    if (warm_up(result, layouts, &experiment->error) && !bench->results.has_fixed_time &&
         (!layouts || placements_prepare(result, &experiment->error)))
         time_rounds(result, layouts);
     if (!result->as_built->gains->len &&
-        !bench->has_fixed_time) { /* even after Ctrl-C, there is nothing to report */
+        !bench->results.has_fixed_time) { /* even after Ctrl-C, there is nothing to report */
         if (experiment->error)
             g_propagate_error(error, g_steal_pointer(&experiment->error));
         else

@@ -19,7 +19,7 @@ static void add_file(Variant *variant, Bench *bench, const char *path, time_t si
 
 static void warn_of_same_files(Bench *bench, const Variant *variant, const char *why)
 {
-    warn(bench->warnings, "same-files",
+    warn(bench->results.warnings, "same-files",
          "Every run of %s used the same files, since %s. Identical files can run 1 to 2%% apart, "
          "which the interval does not allow for.",
          text_basename(*program_measured(&variant->program)), why);
@@ -27,7 +27,7 @@ static void warn_of_same_files(Bench *bench, const Variant *variant, const char 
 
 void fresh_files_choose(Variant *variant, Bench *bench)
 {
-    if (bench->has_hooks)
+    if (bench->options.has_hooks)
         return warn_of_same_files(bench, variant, "--prepare or --cleanup may change them");
     /* The kernel's stamps lag by up to a tick. */
     time_t since = g_get_real_time() - 10000;
@@ -55,7 +55,7 @@ void fresh_files_check(Variant *variant, Bench *bench)
 {
     Outcome outcome;
     g_autoptr(GError) failure = NULL;
-    if (variant->program.stand_ins && !bench->interrupted &&
+    if (variant->program.stand_ins && !bench->state.interrupted &&
         !(variant_freshen(variant, bench, &failure) &&
           bench->operations->run(bench, &variant->program, &outcome, &failure) &&
           outcome.exit_status == 0)) {

@@ -23,8 +23,8 @@ static Sizes sizes_of(const Comparison *result, int benchmark, const Interval *a
     sizes.layout = interval_ratio(as_built, &sizes.code);
     unsigned tests = benchmark == THE_WHOLE ? 1 : result->benchmarks->len;
     if (sizes.code.pairs) {
-        sizes.code_verdict = verdict_among(sizes.code, bench->threshold, tests);
-        sizes.layout_verdict = verdict_among(sizes.layout, bench->threshold, tests);
+        sizes.code_verdict = verdict_among(sizes.code, bench->options.threshold, tests);
+        sizes.layout_verdict = verdict_among(sizes.layout, bench->options.threshold, tests);
     }
     return sizes;
 }
@@ -83,9 +83,9 @@ void comparison_judge(Comparison *result, bool layouts)
                 "B is slower as built, in all or in a benchmark, and the cause is unknown";
         *gate = (Gate){.most_loss = NAN};
     }
-    gate->most_loss = bench->has_dropped_benchmarks ? NAN : gate->most_loss;
-    gate->is_decided = gate->is_regression || gate->most_loss <= bench->threshold;
-    gate->why_unjudged = bench->interrupted      ? "it was interrupted"
-                         : bench->has_fixed_time ? "a command runs for a fixed time"
-                                                 : unexplained;
+    gate->most_loss = bench->results.has_dropped_benchmarks ? NAN : gate->most_loss;
+    gate->is_decided = gate->is_regression || gate->most_loss <= bench->options.threshold;
+    gate->why_unjudged = bench->state.interrupted        ? "it was interrupted"
+                         : bench->results.has_fixed_time ? "a command runs for a fixed time"
+                                                         : unexplained;
 }

@@ -135,7 +135,7 @@ bool hot_code_find(HotCode *hot, Bench *bench, const Program programs[2], GError
                                 &cause)) {
             if (why_unsampled(hot->profiles[side]))
                 hot_code_refuse(hot, side, why_unsampled(hot->profiles[side]));
-        } else if (bench->interrupted) {
+        } else if (bench->state.interrupted) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         } else { /* a machine that cannot sample can still time the two as built */
@@ -144,8 +144,8 @@ bool hot_code_find(HotCode *hot, Bench *bench, const Program programs[2], GError
     }
     if (hot->obstacle)
         return true;
-    g_autoptr(GArray) before = sampled_functions(hot->profiles[0], bench->harness),
-                      after = sampled_functions(hot->profiles[1], bench->harness);
+    g_autoptr(GArray) before = sampled_functions(hot->profiles[0], bench->results.harness),
+                      after = sampled_functions(hot->profiles[1], bench->results.harness);
     hot->changes = changes_between(hot->profiles, (GArray *[]){before, after});
     choose_functions(hot);
     return true;

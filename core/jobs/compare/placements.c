@@ -66,7 +66,8 @@ static double recent_cost(const Comparison *result)
     unsigned count = MIN(figures->len, RECENT_RUNS);
     g_autoptr(GArray) recent = g_array_append_vals(
         array_new(double), array_at(figures, double, figures->len - count), count);
-    return result->experiment->bench->higher_is_better ? 1 / median_of(recent) : median_of(recent);
+    return bench_higher_is_better(result->experiment->bench) ? 1 / median_of(recent)
+                                                             : median_of(recent);
 }
 
 /* Each pair's copies are written for it and removed after, as 128 large files would fill a disk. */

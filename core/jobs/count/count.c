@@ -330,7 +330,7 @@ Counts *count_run(Reference *reference, Profile *profile, const CountRequest *re
     g_autoptr(GError) failure = NULL;
     g_autoptr(Profile) counted_profile = job.counted_profile =
         bench_profile(reference->bench, &variant->program, &outcome, &failure);
-    if (!counted_profile && !reference->bench->interrupted) {
+    if (!counted_profile && !reference->bench->state.interrupted) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }

@@ -102,12 +102,12 @@ bool count_path(Reference *reference, const GPtrArray *modules, Counts *counts, 
         !bench->operations->take_stretches(bench, &variant->program, shared.bytes,
                                            SHORTEST_PART * seconds, stretches, &outcome,
                                            &failure)) {
-        if (bench->interrupted)
+        if (bench->state.interrupted)
             warn(warnings, "no-path",
                  "The run for the path was interrupted, so nothing is simulated.");
         else
             g_propagate_error(error, g_steal_pointer(&failure));
-        return bench->interrupted;
+        return bench->state.interrupted;
     }
     pointers_each (GArray, stretch, stretches)
         add_stretch(stretch, copies, tables, counts->steps);

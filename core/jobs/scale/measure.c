@@ -28,7 +28,8 @@ static double period_of(const Profile *profile)
 
 static bool check_run(const Bench *bench, const SizeRuns *runs, Outcome outcome, GError **error)
 {
-    if (outcome.metric == 0 && !bench->higher_is_better) /* folded work can round to nothing */
+    if (outcome.metric == 0 &&
+        !bench_higher_is_better(bench)) /* folded work can round to nothing */
         outcome.metric = 1;
     return bench_check(bench, &runs->program, &outcome, false, error);
 }
@@ -59,8 +60,8 @@ static void keep_figures(Measuring *measuring, unsigned index, const Outcome *ou
     array_push(runs->seconds, double,
                measuring->scale->by_wall_time ? outcome->seconds : outcome->cpu_seconds);
     /* A rate is of elements, so the time for all of them is the size over it. */
-    double elements = bench->higher_is_better ? measuring->scale->points[index].size : 1;
-    if (bench->has_metric)
+    double elements = bench_higher_is_better(bench) ? measuring->scale->points[index].size : 1;
+    if (bench_has_metric(bench))
         array_push(runs->metrics, double, bench_cost(bench, outcome) * elements);
 }
 
@@ -86,7 +87,7 @@ static bool run_rounds(Measuring *measuring, bool is_sampled, bool is_judged, GE
     Bench *bench = measuring->bench;
     double seconds;
     g_autoptr(GArray) order = plan_round(measuring, is_sampled, &seconds);
-    double left = bench->budget - bench_elapsed(bench);
+    double left = bench->state.budget - bench_elapsed(bench);
     double rounds = is_judged ? MIN(left / seconds, MOST_ROUNDS)
                               : MIN(SAMPLING_PART * left / seconds, MOST_SAMPLING_ROUNDS);
     for (unsigned done = 0;
@@ -104,7 +105,7 @@ static bool run_rounds(Measuring *measuring, bool is_sampled, bool is_judged, GE
                 keep_figures(measuring, index, &outcome);
         }
     if (is_judged && rounds < FEWEST_ROUNDS)
-        warn(bench->warnings, "small-budget",
+        warn(bench->results.warnings, "small-budget",
              "A round of all sizes takes %.2g s, and the %d that a verdict needs overran the "
              "budget. Use smaller sizes, or raise --budget.",
              seconds, FEWEST_ROUNDS);
@@ -121,11 +122,11 @@ static bool warm_up(Measuring *measuring, GError **error)
         if (!run_size(measuring, i, false, &outcome, error))
             return false;
     bool waits = outcome.seconds > 0.05 + 8 * outcome.cpu_seconds;
-    scale->by_wall_time = bench->pairing == PAIRING_ALTERNATE || waits;
-    if (bench->pairing == PAIRING_AUTO)
-        bench->pairing_reason =
+    scale->by_wall_time = bench->state.pairing == PAIRING_ALTERNATE || waits;
+    if (bench->state.pairing == PAIRING_AUTO)
+        bench->state.pairing_reason =
             waits ? "the command spends most of its time waiting" : "sizes never share a CPU";
-    bench->pairing = PAIRING_ALTERNATE;
+    bench->state.pairing = PAIRING_ALTERNATE;
     return true;
 }
 
@@ -145,7 +146,7 @@ bool scale_measure(Scale *scale, Bench *bench, GError **error)
      * Samples are turned into seconds. The timer's period is fixed, but for cycles the kernel
      * starts at 1 and keeps adjusting it, which crowds the samples at the start of a run.
      */
-    bench->samples_by_timer = true;
+    bench->state.samples_by_timer = true;
     if (!warm_up(&measuring, error))
         return false;
     if (scale->request->symbol)
@@ -154,11 +155,11 @@ bool scale_measure(Scale *scale, Bench *bench, GError **error)
     /* If it was the command that failed, the timed runs will show that too. */
     g_autoptr(GError) cause = NULL;
     if (!sample_each_size(&measuring, &cause) || !run_rounds(&measuring, true, false, &cause)) {
-        if (bench->interrupted) {
+        if (bench->state.interrupted) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
-        warn(bench->warnings, "not-sampled",
+        warn(bench->results.warnings, "not-sampled",
              "Sampling failed, so functions whose time grows may go unnamed: %s.", cause->message);
     }
     return run_rounds(&measuring, false, true, error);

@@ -130,26 +130,26 @@ Scale *scale_run(Bench *bench, const ScaleRequest *request, GError **error)
     g_autoptr(Scale) scale = scale_new(request);
     if (!scale_measure(scale, bench, error))
         return NULL;
-    scale->kind = request->symbol     ? FIGURE_OF_FUNCTION
-                  : bench->has_metric ? FIGURE_OF_HARNESS
-                                      : FIGURE_OF_COMMAND;
-    if (bench->benchmarks->len > 1)
+    scale->kind = request->symbol           ? FIGURE_OF_FUNCTION
+                  : bench_has_metric(bench) ? FIGURE_OF_HARNESS
+                                            : FIGURE_OF_COMMAND;
+    if (bench->results.benchmarks->len > 1)
         warn(scale->warnings, "several-benchmarks",
              "The command reports %u figures, and their geometric mean is judged; --benchmark "
              "chooses among them.",
-             bench->benchmarks->len);
+             bench->results.benchmarks->len);
     Module *executable = finish_profiles(scale);
     fit(scale);
     if (request->symbol && !check_symbol(scale, error))
         return NULL;
-    if (!bench->harness) /* which runs for a fixed time */
+    if (!bench->results.harness) /* which runs for a fixed time */
         check_possible(scale);
     scale_find_growing(scale);
     scale_explain(scale, executable);
     scale->method = bench_method(bench);
-    if (request->symbol || (!bench->has_metric && !scale->by_wall_time))
-        scale->method.figure = "cpu-time";
-    warnings_add_all(scale->warnings, bench->warnings);
+    if (request->symbol || (!bench_has_metric(bench) && !scale->by_wall_time))
+        scale->method.figure = TIMED_BY_CPU_TIME;
+    warnings_add_all(scale->warnings, bench->results.warnings);
     if (request->symbol && scale_largest(scale)->profile->ratios_distorted)
         warn(scale->warnings, "lost-samples",
              "Samples were lost or throttled, so the function's times may be too low.");

@@ -246,7 +246,7 @@ static bool estimate(const Subject *subject)
 
 static bool is_decided(const SweepJob *job)
 {
-    double threshold = job->reference->bench->threshold;
+    double threshold = job->reference->bench->options.threshold;
     array_each (Subject, subject, job->subjects) {
         const Sweep *sweep = subject->sweep;
         if (sweep->reason)
@@ -273,7 +273,7 @@ static char *compare_outputs(const SweepJob *job)
         return NULL;
     if (g_str_equal(first, last) || g_str_equal(first, expected) || g_str_equal(last, expected))
         return g_strdup("the copy's standard output differs from the original's");
-    warn(job->reference->bench->warnings, "output-varies",
+    warn(job->reference->bench->results.warnings, "output-varies",
          "The command's standard output varies from run to run, so copies were not checked against "
          "it; their exit status was.");
     return NULL;
@@ -283,9 +283,10 @@ static char *find_objection(const SweepJob *job, const Outcome *outcome, bool ma
 {
     const Outcome *first = &job->reference->outcome;
     g_autofree char *ending = outcome_ending(outcome);
-    const char *remedy = warnings_find(job->reference->bench->warnings, "input-not-replayed")
-                             ? "if it reads standard input, redirect that from a file"
-                             : "--prepare can make each run start alike";
+    const char *remedy =
+        warnings_find(job->reference->bench->results.warnings, "input-not-replayed")
+            ? "if it reads standard input, redirect that from a file"
+            : "--prepare can make each run start alike";
     if (!outcomes_end_alike(outcome, first))
         return g_strdup_printf("the copy %s, unlike the original%s%s", ending,
                                outcome->signal ? "" : "; ", outcome->signal ? "" : remedy);
@@ -350,7 +351,7 @@ static void conclude(const SweepJob *job)
     }
     if (most > REFUSED_WORK * first && most < DOUBTFUL_WORK * first)
         warn(
-            job->reference->bench->warnings, "swept-run-differs",
+            job->reference->bench->results.warnings, "swept-run-differs",
             "The swept runs took at most %.2g s of CPU time and the first %.2g s, so they may have "
             "done other work; --prepare can make each run start alike.",
             most, first);
@@ -358,15 +359,15 @@ static void conclude(const SweepJob *job)
         subject->sweep->slowdown = most > 0 && first > 0 ? least / first : 1;
     array_each (Subject, subject, job->subjects)
         if (!subject->sweep->reason && !estimate(subject))
-            sweep_refuse(subject->sweep,
-                         job->reference->bench->interrupted ? g_strdup("the sweep was interrupted")
-                         : subject->plan.interrupted_loop->len && !subject->sweep->slices
-                             ? g_strdup("its loop must be interrupted with SIGURG, which the "
-                                        "program uses or blocks")
-                             : g_strdup_printf("its %u slices were too few for %u placements; give "
-                                               "the command more work",
-                                               subject->sweep->slices,
-                                               subject->sweep->placements->len));
+            sweep_refuse(
+                subject->sweep,
+                job->reference->bench->state.interrupted ? g_strdup("the sweep was interrupted")
+                : subject->plan.interrupted_loop->len && !subject->sweep->slices
+                    ? g_strdup("its loop must be interrupted with SIGURG, which the "
+                               "program uses or blocks")
+                    : g_strdup_printf("its %u slices were too few for %u placements; give "
+                                      "the command more work",
+                                      subject->sweep->slices, subject->sweep->placements->len));
 }
 
 bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double deadline,
@@ -393,7 +394,7 @@ bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double de
             (bench_elapsed(bench) + (bench_elapsed(bench) - started) / outcomes->len < deadline &&
              outcomes->len < MOST_RUNS && !is_decided(&job))))
         continue;
-    if (failure && !bench->interrupted) {
+    if (failure && !bench->state.interrupted) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }

@@ -114,7 +114,7 @@ static Variant *build(const Building *building, const char *flags)
         !take_products(building, copy, variant, &failure))
         variant->refusal = g_strdup(failure->message);
     file_remove_tree(copy);
-    bench->budget += bench_elapsed(bench) - before;
+    bench->state.budget += bench_elapsed(bench) - before;
     return variant;
 }
 
@@ -220,7 +220,7 @@ bool trials_time_builds(TrialReport *result, Reference *reference, double part, 
     if (!check_can_build(&building, error))
         return false;
     Variant *plain = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(rebuilds) && !reference->bench->interrupted; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(rebuilds) && !reference->bench->state.interrupted; i++) {
         if (!is_advised(&building, rebuilds[i].mention))
             continue;
         if (!plain && (plain = build(&building, ""))->refusal)

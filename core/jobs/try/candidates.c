@@ -100,7 +100,8 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
     g_autoptr(GArray) entries = array_new(Location);
     for (unsigned i = 0; i < sweeps->len;) {
         Location entry = ((Sweep *)sweeps->pdata[i])->entry;
-        if (harness_owns(bench->harness, symbolize_names(entry).symbol)) { /* it is in no figure */
+        if (harness_owns(bench->results.harness,
+                         symbolize_names(entry).symbol)) { /* it is in no figure */
             g_ptr_array_remove_index(sweeps, i);
             continue;
         }
@@ -113,7 +114,7 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
     }
     if (entries->len)
         bench_make_room(bench, USUAL_PAIRS * result->experiment->pair_seconds);
-    double left = bench->budget - bench_elapsed(bench);
+    double left = bench->state.budget - bench_elapsed(bench);
     /* Two swept runs are made whatever the budget, since without them nothing is learnt. */
     if (sweeps->len && !sweeps_run(sweeps, study, reference,
                                    bench_elapsed(bench) + SWEEP_PART * MAX(left, 0), error))
@@ -122,6 +123,6 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
         study_take_sweep(study, g_ptr_array_steal_index(sweeps, 0));
     for (unsigned i = 0; i < entries->len; i++)
         propose_for(result, row_of(study, *array_at(entries, Location, i)), plans->pdata[i], !i,
-                    bench->has_metric && !bench->harness);
+                    bench_has_metric(bench) && !bench->results.harness);
     return true;
 }

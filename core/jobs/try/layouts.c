@@ -92,7 +92,7 @@ bool trials_time_layouts(TrialReport *result, Reference *reference, double part,
     if (!has_runs(result->study->profile) && !add_counts(result, reference, error))
         return false;
     g_autoptr(GPtrArray) cures =
-        bench->interrupted ? g_ptr_array_new() : plan_layouts(result, reference);
+        bench->state.interrupted ? g_ptr_array_new() : plan_layouts(result, reference);
     if (!cures->len)
         return true;
     Variant *variant = variant_new(reference, (Cure **)cures->pdata, cures->len);

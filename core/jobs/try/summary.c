@@ -79,7 +79,7 @@ char *trials_summary(const TrialReport *result)
 {
     if (result->best)
         return trial_winner_phrase(result->best);
-    if (result->experiment->bench->has_fixed_time)
+    if (result->experiment->bench->results.has_fixed_time)
         return g_strdup("Nothing was timed, since the command runs for a fixed time.");
     const Trial *leader = NULL;
     const Candidate *last_timed = NULL;

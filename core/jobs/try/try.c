@@ -27,7 +27,7 @@ static void time_functions(const TrialReport *result, Reference *reference)
     }
     const Bench *bench = experiment->bench;
     experiment->reserve =
-        may_combine ? TOGETHER_PART * MAX(bench->budget - bench_elapsed(bench), 0) : 0;
+        may_combine ? TOGETHER_PART * MAX(bench->state.budget - bench_elapsed(bench), 0) : 0;
     experiment_decide(experiment, candidates);
 }
 
@@ -56,7 +56,7 @@ static void judge(Trial *trial, const Experiment *experiment)
         trial->reason = "the copy gains less than the sweep did; it pays for moving the function, "
                         "which a change to the source would not";
     } else if (candidate->verdict == VERDICT_INCONCLUSIVE) {
-        trial->reason = why_undecided(trial, experiment->bench->threshold);
+        trial->reason = why_undecided(trial, experiment->bench->options.threshold);
     }
     /* A few whole runs that decide nothing say less than the sweep did. */
     if (!isnan(interval->low) &&
@@ -112,8 +112,8 @@ static void conclude(TrialReport *result)
     const Trial *first = result->trials->len ? result->trials->pdata[0] : NULL;
     result->best = first && first->candidate->verdict == VERDICT_FASTER ? first : NULL;
     list_cures(result);
-    if (has_run && !bench->interrupted && !result->best &&
-        bench->budget < 12 * experiment->pair_seconds)
+    if (has_run && !bench->state.interrupted && !result->best &&
+        bench->state.budget < 12 * experiment->pair_seconds)
         warn(experiment->warnings, "small-budget",
              "A pair of runs takes %.2g s, so few fit the budget. Shorten the command, or raise "
              "--budget.",
@@ -124,7 +124,7 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
                         GError **error)
 {
     Bench *bench = reference->bench;
-    bool wants_layout = !bench->has_fixed_time && trials_want_layout(study);
+    bool wants_layout = !bench->results.has_fixed_time && trials_want_layout(study);
     g_autoptr(TrialReport) result = g_new(TrialReport, 1);
     *result = (TrialReport){
         .options = *options,
@@ -138,15 +138,16 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
                                        "few-samples", "no-samples", "privileged-program",
                                        "empty-loop", NULL});
     Experiment *experiment = result->experiment;
-    bool moves_functions = !bench->has_fixed_time && trials_want_functions(study, wants_layout);
-    if (options->build && !bench->has_fixed_time &&
+    bool moves_functions =
+        !bench->results.has_fixed_time && trials_want_functions(study, wants_layout);
+    if (options->build && !bench->results.has_fixed_time &&
         !trials_time_builds(result, reference, moves_functions || wants_layout ? BUILD_PART : 1,
                             error))
         return NULL;
-    if (wants_layout && !bench->interrupted &&
+    if (wants_layout && !bench->state.interrupted &&
         !trials_time_layouts(result, reference, moves_functions ? LAYOUT_PART : 1, error))
         return NULL;
-    if (moves_functions && !bench->interrupted &&
+    if (moves_functions && !bench->state.interrupted &&
         !trials_propose(result, reference, wants_layout, error))
         return NULL;
     time_functions(result, reference);
