@@ -38,12 +38,14 @@ static int diff_main(const Command *command, char **argv, GError **error)
         !read_both(&reporting, (Profile *[]){earlier, reporting.profile}, paths, error))
         return STATUS_FAILED;
 
+    reporting.scope.plans_all = true; /* any finding may be one that only one side has */
     g_autoptr(Study) old = study_of(earlier, &reporting.scope, paths[0], error);
     g_autoptr(Study) new =
         old ? study_of(reporting.profile, &reporting.scope, paths[1], error) : NULL;
     if (!new)
         return STATUS_FAILED;
-    g_autoptr(Difference) result = difference_of((Study *[]){old, new}, paths, reporting.view.top);
+    g_autoptr(Difference) result =
+        difference_of((const Study *[]){old, new}, paths, reporting.scope.top);
     return output_write(&reporting.output, RESULT_DIFFERENCE, result, error) ? STATUS_DONE
                                                                              : STATUS_FAILED;
 }

@@ -6,6 +6,7 @@ static Fix *fix_from_recording(Reporting *reporting, const char *directory, Stud
 {
     if (!reporting_default_input(reporting, error) || !reporting_load(reporting, NULL, error))
         return NULL;
+    reporting->scope.plans_all = true;
     *study = study_new(reporting->profile, &reporting->scope, error);
     return *study ? fix_from_study(*study, &reporting->view, directory) : NULL;
 }

@@ -82,7 +82,7 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
     for (char **directory = reporting->binary_directories; directory && *directory; directory++)
         if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
             return fail(error, "--binary-dir needs a directory, and %s is none", *directory);
-    reporting->view.top = (unsigned)top;
+    scope->top = (unsigned)top;
     scope->all = reporting->all;
     scope->symbol = reporting->symbol;
     scope->module = reporting->module;
@@ -94,10 +94,10 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
         !output_check(&reporting->output, kind, stream, error))
         return false;
     if (!reporting->top && g_str_equal(reporting->output.format->name, "sarif"))
-        reporting->view.top = MAX(reporting->view.top, SARIF_ROWS);
+        scope->top = MAX(scope->top, SARIF_ROWS);
     if (kind == RESULT_REPORT && g_str_equal(reporting->output.format->name, "html")) {
         reporting->view.listings = LISTING_HOT_PARTS;
-        reporting->view.top = MIN(reporting->view.top, MOST_PAGE_ROWS);
+        scope->top = MIN(scope->top, MOST_PAGE_ROWS);
     }
     return true;
 }
@@ -187,7 +187,7 @@ int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
     if (!view || !output_write(&reporting->output, kind, view, error))
         return STATUS_FAILED;
     if (g_str_equal(reporting->output.format->name, "csv")) /* a table has no place for them */
-        pointers_each (Warning, warning, study->warnings)
+        pointers_each (Warning, warning, view->warnings)
             command_note("%s", warning->message);
     return study->check.failed ? STATUS_CHECK_FAILED : STATUS_DONE;
 }

@@ -17,12 +17,17 @@ typedef enum {
     ERROR_COMMAND_NOT_FOUND,
     ERROR_COMMAND_NOT_RUNNABLE,
     ERROR_INTERRUPTED,
+    ERROR_UNSUPPORTED_FILE, /* no other copy of the file would do better */
+    ERROR_NOT_SUPPLIED,     /* --binary-dir was searched for it in vain */
 } ErrorCode;
 
 /* Sets *error and is false, so that a caller can `return fail(error, ...)`. */
 #define fail(error, ...) (g_set_error(error, UOPSCOPE_ERROR, ERROR_FAILED, __VA_ARGS__), false)
 
-/* The same for functions that return a pointer. */
+/* The same with an ErrorCode, for callers that must tell this failure from others. */
+#define fail_as(error, code, ...) (g_set_error(error, UOPSCOPE_ERROR, code, __VA_ARGS__), false)
+
+/* As `fail`, for functions that return a pointer. */
 #define fail_null(error, ...) (g_set_error(error, UOPSCOPE_ERROR, ERROR_FAILED, __VA_ARGS__), NULL)
 
 static inline void fd_close(int *fd)

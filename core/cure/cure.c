@@ -33,13 +33,12 @@ Gain gain_up_to(double share_saved)
 }
 
 /* The same change to the same build has the same id in every command. */
-static void assign_id(Cure *cure)
+static void assign_id(Cure *cure, const char *cause)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     const Module *module = cure->location.module;
     g_string_printf(text, "%s %" PRIx64 " %s %u %s", module ? text_basename(module->path) : "",
-                    cure->location.address, cure_kind_name(cure->kind), cure->offset,
-                    cure->how && cure->kind != CURE_LAYOUT ? cure->how : "");
+                    cure->location.address, cure_kind_name(cure->kind), cure->offset, cause);
     array_each (Pad, pad, cure->pads)
         g_string_append_printf(text, " %" PRIx64 "+%u", pad->address, pad->bytes);
     cure->id = id_from(hash_text(0, text->str));
@@ -57,13 +56,23 @@ Cure *cure_new(CureKind kind, Location location, char *how)
                    .speedup = NAN,
                    .saving = NAN,
                    .source.loops = array_new(PinnedLoop)};
-    assign_id(cure);
+    assign_id(cure, "");
     return cure;
 }
 
-Cure *cure_building_with(Location location, const char *flags)
+Cure *cure_advising(CureKind kind, Location location, const char *cause, BuildFlags flags,
+                    char *how)
 {
-    return cure_new(CURE_FLAG, location, g_strdup_printf("Build with %s.", flags));
+    Cure *cure = cure_new(kind, location, how);
+    cure->flags = flags;
+    assign_id(cure, cause);
+    return cure;
+}
+
+Cure *cure_building_with(Location location, BuildFlags flags)
+{
+    const char *text = build_flags_text(flags);
+    return cure_advising(CURE_FLAG, location, text, flags, g_strdup_printf("Build with %s.", text));
 }
 
 Cure *cure_moving(Module *module, const Code *code, unsigned offset, const uint8_t *pads,
@@ -74,9 +83,22 @@ Cure *cure_moving(Module *module, const Code *code, unsigned offset, const uint8
         if (pads[i])
             g_array_append_vals(cure->pads, (Pad[]){pad_before(code, i, pads[i])}, 1);
     cure->kind = bypass_plt ? CURE_PLT_BYPASS : cure->pads->len ? CURE_PADS : CURE_SHIFT;
+    cure->flags = bypass_plt ? FLAG_NO_PLT : 0;
     cure->offset = offset % LINE_BYTES;
-    assign_id(cure);
+    assign_id(cure, "");
     return cure;
+}
+
+Cure *cure_copy(const Cure *cure)
+{
+    g_assert(!cure->order);
+    Cure *copy = g_memdup2(cure, sizeof(*cure));
+    copy->pads = g_array_copy(cure->pads);
+    copy->source.loops = g_array_copy(cure->source.loops);
+    copy->clears = cure->clears ? g_array_copy(cure->clears) : NULL;
+    copy->leaves = cure->leaves ? g_array_copy(cure->leaves) : NULL;
+    copy->how = g_strdup(cure->how);
+    return copy;
 }
 
 void cure_free(Cure *cure)
@@ -95,6 +117,20 @@ void cure_free(Cure *cure)
 GPtrArray *cures_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)cure_free);
+}
+
+/* A cure that was read from a trial file has only its module's path. */
+static bool have_same_place(const Cure *a, const Cure *b)
+{
+    return location_equal(&a->location, &b->location) &&
+           (a->location.module || g_str_equal(a->source.module, b->source.module));
+}
+
+bool cures_can_join(const Cure *a, const Cure *b)
+{
+    bool both_place = a->kind <= CURE_PADS && b->kind <= CURE_PADS,
+         both_order = a->kind == CURE_LAYOUT && b->kind == CURE_LAYOUT;
+    return !have_same_place(a, b) || !(both_place || both_order || a->flags & b->flags);
 }
 
 uint8_t *cure_pad_bytes(const Cure *cure, const Code *code)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/id.h"
+#include "core/cure/build_flags.h"
 #include "core/model/rules/rule.h"
 #include "core/profile/profile.h"
 
@@ -80,6 +81,9 @@ typedef struct {
     CureKind kind;
     unsigned offset;  /* of the entry, modulo 64 */
     GArray *pads;     /* Pad, by address */
+    BuildFlags flags; /* that give the same change in a build, or 0 */
+
+    /* Words for the reader. Nothing is decided from them. */
     char *how;        /* a sentence; cure_read_source writes it for a cure that moves code */
     const char *risk; /* or NULL */
 
@@ -102,11 +106,22 @@ typedef struct {
 /* Takes over `how`. */
 Cure *cure_new(CureKind kind, Location location, char *how);
 
-Cure *cure_building_with(Location location, const char *flags);
+/*
+ * A flag or a change to source. `cause` is a fixed name, such as a rule's, that tells it from other
+ * advice for the same place. Takes over `how`.
+ */
+Cure *cure_advising(CureKind kind, Location location, const char *cause, BuildFlags flags,
+                    char *how);
+
+/* A rebuild with exactly these flags. */
+Cure *cure_building_with(Location location, BuildFlags flags);
 
 /* A shift, pads or a bypass. `pads` has the bytes before each instruction, or is NULL. */
 Cure *cure_moving(Module *module, const Code *code, unsigned offset, const uint8_t *pads,
                   bool bypass_plt);
+
+/* A copy for a job to change. The cure must have no `order` yet. */
+Cure *cure_copy(const Cure *cure);
 
 void cure_free(Cure *cure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cure, cure_free)
@@ -119,6 +134,12 @@ static inline bool cure_moves_code(const Cure *cure)
 {
     return cure->kind <= CURE_PLT_BYPASS;
 }
+
+/*
+ * Whether both can be applied at once. Two cures cannot if they make the same kind of edit to the
+ * same code, as two placements of one function do, or if they share a flag.
+ */
+bool cures_can_join(const Cure *a, const Cure *b);
 
 /* The bytes before each instruction, as layout_place takes them. The caller frees them. */
 uint8_t *cure_pad_bytes(const Cure *cure, const Code *code);

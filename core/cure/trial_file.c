@@ -57,7 +57,7 @@ static Id get_id(const json_t *object, const char *key)
     return text ? id_from(g_ascii_strtoull(text, NULL, 16)) : (Id){0};
 }
 
-/* A file has no module to keep its names, and they are few. */
+/* A cure from a file has no module to own its strings, so they are interned. They are few. */
 static const char *get_name(const json_t *object, const char *key)
 {
     return g_intern_string(json_get_text(object, key));
@@ -88,10 +88,14 @@ static Cure *cure_from(const json_t *trial)
                     : json_array_size(pads)                           ? CURE_PADS
                                                                       : CURE_SHIFT;
     bool is_layout = g_strcmp0(json_get_text(trial, "kind"), "layout") == 0;
-    const char *flags = json_get_text(trial, "flags");
+    const char *spelt = json_get_text(trial, "flags");
+    BuildFlags flags = spelt ? build_flags_parse(spelt) : 0;
+    if (spelt && !flags)
+        return NULL;
     Location location = {NULL, is_layout || flags ? NO_ADDRESS : get_address(trial)};
     Cure *cure = flags ? cure_building_with(location, flags)
                        : cure_new(is_layout ? CURE_LAYOUT : kind, location, NULL);
+    cure->flags |= cure->kind == CURE_PLT_BYPASS ? FLAG_NO_PLT : 0;
     cure->id = get_id(trial, "cure");
     cure->alternative_to = get_id(trial, "alternative_to");
     cure->offset = get_number(plan, "offset");
@@ -124,10 +128,7 @@ static void keep_if_better(GPtrArray *winners, Cure *cure)
 {
     for (unsigned i = 0; i < winners->len; i++) {
         Cure *known = winners->pdata[i];
-        if (known->location.address != cure->location.address ||
-            g_strcmp0(known->how, cure->how) != 0 ||
-            (known->kind == CURE_PLT_BYPASS) != (cure->kind == CURE_PLT_BYPASS) ||
-            !g_str_equal(known->source.module, cure->source.module))
+        if (cures_can_join(known, cure))
             continue;
         bool better = known->source.reproducible != cure->source.reproducible
                           ? cure->source.reproducible
@@ -221,7 +222,7 @@ GPtrArray *trial_file_read_untimed(const char *path, GError **error)
     return untimed;
 }
 
-/* The first files had no digests, but the build-id of each module. */
+/* Whether a trial is of this binary. Files of format 1 have build-ids in place of digests. */
 static bool is_about(const json_t *document, const json_t *trial, const Module *binary,
                      const char *digest)
 {

@@ -5,7 +5,7 @@
 #include "core/cure/cure.h"
 
 enum {
-    TRIAL_FORMAT = 2 /* adds layouts; a file that has none is still of format 1 */
+    TRIAL_FORMAT = 2 /* format 1 had no layouts or builds, and is still read */
 };
 
 /* The keys of a trial that describe its cure. Its source must have been read. */

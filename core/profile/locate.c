@@ -172,7 +172,10 @@ Image *locate_image(const Recording *recording, const Mapping *mapping, const Bi
         *supplied = list_supplied(search->directories);
     g_autofree char *key = build_id_key(&id), *hex = build_id_hex(&id);
     const SuppliedFile *file = g_hash_table_lookup(*supplied, key);
-    return file ? open_if_same(recording, mapping, file->path, false, error)
-                : fail_null(error, "%s; and no file under --binary-dir has its build-id, %s",
-                            cause ? cause->message : "it is not here", hex);
+    if (file)
+        return open_if_same(recording, mapping, file->path, false, error);
+    g_set_error(error, UOPSCOPE_ERROR, ERROR_NOT_SUPPLIED,
+                "%s; and no file under --binary-dir has its build-id, %s",
+                cause ? cause->message : "it is not here", hex);
+    return NULL;
 }

@@ -52,6 +52,7 @@ typedef struct {
     ModuleKind kind;
     Image *image;
     char *absence; /* why a file has no image */
+    ErrorCode absence_code;
     Stubs *stubs;
     GArray *jit_symbols; /* Symbol, or NULL */
     GStringChunk *names;

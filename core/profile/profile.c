@@ -78,6 +78,8 @@ static Module *module_for(Reading *reading, const Mapping *mapping)
         locate_image(reading->recording, mapping, reading->search, &reading->supplied, &absence));
     if (absence) {
         module->absence = g_strdup(absence->message);
+        module->absence_code =
+            absence->domain == UOPSCOPE_ERROR ? (ErrorCode)absence->code : ERROR_FAILED;
         module->build_id = id;
     }
     return profile_add_module(profile, identity, module);

@@ -138,7 +138,7 @@ void event_warn_if_silent(const RecordedEvent *event, GPtrArray *warnings)
     if (event->role < ROLE_UOPS_DSB || event->role > ROLE_MISPREDICTS_PEBS || event->samples ||
         event->count > 0 || (event->role == ROLE_UOPS_LSD && !event->cpu->core->loop_buffer_uops))
         return;
-    warn(warnings, "not-counted", "%s was not counted: %s, so its figures are unknown.",
+    warn(warnings, "event-not-counted", "%s was not counted: %s, so its figures are unknown.",
          event->name,
          event->running == 0 ? "it never had a turn on a counter" : "it opened but gave nothing");
 }

@@ -80,6 +80,16 @@ void study_weigh_pressure(Study *study);
 void study_cure_modules(Study *study);
 void study_take_stored_sweeps(Study *study);
 void study_warn_of_limits(Study *study);
+void study_finish_top_rows(Study *study);
+
+/*
+ * In advice.c. Gives functions (FunctionFindings, the most wanted first) their findings' words and
+ * pads, and plans as many of them as a few seconds' work allows.
+ */
+void study_advise(Study *study, const GPtrArray *functions);
+
+/* The findings of the function at `entry`, or NULL if it has none. */
+FunctionFindings *study_findings_of(const Study *study, Location entry);
 
 /* In read_ahead.c. No thread outlives the second, so a finished study may start commands. */
 void study_read_ahead(const Study *study);
@@ -89,8 +99,8 @@ void study_finish_reading(const Study *study);
 bool module_is_bolted(const Module *module);
 bool module_is_laid_out(const Module *module); /* by BOLT or by us */
 
-/* In idle_work.c. Returns the words of the warnings that it adds, or NULL. */
-char *study_warn_of_idle_work(Study *study);
+/* In idle_work.c. Returns whether the command seems to do no real work. */
+bool study_warn_of_idle_work(Study *study);
 
 /* In assessment.c. The first comes before any cure, since gains are of the whole command. */
 void study_split_time(Study *study, const Coverage *coverage);

@@ -33,7 +33,7 @@ bool study_covers(const Study *study, Location location)
                                  module_function_at(location.module, location.address));
 }
 
-static int location_order(const Location *a, const Location *b)
+int location_order(const Location *a, const Location *b)
 {
     return a->module != b->module ? strcmp(a->module->path, b->module->path)
                                   : COMPARE(a->address, b->address);
@@ -44,43 +44,6 @@ int row_order(const void *left, const void *right)
     const Row *a = left, *b = right;
     return a->rank != b->rank ? COMPARE(b->rank, a->rank)
                               : location_order(&a->location, &b->location);
-}
-
-int cure_order(const void *left, const void *right)
-{
-    const Cure *a = *(Cure *const *)left, *b = *(Cure *const *)right;
-    if (a->worth_trying != b->worth_trying)
-        return COMPARE(b->worth_trying, a->worth_trying);
-    /* A modelled gain is the most that could be had, and would hide every timed one. */
-    if (a->worth_trying && (a->gain.basis == BASIS_TIMED) != (b->gain.basis == BASIS_TIMED))
-        return a->gain.basis == BASIS_TIMED ? -1 : 1;
-    int order =
-        isnan(a->gain.high) ? COMPARE(b->saving, a->saving) : COMPARE(b->gain.high, a->gain.high);
-    order = order ? order : location_order(&a->location, &b->location);
-    return order ? order : strcmp(a->id.text, b->id.text);
-}
-
-GPtrArray *study_ranked_cures(const Study *study)
-{
-    GPtrArray *cures = g_ptr_array_new();
-    table_each (Cure, cure, study->cures)
-        g_ptr_array_add(cures, cure);
-    g_ptr_array_sort(cures, cure_order);
-    return cures;
-}
-
-Cure *study_add_cure(Study *study, Cure *cure)
-{
-    /* An id knows its module by file name alone, and two modules may share that. */
-    Cure *known;
-    while ((known = g_hash_table_lookup(study->cures, cure->id.text)) &&
-           known->location.module != cure->location.module)
-        cure->id = id_from(hash_text(hash_text(0, cure->id.text), cure->location.module->path));
-    if (known)
-        cure_free(cure);
-    else
-        g_hash_table_insert(study->cures, cure->id.text, cure);
-    return known ? known : cure;
 }
 
 static void stub_clear(void *stub)
@@ -121,7 +84,7 @@ static Study *study_empty(Profile *profile, const Scope *scope)
         .simulation = scope->has_no_profile ? NULL : simulation_new(profile, scope->cpus->pdata[0]),
         .pressure = array_new(Pressure),
         .sweeps = array_new(SweepRow),
-        .cures = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)cure_free),
+        .cures = cure_set_new(),
         .suspect = g_ptr_array_new_with_free_func(function_findings_free),
     };
     g_array_set_clear_func(study->lists[LIST_STUBS], stub_clear);
@@ -146,8 +109,6 @@ void study_free(Study *study)
     g_hash_table_unref(study->cures);
     g_ptr_array_unref(study->suspect);
     g_ptr_array_unref(study->warnings);
-    g_free(study->assessment.reason);
-    g_free(study->assessment.next_step);
     g_free(study->check.summary);
     g_free(study);
 }
@@ -196,7 +157,7 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
         study_read_ahead(study);
     if (!examine_modules(study, &coverage, error))
         return NULL;
-    if (scope->has_no_profile) /* until now, every core had work */
+    if (scope->has_no_profile) /* not earlier, since examining all the code used every core */
         study_read_ahead(study);
     g_array_sort(study->lists[LIST_FUNCTIONS], row_order); /* threads find them in any order */
     study_split_time(study, &coverage);
@@ -219,5 +180,6 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error)
     study_finish_reading(study);
     study_warn_of_limits(study);
     study_assess(study);
+    study_finish_top_rows(study);
     return g_steal_pointer(&study);
 }

@@ -1,6 +1,11 @@
-/* All that is known of one profile or binary, untrimmed and with its verdict decided. */
+/*
+ * All that is known of one profile or binary, untrimmed and with its verdict decided. Nothing
+ * changes a study once study_new has returned it: views and jobs take it const, and keep what they
+ * add.
+ */
 #pragma once
 
+#include "core/study/advice/cure_set.h"
 #include "core/study/capacity/footprint.h"
 #include "core/study/rows/rows.h"
 #include "core/study/verdict/assessment.h"
@@ -10,7 +15,14 @@ typedef struct {
     const char *symbol; /* a name or a 0x address; NULL for all */
     const char *module;
     bool all;      /* cold code counts as much as hot */
-    bool is_brief; /* unless a cure is worth trying, the number of lesser ones is not wanted */
+    bool is_brief; /* skip the plans that would only be counted, unless a cure is worth trying */
+
+    /*
+     * Planning all of a large binary would take minutes. A study plans what its verdict needs, and
+     * then words and plans this many of the top findings, or with `plans_all` all that are notable.
+     */
+    unsigned top;
+    bool plans_all;
 
     /* For lint and annotate. */
     Module *binary;      /* only this module, which need not have run */
@@ -52,9 +64,9 @@ typedef struct {
     double stub_share;              /* NAN without samples */
     double stub_shares[STUB_KINDS]; /* its parts */
 
-    GHashTable *cures;  /* Cure by id; planning adds to them */
+    CureSet *cures;
     GPtrArray *suspect; /* FunctionFindings, the costliest first */
-    unsigned unplanned; /* of those */
+    unsigned unplanned; /* how many of those have not been planned */
 
     GArray *sweeps; /* SweepRow */
 
@@ -83,52 +95,45 @@ Study *study_new(Profile *profile, const Scope *scope, GError **error);
 void study_free(Study *study);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Study, study_free)
 
+/* Whether a row is worth showing: it is hot enough, or the user asked for all there is. */
+static inline bool study_is_notable(const Study *study, const Row *row)
+{
+    return !row->is_minor || scope_is_focused(&study->scope);
+}
+
 /*
- * In advice.c. Planning all of a large binary would take minutes, so a study starts with the plans
- * that its verdict needs. This gives more functions (FunctionFindings, the most wanted first) their
- * findings' words and pads, and plans as many of them as a few seconds' work allows.
+ * In top_rows.c. Copies of the first `scope.top` notable rows of a list; and the best cures, with
+ * all that those rows refer to, by gain. The study has worded these in full. The caller frees the
+ * arrays.
  */
-void study_advise(Study *study, const GPtrArray *functions);
+GArray *study_top_rows(const Study *study, ListKind list);
+GPtrArray *study_top_cures(const Study *study);
 
-/* The cure that moves the code of the function at `entry`, planned now if need be; or NULL. */
-Cure *study_plan(Study *study, Location entry);
+/* These make a cure that the caller owns. The first is the model's plan for a function, or NULL. */
+Cure *study_new_plan(const Study *study, Location entry);
+Cure *study_new_shift(const Study *study, Location entry, unsigned offset);
+Cure *study_new_plt_bypass(const Study *study, Location entry);
 
-/* The function's entry at another offset, as an alternative to its plan if it has one. */
-Cure *study_shift(Study *study, Location entry, unsigned offset);
+/* The cure that reorders a whole module, whether or not it is advised. The caller owns it. */
+Cure *study_new_layout(const Study *study, Module *module);
 
-/* In swept.c. Takes it over, and lets it overrule the model. The verdict stays as it was. */
-void study_take_sweep(Study *study, Sweep *sweep);
+/* In swept.c. What a sweep shows. Its timed cures go into `cures`, and overrule the plan there. */
+SweepRow study_judge_sweep(const Study *study, Sweep *sweep, CureSet *cures);
 
 /* The functions whose placements were timed, and the most that any one placement could gain. */
 typedef struct {
     unsigned functions;
     double share, bound;
-    double refused_share; /* of the code that was chosen, but could not be timed */
+    double refused_share; /* of the time, in code that was chosen but could not be timed */
 } Swept;
 
-Swept study_sum_of_sweeps(const Study *study);
+Swept sweep_rows_sum(const GArray *rows);
 
-/* The caller frees it. */
-char *swept_bound_sentence(Swept swept);
+/* The row of the function at `entry`, or NULL. */
+const SweepRow *sweep_rows_find(const GArray *rows, Location entry);
 
-/* In module_cures.c. The cure that lays a module out afresh, whether or not it is advised. */
-Cure *study_layout(Study *study, Module *module);
-
-/* Its calls through the PLT, made through the GOT instead. */
-Cure *study_plt_bypass(Study *study, Location entry);
-
-/* In dispatch_rows.c. Whether a hot function has one, judged from its code with no branch traced.
- */
+/* In dispatch_rows.c. Whether a hot function has an interpreter loop whose jumps were merged. */
 bool study_has_merged_dispatch(const Study *study, Module *module);
 
 /* The modelled cost of a function's hazards with its entry at each offset, and no pads. */
 void study_costs_by_offset(const Study *study, Location entry, double costs[LINE_BYTES]);
-
-/* All the cures so far, those worth trying first and then by gain. The caller frees the array. */
-GPtrArray *study_ranked_cures(const Study *study);
-
-/* That order, for g_ptr_array_sort. */
-int cure_order(const void *left, const void *right);
-
-/* Takes over the cure. If the study has the same one already, returns that instead. */
-Cure *study_add_cure(Study *study, Cure *cure);

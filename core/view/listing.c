@@ -17,13 +17,13 @@ enum {
 };
 
 /* Empty if the file cannot be read, or is known not to be the one that was compiled. */
-static GPtrArray *source_lines(Study *study, Module *module, const ListingLine *first)
+static GPtrArray *source_lines(View *view, Module *module, const ListingLine *first)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *text = file_read_text(first->file, LARGEST_SOURCE);
     SourceAge age = text ? source_age(module->image, first->address, first->file) : SOURCE_CURRENT;
     if (age != SOURCE_CURRENT)
-        warn(study->warnings, "source-changed", "%s %s since %s was built, so its %s.", first->file,
+        warn(view->warnings, "source-changed", "%s %s since %s was built, so its %s.", first->file,
              age == SOURCE_CHANGED ? "has changed" : "was modified", text_basename(module->path),
              age == SOURCE_CHANGED ? "text is not shown, and line numbers are those of the build"
                                    : "text may not be that of the instructions beside it");
@@ -32,7 +32,7 @@ static GPtrArray *source_lines(Study *study, Module *module, const ListingLine *
     return lines;
 }
 
-static void add_source(Study *study, Module *module, GArray *lines)
+static void add_source(View *view, Module *module, GArray *lines)
 {
     g_autoptr(GHashTable) files =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
@@ -44,8 +44,7 @@ static void add_source(Study *study, Module *module, GArray *lines)
             continue;
         GPtrArray *text = g_hash_table_lookup(files, line->file);
         if (!text)
-            g_hash_table_insert(files, (void *)line->file,
-                                text = source_lines(study, module, line));
+            g_hash_table_insert(files, (void *)line->file, text = source_lines(view, module, line));
         if ((unsigned)line->line <= text->len)
             line->source = module_keep(module, g_strdup(text->pdata[line->line - 1]));
     }
@@ -203,7 +202,7 @@ static void add_listing(View *view, const Row *row, const Finding *focus)
         g_array_append_val(listing.lines, line);
     }
     listing.omitted = code->insns->len - listing.lines->len;
-    add_source(view->study, module, listing.lines);
+    add_source(view, module, listing.lines);
     array_each (Finding, finding, view->lists[LIST_FINDINGS]) {
         ListingLine *line = array_floor(listing.lines, finding->row.location.address);
         if (!is_in(&finding->row.location, function) || !line ||

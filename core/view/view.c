@@ -6,17 +6,6 @@ enum {
     MOST_HEADLINES = 3
 };
 
-static bool is_shown(const Study *study, const Row *row)
-{
-    return !row->is_minor || scope_is_focused(&study->scope);
-}
-
-/* The row limit must not hide what fails a check. */
-static bool is_urgent(const Finding *finding)
-{
-    return finding->fails || (finding->is_new && finding->confidence > CONFIDENCE_LOW);
-}
-
 static GArray *first_rows(GArray *rows, unsigned most, unsigned *omitted)
 {
     GArray *first = g_array_sized_new(FALSE, FALSE, g_array_get_element_size(rows), 1);
@@ -26,16 +15,8 @@ static GArray *first_rows(GArray *rows, unsigned most, unsigned *omitted)
 
 static void choose_rows(View *view, ListKind list)
 {
-    GArray *all = view->study->lists[list];
-    unsigned size = g_array_get_element_size(all);
-    GArray *chosen = view->lists[list] = g_array_sized_new(FALSE, FALSE, size, 1);
-    for (int urgent = 1; urgent >= 0; urgent--)
-        for (size_t i = 0; i < all->len && chosen->len < view->options.top; i++) {
-            const void *row = all->data + i * size;
-            if (is_shown(view->study, row) && (list == LIST_FINDINGS && is_urgent(row)) == urgent)
-                g_array_append_vals(chosen, row, 1);
-        }
-    view->omitted[list] = all->len - chosen->len;
+    view->lists[list] = study_top_rows(view->study, list);
+    view->omitted[list] = view->study->lists[list]->len - view->lists[list]->len;
 }
 
 static void trim_inner_lists(View *view)
@@ -43,11 +24,11 @@ static void trim_inner_lists(View *view)
     view->pressure = g_array_copy(view->study->pressure);
     array_each (Pressure, pressure, view->pressure)
         pressure->culprits =
-            first_rows(pressure->culprits, view->options.top, &pressure->omitted_culprits);
+            first_rows(pressure->culprits, view->study->scope.top, &pressure->omitted_culprits);
     array_each (StubRow, stub, view->lists[LIST_STUBS])
-        stub->callers = first_rows(stub->callers, view->options.top, &stub->omitted_callers);
+        stub->callers = first_rows(stub->callers, view->study->scope.top, &stub->omitted_callers);
     array_each (DispatchRow, site, view->lists[LIST_DISPATCH])
-        site->targets = first_rows(site->targets, view->options.top, &site->omitted_targets);
+        site->targets = first_rows(site->targets, view->study->scope.top, &site->omitted_targets);
 }
 
 static int by_text(const void *a, const void *b)
@@ -61,54 +42,27 @@ static int hottest_plan_first(const void *left, const void *right)
     return a->share > b->share ? -1 : a->share < b->share ? 1 : cure_order(left, right);
 }
 
-static void choose_findings_and_plans(View *view)
+static void choose_plans(View *view)
 {
-    Study *study = view->study;
-    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    const Study *study = view->study;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    choose_rows(view, LIST_FINDINGS);
     array_each (Finding, finding, view->lists[LIST_FINDINGS])
-        if (finding->function && g_hash_table_add(seen, finding->function))
-            g_ptr_array_add(functions, finding->function);
-    study_advise(study, functions);
-    g_array_unref(view->lists[LIST_FINDINGS]);
-    choose_rows(view, LIST_FINDINGS); /* again, now that they have their advice */
-
-    pointers_each (FunctionFindings, function, functions)
-        if (function->plan)
-            g_ptr_array_add(view->plans, function->plan);
+        if (finding->function && finding->function->plan &&
+            g_hash_table_add(seen, finding->function))
+            g_ptr_array_add(view->plans, finding->function->plan);
     g_ptr_array_sort(view->plans, hottest_plan_first);
     view->omitted_plans = study->unplanned ? NAN : -(double)view->plans->len;
     pointers_each (FunctionFindings, function, study->suspect)
         view->omitted_plans += function->plan != NULL;
-
-    array_each (Finding, finding, study->lists[LIST_FINDINGS])
-        if (is_shown(study, &finding->row))
-            g_ptr_array_add(view->finding_ids, finding->id.text);
-    g_ptr_array_sort(view->finding_ids, by_text);
 }
 
-static void choose_cures(View *view)
+static void list_finding_ids(View *view)
 {
     const Study *study = view->study;
-    g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
-    pointers_each (Cure, plan, view->plans)
-        g_hash_table_add(wanted, plan);
-    array_each (Finding, finding, view->lists[LIST_FINDINGS])
-        g_hash_table_add(wanted, finding->cure);
-    array_each (StubRow, stub, view->lists[LIST_STUBS])
-        g_hash_table_add(wanted, stub->cure);
-
-    g_autoptr(GPtrArray) all = study_ranked_cures(study);
-    unsigned best = 0;
-    pointers_each (Cure, cure, all)
-        if (((cure->worth_trying || scope_is_focused(&study->scope)) &&
-             best++ < view->options.top) ||
-            g_hash_table_contains(wanted, cure)) {
-            cure_read_source(cure);
-            g_ptr_array_add(view->cures, cure);
-        }
-    view->omitted_cures = study->unplanned ? NAN : (double)(all->len - view->cures->len);
+    array_each (Finding, finding, study->lists[LIST_FINDINGS])
+        if (study_is_notable(study, &finding->row))
+            g_ptr_array_add(view->finding_ids, finding->id.text);
+    g_ptr_array_sort(view->finding_ids, by_text);
 }
 
 bool view_headlines(const View *view, const Cure *cure, const Finding *finding)
@@ -172,25 +126,28 @@ static void listing_clear(void *listing)
     g_array_unref(((Listing *)listing)->lines);
 }
 
-View *view_new(Study *study, const ViewOptions *options)
+View *view_new(const Study *study, const ViewOptions *options)
 {
     View *view = g_new(View, 1);
     *view = (View){.options = *options,
                    .study = study,
-                   .cures = g_ptr_array_new(),
+                   .warnings = warnings_new(),
+                   .cures = study_top_cures(study),
                    .plans = g_ptr_array_new(),
                    .headlines = array_new(Headline),
                    .listings = array_new(Listing),
                    .finding_ids = g_ptr_array_new(),
                    .other_functions = g_ptr_array_new()};
     g_array_set_clear_func(view->listings, listing_clear);
+    warnings_add_all(view->warnings, study->warnings);
     for (ListKind list = 0; list < LIST_COUNT; list++)
-        if (list != LIST_FINDINGS)
-            choose_rows(view, list);
+        choose_rows(view, list);
     view->omitted[LIST_WINDOWS] += study->unlisted_windows;
     trim_inner_lists(view);
-    choose_findings_and_plans(view);
-    choose_cures(view);
+    choose_plans(view);
+    list_finding_ids(view);
+    view->omitted_cures =
+        study->unplanned ? NAN : (double)(g_hash_table_size(study->cures) - view->cures->len);
     choose_headlines(view);
     view_add_listings(view);
     if (options->listings == LISTING_HOT_PARTS)
@@ -211,6 +168,7 @@ void view_free(View *view)
     array_each (Pressure, pressure, view->pressure)
         g_array_unref(pressure->culprits);
     g_array_unref(view->pressure);
+    g_ptr_array_unref(view->warnings);
     g_ptr_array_unref(view->cures);
     g_ptr_array_unref(view->plans);
     g_array_unref(view->headlines);

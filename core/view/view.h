@@ -11,7 +11,6 @@ typedef enum {
 
 typedef struct {
     const char *command;
-    unsigned top; /* rows in each list */
     ListingScope listings;
 } ViewOptions;
 
@@ -53,7 +52,8 @@ typedef struct {
 
 typedef struct {
     ViewOptions options;
-    Study *study;
+    const Study *study;
+    GPtrArray *warnings; /* the study's, and any about the listings */
 
     GArray *lists[LIST_COUNT]; /* copies of the study's rows */
     unsigned omitted[LIST_COUNT];
@@ -71,8 +71,8 @@ typedef struct {
     HeatMap *heat_map;          /* or NULL */
 } View;
 
-/* Has the study advise on the findings that are shown. The study must outlive the view. */
-View *view_new(Study *study, const ViewOptions *options);
+/* Each list has at most `scope.top` rows. The study must outlive the view. */
+View *view_new(const Study *study, const ViewOptions *options);
 void view_free(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
 

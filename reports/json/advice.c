@@ -1,12 +1,14 @@
 /* The verdict, and the findings and cures behind it. */
 #include "reports/json/report.h"
+#include "reports/verdict.h"
 
-json_t *assessment_json(const Assessment *assessment)
+json_t *assessment_json(const Study *study)
 {
+    const Assessment *assessment = &study->assessment;
+    g_autofree char *reason = verdict_reason(study), *next_step = verdict_next_step(study);
     return json_pack("{ss so so so so so so so}", "verdict", assessed_name(assessment->verdict),
-                     "reason", json_text(assessment->reason), "next_step",
-                     json_text(assessment->next_step), "examined_share",
-                     json_figure(assessment->examined_share), "unreadable_share",
+                     "reason", json_text(reason), "next_step", json_text(next_step),
+                     "examined_share", json_figure(assessment->examined_share), "unreadable_share",
                      json_figure(assessment->unreadable_share), "out_of_scope_share",
                      json_figure(assessment->out_of_scope_share), "kernel_share",
                      json_figure(assessment->kernel_share), "waiting_share",

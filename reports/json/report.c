@@ -2,6 +2,7 @@
 
 #include "core/cure/stub_remedies.h"
 #include "reports/formats.h"
+#include "reports/verdict.h"
 
 typedef json_t *RowRenderer(const View *view, const void *row);
 
@@ -252,6 +253,7 @@ static json_t *check_json(const View *view)
 
 json_t *report_document(const View *view)
 {
+    g_autofree char *reason = verdict_reason(view->study);
     static const struct {
         const char *key;
         RowRenderer *render;
@@ -273,10 +275,9 @@ json_t *report_document(const View *view)
     json_t *omitted = json_pack("{so so}", "cures", json_count(view->omitted_cures), "padding",
                                 json_count(view->omitted_plans));
     json_t *document = json_with(
-        document_new(view->options.command, study->warnings),
-        json_pack("{so so so so so so so ss so so so}", "assessment",
-                  assessment_json(&study->assessment), "summary",
-                  json_text(study->check.summary ? study->check.summary : study->assessment.reason),
+        document_new(view->options.command, view->warnings),
+        json_pack("{so so so so so so so ss so so so}", "assessment", assessment_json(study),
+                  "summary", json_text(study->check.summary ? study->check.summary : reason),
                   "footprint", footprint_json(study), "omitted", omitted, "advice_cpus",
                   cpus_json(study, UINT64_MAX), "modules", modules_json(study->profile),
                   "recording", recording_json(study->profile), "weights",
@@ -284,7 +285,7 @@ json_t *report_document(const View *view)
                   json_figure(study->stub_share), "cures", cures, "padding", plans));
     json_with(document, json_pack("{so so}", "counting", counting_json(study), "pressure",
                                   pressure_json(view)));
-    json_object_set_new(document, "sweeps", sweeps_json(study));
+    json_object_set_new(document, "sweeps", sweeps_json(study, study->sweeps));
     json_object_set_new(document, "calibration",
                         calibration_json(study_cpu(study)->core->calibration));
     for (int i = 0; i < LIST_COUNT; i++) {

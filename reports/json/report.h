@@ -22,14 +22,14 @@ json_t *function_figures_json(const View *view, const CodeRow *function);
 json_t *finding_json(const View *view, const void *data);
 json_t *plan_json(const Cure *plan);
 json_t *cure_json(const Cure *cure);
-json_t *assessment_json(const Assessment *assessment);
+json_t *assessment_json(const Study *study);
 json_t *capacities_json(const Study *study);
 json_t *footprint_json(const Study *study);
 json_t *counting_json(const Study *study);
 json_t *pressure_json(const View *view);
 
 /* In sweeps.c. */
-json_t *sweeps_json(const Study *study);
+json_t *sweeps_json(const Study *study, const GArray *rows);
 
 json_t *report_document(const View *view);
 

@@ -25,10 +25,10 @@ static json_t *id_json(const Cure *cure)
     return json_text(cure ? cure->id.text : NULL);
 }
 
-json_t *sweeps_json(const Study *study)
+json_t *sweeps_json(const Study *study, const GArray *rows)
 {
     json_t *list = json_array();
-    array_each (SweepRow, row, study->sweeps) {
+    array_each (SweepRow, row, rows) {
         const Sweep *sweep = row->sweep;
         json_t *figures = json_pack(
             "{so so si so so so so so so}", "share", json_figure(row->row.share), "timed_part",

@@ -84,7 +84,7 @@ void report_sarif(Page *page, const void *result)
     g_autoptr(GHashTable) hashes = line_hashes_new();
     array_each (Finding, finding, view->lists[LIST_FINDINGS])
         json_array_append_new(results, result_of(view, finding, hashes));
-    pointers_each (Warning, warning, view->study->warnings)
+    pointers_each (Warning, warning, view->warnings)
         add_notice(notices, warning->message);
     g_autofree char *omitted = g_strdup_printf(
         "%u more findings are left out; --top or --all shows them.", view->omitted[LIST_FINDINGS]);

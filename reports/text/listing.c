@@ -123,5 +123,5 @@ void annotation_text(Page *page, const void *result)
     for (unsigned i = 0; i < findings->len; i++)
         put_headline(page, view, &(Headline){.finding = array_at(findings, Finding, i)}, i + 1);
     put_omitted(page, view, LIST_FINDINGS);
-    page_warnings(page, view->study->warnings);
+    page_warnings(page, view->warnings);
 }

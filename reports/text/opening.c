@@ -1,5 +1,6 @@
 /* The first lines of a report: its verdict, what to do next, and what it rests on. */
 #include "reports/text/report.h"
+#include "reports/verdict.h"
 
 #include <math.h>
 
@@ -22,9 +23,10 @@ static void put_verdict(Page *page, const Study *study)
                        study->check.summary);
         return;
     }
+    g_autofree char *reason = verdict_reason(study), *next_step = verdict_next_step(study);
     page_paragraph(page, assessment->verdict == ASSESSED_CLEAR ? STYLE_GOOD : STYLE_WARNING,
-                   "Verdict   ", "%s%s", openings[assessment->verdict], assessment->reason);
-    page_paragraph(page, STYLE_PLAIN, "Next      ", "%s", assessment->next_step);
+                   "Verdict   ", "%s%s", openings[assessment->verdict], reason);
+    page_paragraph(page, STYLE_PLAIN, "Next      ", "%s", next_step);
 }
 
 static void put_profiled(Page *page, const Study *study)

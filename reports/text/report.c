@@ -96,13 +96,13 @@ void report_text(Page *page, const void *result)
     }
     page_topic(page, "cures");
     put_further_cures(page, view);
-    put_sweeps(page, view->study);
+    put_sweeps(page, view->study, view->study->sweeps);
     page_topic(page, "cures");
     put_lesser_findings(page, view);
     put_stubs(page, view);
     put_tables(page, view);
     g_autoptr(GPtrArray) unsaid = g_ptr_array_new();
-    pointers_each (Warning, warning, view->study->warnings)
+    pointers_each (Warning, warning, view->warnings)
         if (!g_strv_contains(said_in_opening, warning->code))
             g_ptr_array_add(unsaid, warning);
     page_warnings(page, unsaid);

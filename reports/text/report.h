@@ -15,7 +15,7 @@ void put_listing(Page *page, const Listing *listing, bool with_source);
 void put_tables(Page *page, const View *view);
 
 /* In sweeps.c. A plot for each function that was swept, and the reason for each that was not. */
-void put_sweeps(Page *page, const Study *study);
+void put_sweeps(Page *page, const Study *study, const GArray *rows);
 
 /* A line for the rows of a list that were left out, if any were. */
 void put_omitted(Page *page, const View *view, ListKind list);

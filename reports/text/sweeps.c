@@ -69,13 +69,13 @@ static char *finding_phrase(const SweepRow *row)
     return g_string_free(text, FALSE);
 }
 
-void put_sweeps(Page *page, const Study *study)
+void put_sweeps(Page *page, const Study *study, const GArray *rows)
 {
-    if (!study->sweeps->len)
+    if (!rows->len)
         return;
     page_heading(page, "Sweeps (timed; gains are of the whole command, with 95%% intervals)");
     unsigned plots = 0, number = 0;
-    array_each (SweepRow, row, study->sweeps) {
+    array_each (SweepRow, row, rows) {
         const Sweep *sweep = row->sweep;
         const char *name = symbolize(sweep->entry)->name;
         page_topic(page, "sweep %u", number++);

@@ -223,8 +223,7 @@ static void put_dispatch_site(Page *page, const DispatchRow *site)
     g_autofree char *where = location_phrase(site->row.location);
     g_autoptr(GString) seen = g_string_new(NULL);
     if (site->shape && site->targets->len)
-        g_string_append_printf(seen, "%s target%s, ", site->shape,
-                               g_str_equal(site->shape, "one") ? "" : "s");
+        g_string_append_printf(seen, "%s target%s, ", site->shape, site->has_one_target ? "" : "s");
     if (!isnan(site->classes))
         g_string_append_printf(seen, "%.0f class%s, ", site->classes,
                                site->classes == 1 ? "" : "es");

@@ -4,11 +4,13 @@
 #include "reports/formats.h"
 #include "reports/text/report.h"
 #include "reports/text/timing.h"
+#include "reports/trial_summary.h"
 
 static void put_verdict(Page *page, const TrialReport *result)
 {
     const Trial *best = result->best;
-    page_paragraph(page, best ? STYLE_GOOD : STYLE_PLAIN, "Verdict   ", "%s", result->summary);
+    g_autofree char *summary = trials_summary(result);
+    page_paragraph(page, best ? STYLE_GOOD : STYLE_PLAIN, "Verdict   ", "%s", summary);
     pointers_each (Trial, trial, result->trials) {
         g_autofree char *also = best && trial->candidate->verdict == VERDICT_FASTER &&
                                         trial->candidate != best->candidate &&
@@ -139,7 +141,7 @@ static void put_builds(Page *page, const TrialReport *result)
     page_table(page, table);
     pointers_each (Trial, trial, result->trials)
         if (trial->kind == TRIAL_BUILD && trial->candidate->verdict == VERDICT_NOT_TRIED)
-            page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s: %s", trial->flags,
+            page_paragraph(page, STYLE_WARNING, "  not tried: ", "%s: %s", trial_flags(trial),
                            trial->reason);
 }
 
@@ -158,6 +160,6 @@ void trials_text(Page *page, const void *data)
     pointers_each (Trial, trial, result->trials)
         if (trial_is_of_function(trial) && g_hash_table_add(shown, &trial->cure->location))
             put_function(page, result, trial);
-    put_sweeps(page, result->study);
+    put_sweeps(page, result->study, result->sweeps);
     page_warnings(page, result->experiment->warnings);
 }

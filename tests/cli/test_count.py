@@ -138,7 +138,8 @@ def test_a_shared_library(linked):
 def test_malloc_with_its_jump_over_a_lock_prefix(build):
     binary = build("counting/branches.c", SOURCES / "library.c", "-O2", "-static")
     found = counted(binary)
-    assert calls(found, "_int_malloc") > 1000 and "not-counted" not in support.warning_codes(found)
+    assert calls(found, "_int_malloc") > 1000
+    assert not [code for code in support.warning_codes(found) if "counted" in code]
     assert_as_callgrind(found, binary, [binary], "msort_with_tmp.*|allocate")
 
 
@@ -277,7 +278,7 @@ def test_what_cannot_be_counted_is_reported():
         ".globl _start\n_start: mov $60, %eax\nxor %edi, %edi\nsyscall\n")
     support.tool("gcc", "-nostdlib", "-static", "-Wl,-N", "-o", "bare", "bare.s")
     found = counted("./bare")
-    assert found["counting"] is None and "not-counted" in support.warning_codes(found)
+    assert found["counting"] is None and "module-not-counted" in support.warning_codes(found)
 
 
 def test_a_running_process_is_refused():

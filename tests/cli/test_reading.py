@@ -184,7 +184,7 @@ def test_an_event_without_samples_is_unknown_and_not_zero(shapes):
     report = report_on(made_up)
     assert [report["functions"][0][key] for key in ("dsb_uops", "mite_uops", "mite_share")] == [
         1000, None, None]
-    assert "not-counted" in support.warning_codes(report)
+    assert "event-not-counted" in support.warning_codes(report)
 
 
 def test_a_sample_read_group_gives_each_member_its_increase(shapes):

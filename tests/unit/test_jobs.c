@@ -1,8 +1,8 @@
 /* try, compare and scale against a scripted bench, with known answers. */
 #include "core/jobs/compare/comparison.h"
 #include "core/jobs/scale/scale.h"
-#include "core/jobs/try/try.h"
 #include "probes/run/runner.h"
+#include "reports/trial_summary.h"
 #include "tests/unit/scripted_bench.h"
 
 #include <math.h>
@@ -86,7 +86,8 @@ static void try_finds_a_real_gain_and_calls_it_an_alternative(void **state)
     assert_true(best->candidate->confirmed && best->cure->gain.basis == BASIS_TIMED);
     assert_true(best->cure->gain.low < 1.1 && 1.1 < best->cure->gain.high);
     assert_string_equal(best->cure->alternative_to.text, plan->cure->id.text);
-    assert_holds(tried->result->summary, "entry at 48 (an alternative to the plan, entry at");
+    g_autofree char *summary = trials_summary(tried->result);
+    assert_holds(summary, "entry at 48 (an alternative to the plan, entry at");
     assert_true(bench_elapsed(tried->bench) <= 20);
 }
 
@@ -96,7 +97,8 @@ static void try_calls_no_identical_layout_faster(void **state)
         g_autoptr(Tried) tried =
             try_with((Script){.noise = 0.05, .spoiled = 0.05, .budget = 10, .seed = seed});
         assert_null(tried->result->best);
-        assert_holds(tried->result->summary, "None of the");
+        g_autofree char *summary = trials_summary(tried->result);
+        assert_holds(summary, "None of the");
         assert_true(bench_has_time(tried->bench, -0.3)); /* its last pair may end late */
     }
 }
@@ -158,7 +160,9 @@ static void a_variant_has_a_copy_of_each_module_with_cures(void **state)
     Location warm = array_at(tried->study->lists[LIST_FUNCTIONS], CodeRow, 1)->row.location;
     Module *other = module_new("/proc/self/exe", MODULE_FILE, image_open("/proc/self/exe", NULL));
     g_autoptr(Cure) cure = cure_moving(other, module_code_at(other, hot.address), 8, NULL, false);
-    Cure *cures[] = {study_shift(tried->study, warm, 16), cure, study_shift(tried->study, hot, 32)};
+    g_autoptr(Cure) first = study_new_shift(tried->study, warm, 16),
+                    last = study_new_shift(tried->study, hot, 32);
+    Cure *cures[] = {first, cure, last};
     Variant *variant = variant_new(&tried->reference, cures, 3);
     assert_true(variant_build(variant, NULL));
     assert_null(variant->refusal);

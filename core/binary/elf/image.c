@@ -32,10 +32,12 @@ static bool check_kind(const Image *image, GError **error)
     const GElf_Ehdr *header = &image->header;
     if (header->e_machine == EM_386 ||
         (header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] != ELFCLASS64))
-        return fail(error, "%s is 32-bit code; uopscope analyses x86-64 only", image->path);
+        return fail_as(error, ERROR_UNSUPPORTED_FILE,
+                       "%s is 32-bit code; uopscope analyses x86-64 only", image->path);
     if (header->e_machine != EM_X86_64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
-        return fail(
-            error, "%s is for another architecture (ELF machine %u); uopscope analyses x86-64 only",
+        return fail_as(
+            error, ERROR_UNSUPPORTED_FILE,
+            "%s is for another architecture (ELF machine %u); uopscope analyses x86-64 only",
             image->path, header->e_machine);
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return fail(error,

@@ -71,8 +71,8 @@ static void add_copy(const CountJob *job, Module *module, Variant *variant, GArr
     copy->path = NULL;
     g_array_set_size(copies, copies->len - 1);
     if (module->samples || !image_is_library(module->image))
-        warn(job->warnings, "not-counted", "%s was not counted: %s.", text_basename(module->path),
-             refusal->message);
+        warn(job->warnings, "module-not-counted", "%s was not counted: %s.",
+             text_basename(module->path), refusal->message);
 }
 
 static void leave(GHashTable *left, Module *module, uint64_t address, Obstacle obstacle)
@@ -172,7 +172,8 @@ static void note_left(const CountJob *job, Module *module, GHashTable *left, GAr
             profile_share(job->profile, module_tally(module, function->start, function->end).time);
         g_autofree char *reason = obstacle_phrase(*obstacle);
         if (share >= NOTABLE_SHARE)
-            warn(job->warnings, "not-counted", "%s (%.1f%% of the time) was not counted: %s.",
+            warn(job->warnings, "function-not-counted",
+                 "%s (%.1f%% of the time) was not counted: %s.",
                  symbolize((Location){module, function->start})->name, 100 * share, reason);
     }
 }
@@ -186,8 +187,9 @@ static void note_unknown_code(const CountJob *job, Module *module)
             time += site->tally.time;
     g_autofree char *reason = obstacle_phrase(OBSTACLE(NO_FUNCTION, 0));
     if (profile_share(job->profile, time) >= NOTABLE_UNKNOWN_SHARE)
-        warn(job->warnings, "not-counted", "Code of %s (%.1f%% of the time) was not counted: %s.",
-             text_basename(module->path), 100 * profile_share(job->profile, time), reason);
+        warn(job->warnings, "unknown-code-not-counted",
+             "Code of %s (%.1f%% of the time) was not counted: %s.", text_basename(module->path),
+             100 * profile_share(job->profile, time), reason);
 }
 
 /* Some other way of doing the work may take as long. */
@@ -218,7 +220,7 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
     g_autoptr(GArray) processes = readout_processes(&copy->instrumentation.map, copy->shared.bytes);
     if (!processes->len) {
         if (module->samples)
-            warn(job->warnings, "not-counted",
+            warn(job->warnings, "no-counts-written",
                  "%s was not counted: its copy did not run, or could not open its file of counts, "
                  "as after a change of user.",
                  text_basename(module->path));

@@ -36,7 +36,7 @@ static bool is_in(const Finding *finding, const Version *version)
 /* A finding counts as gained or lost if it is hot on one side, and absent on the other. */
 static void compare_findings(const Difference *difference, FunctionChange *function, int side)
 {
-    Study *study = difference->studies[side];
+    const Study *study = difference->studies[side];
     const Version *other = &function->versions[!side];
     /* What was not examined in the other build may have the same findings there. */
     if (!other->row && function->change < CHANGE_ADDED)
@@ -47,10 +47,8 @@ static void compare_findings(const Difference *difference, FunctionChange *funct
         bool is_alone = true;
         array_each (Finding, known, difference->studies[!side]->lists[LIST_FINDINGS])
             is_alone &= !g_str_equal(known->id.text, finding->id.text) || !is_in(known, other);
-        if (is_alone) {
-            study_plan(study, function->versions[side].location); /* which words its findings */
+        if (is_alone)
             g_ptr_array_add(function->only[side], finding);
-        }
     }
 }
 
@@ -75,7 +73,7 @@ static void add_warnings(Difference *difference)
              "reason alone.");
 }
 
-Difference *difference_of(Study *const studies[2], char *const paths[2], unsigned most_rows)
+Difference *difference_of(const Study *const studies[2], char *const paths[2], unsigned most_rows)
 {
     g_autoptr(GArray) before = hot_functions_of(studies[0]), after = hot_functions_of(studies[1]);
     Changes *changes = changes_between((Profile *[]){studies[0]->profile, studies[1]->profile},

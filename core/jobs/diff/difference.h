@@ -5,7 +5,7 @@
 #include "core/study/study.h"
 
 typedef struct {
-    Study *studies[2];
+    const Study *studies[2];
     const char *paths[2];
     Changes *changes;
     unsigned omitted;
@@ -13,7 +13,7 @@ typedef struct {
 } Difference;
 
 /* The studies must outlive the result. */
-Difference *difference_of(Study *const studies[2], char *const paths[2], unsigned most_rows);
+Difference *difference_of(const Study *const studies[2], char *const paths[2], unsigned most_rows);
 void difference_free(Difference *difference);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Difference, difference_free)
 

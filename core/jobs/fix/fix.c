@@ -231,7 +231,7 @@ Fix *fix_from_trial(const char *path, const char *source_directory, GError **err
 }
 
 /* The best shift that a build can give, or NULL if none is better than the present one. */
-static Cure *nearest_reproducible(Study *study, const Cure *plan)
+static Cure *nearest_reproducible(const Study *study, const Cure *plan)
 {
     double costs[LINE_BYTES];
     study_costs_by_offset(study, plan->location, costs);
@@ -239,21 +239,26 @@ static Cure *nearest_reproducible(Study *study, const Cure *plan)
              step = cure_is_in_rust(plan) ? 1 : COMPILER_ALIGNMENT;
     for (unsigned offset = now % step; offset < LINE_BYTES; offset += step)
         best = costs[offset] < 0.9 * costs[best] ? offset : best;
-    return best == now ? NULL : study_shift(study, plan->location, best);
+    if (best == now)
+        return NULL;
+    Cure *shift = study_new_shift(study, plan->location, best);
+    shift->alternative_to = plan->id;
+    return shift;
 }
 
-static void add_advised(Fix *fix, Study *study, const Cure *cure, const char *directory)
+static void add_advised(Fix *fix, const Study *study, const Cure *cure, const char *directory)
 {
-    const Cure *shift = cure->clears && cure->gain.basis != BASIS_TIMED &&
-                                !cure->source.reproducible && cure_has_placeable_source(cure) &&
-                                !cure_is_in_assembly(cure)
-                            ? nearest_reproducible(study, cure)
-                            : NULL;
-    if (shift)
+    Cure *shift = cure->clears && cure->gain.basis != BASIS_TIMED && !cure->source.reproducible &&
+                          cure_has_placeable_source(cure) && !cure_is_in_assembly(cure)
+                      ? nearest_reproducible(study, cure)
+                      : NULL;
+    if (shift) {
+        g_ptr_array_add(fix->cures, shift);
         warn(fix->warnings, "plan-not-reproducible",
              "A compiler cannot reproduce the plan for %s, so the patch uses an alternative: "
              "the best entry offset that it can give, %u.",
              symbolize(cure->location)->name, shift->offset);
+    }
     add_change(fix, shift ? shift : cure, directory, NULL);
 }
 
@@ -294,24 +299,25 @@ static void warn_untimed(Fix *fix)
              "compare'.");
 }
 
-Fix *fix_from_study(Study *study, const ViewOptions *options, const char *source_directory)
+Fix *fix_from_study(const Study *study, const ViewOptions *options, const char *source_directory)
 {
     bool is_focused = scope_is_focused(&study->scope);
-    if (is_focused)
-        study_advise(study, study->suspect);
     g_autoptr(View) report = view_new(study, options);
-    g_autoptr(GPtrArray) ranked = study_ranked_cures(study);
+    g_autoptr(GPtrArray) ranked = cure_set_ranked(study->cures);
     Fix *fix = fix_new(cures_new());
     pointers_each (Cure, cure, ranked)
         if (cure->worth_trying || (is_focused && cure->clears)) {
-            cure_read_source(cure);
-            add_advised(fix, study, cure, source_directory);
+            Cure *own = cure_copy(cure);
+            g_ptr_array_add(fix->cures, own);
+            cure_read_source(own);
+            add_advised(fix, study, own, source_directory);
         } else if (g_ptr_array_find(report->cures, cure, NULL)) {
             add_lesser(fix, cure);
         }
     array_each (DispatchRow, site, report->lists[LIST_DISPATCH])
         if (site->advice) {
-            Cure *cure = cure_new(CURE_SOURCE, site->row.location, g_strdup(site->advice));
+            Cure *cure = cure_advising(CURE_SOURCE, site->row.location, site->kind, 0,
+                                       g_strdup(site->advice));
             g_ptr_array_add(fix->cures, cure);
             cure_read_source(cure);
             add_change(fix, cure, source_directory, NULL);

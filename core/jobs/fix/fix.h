@@ -24,7 +24,7 @@ typedef struct {
  * It has every cure that a report with these options shows. `source_directory` may be NULL. The
  * study must outlive the result.
  */
-Fix *fix_from_study(Study *study, const ViewOptions *options, const char *source_directory);
+Fix *fix_from_study(const Study *study, const ViewOptions *options, const char *source_directory);
 Fix *fix_from_trial(const char *path, const char *source_directory, GError **error);
 void fix_free(Fix *fix);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fix, fix_free)

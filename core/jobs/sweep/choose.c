@@ -73,10 +73,10 @@ static void add_loop_pads(Sweep *sweep, const Code *code)
                                         (sweep_present(sweep) + shift) % LINE_BYTES, pads, false));
 }
 
-static void add_placements(Study *study, Sweep *sweep, const Code *code)
+static void add_placements(const Study *study, Sweep *sweep, const Code *code)
 {
     sweep_add_offsets(sweep, code);
-    const Cure *plan = study_plan(study, sweep->entry);
+    g_autoptr(Cure) plan = study_new_plan(study, sweep->entry);
     if (plan && plan->pads->len)
         g_ptr_array_add(sweep->placements, twin_of(plan, code));
     add_loop_pads(sweep, code);
@@ -85,7 +85,7 @@ static void add_placements(Study *study, Sweep *sweep, const Code *code)
                         cure_moving(sweep->entry.module, code, sweep_present(sweep), NULL, true));
 }
 
-static void choose(Study *study, Location place, double share, GPtrArray *sweeps)
+static void choose(const Study *study, Location place, double share, GPtrArray *sweeps)
 {
     Module *module = place.module;
     const Code *code =
@@ -116,14 +116,14 @@ static void choose(Study *study, Location place, double share, GPtrArray *sweeps
     g_ptr_array_add(sweeps, sweep);
 }
 
-GPtrArray *sweeps_choose(Study *study)
+GPtrArray *sweeps_choose(const Study *study)
 {
     GPtrArray *sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweep_free);
     array_each (CodeRow, function, study->lists[LIST_FUNCTIONS])
         if (function->row.share >= SWEPT_SHARE || (study->scope.symbol && function->row.share >= 0))
             choose(study, function->row.location, function->row.share, sweeps);
     /* A report sends its reader here to time these, however small their functions are. */
-    g_autoptr(GPtrArray) cures = study_ranked_cures(study);
+    g_autoptr(GPtrArray) cures = cure_set_ranked(study->cures);
     pointers_each (Cure, cure, cures)
         if (cure->worth_trying && cure_moves_code(cure))
             choose(study, cure->location, cure->share, sweeps);

@@ -29,7 +29,7 @@ typedef struct {
 } Subject;
 
 typedef struct {
-    Study *study;
+    const Study *study;
     Reference *reference;
     GArray *subjects;
     GRand *random;
@@ -370,7 +370,7 @@ static void conclude(const SweepJob *job)
                                       subject->sweep->slices, subject->sweep->placements->len));
 }
 
-bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double deadline,
+bool sweeps_run(GPtrArray *sweeps, const Study *study, Reference *reference, double deadline,
                 GError **error)
 {
     Bench *bench = reference->bench;

@@ -8,7 +8,7 @@ static const double SWEPT_SHARE = 0.03;
 
 /* Sweep: one for each function with that much of the time, with its placements or the reason that
  * it can have none. */
-GPtrArray *sweeps_choose(Study *study);
+GPtrArray *sweeps_choose(const Study *study);
 
 /* Whether a block that has samples calls a stub. */
 bool function_calls_through_plt(Location entry);
@@ -18,7 +18,7 @@ bool function_calls_through_plt(Location entry);
  * they hold what was timed until then. With a deadline of 0 the command runs at most twice. With
  * another it runs on until then, in the bench's time, while a function is undecided.
  */
-bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double deadline,
+bool sweeps_run(GPtrArray *sweeps, const Study *study, Reference *reference, double deadline,
                 GError **error);
 
 /* In ticks.c. How hard to look for places at which a function's work can be counted. */

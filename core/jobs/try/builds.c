@@ -11,19 +11,6 @@ enum {
     MOST_PAIRS = 200
 };
 
-/* Advice is written for people, and often offers several ways. This is the one that is timed. */
-static const struct {
-    const char *mention, *flags;
-} rebuilds[] = {
-    {"-Bsymbolic-functions", "-Wl,-Bsymbolic-functions"},
-    {"-fno-plt", "-fno-plt"},
-    {"-fno-gcse", "-fno-gcse -fno-crossjumping"},
-    {"-ftls-model=initial-exec", "-ftls-model=initial-exec"},
-    {"-z now", "-Wl,-z,now"},
-    {"-falign-loops=64", "-falign-loops=64"},
-    {"-mbranches-within-32B-boundaries", "-Wa,-mbranches-within-32B-boundaries"},
-};
-
 typedef struct {
     TrialReport *result;
     Reference *reference;
@@ -31,29 +18,23 @@ typedef struct {
     GPtrArray *modules; /* that ran, and lie in it; the hottest first */
 } Building;
 
-static bool mentions(const char *advice, const char *flag)
+/* The flags of all advice for the modules in the tree, minor advice too: a build shows its worth.
+ */
+static BuildFlags advised_flags(const Building *building)
 {
-    return advice && strstr(advice, flag);
-}
-
-/* Minor advice too: a build shows what it is worth. */
-static bool is_advised(const Building *building, const char *flag)
-{
-    Study *study = building->result->study;
+    const Study *study = building->result->study;
+    BuildFlags flags = 0;
     pointers_each (Module, module, building->modules)
-        if (g_str_equal(flag, "-fno-gcse") && study_has_merged_dispatch(study, module))
-            return true;
+        if (study_has_merged_dispatch(study, module))
+            flags |= FLAG_KEEP_COMPUTED_GOTOS;
     table_each (Cure, cure, study->cures)
-        if (g_ptr_array_find(building->modules, cure->location.module, NULL) &&
-            mentions(cure->kind == CURE_PLT_BYPASS ? "-fno-plt" : cure->how, flag))
-            return true;
+        if (g_ptr_array_find(building->modules, cure->location.module, NULL))
+            flags |= cure->flags;
     array_each (Finding, finding, study->lists[LIST_FINDINGS])
-        if (g_ptr_array_find(building->modules, finding->row.location.module, NULL) &&
-            (mentions(finding->remedy, flag) ||
-             (finding->hazard.rule && finding->confidence > CONFIDENCE_LOW &&
-              mentions(finding->hazard.rule->flag, flag))))
-            return true;
-    return false;
+        if (finding->hazard.rule && finding->confidence > CONFIDENCE_LOW &&
+            g_ptr_array_find(building->modules, finding->row.location.module, NULL))
+            flags |= build_flags_avoiding(finding->hazard.rule->kind);
+    return flags;
 }
 
 static bool run_build(const Building *building, const char *copy, const char *flags, GError **error)
@@ -131,27 +112,41 @@ static bool have_same_code(const Variant *a, const Variant *b)
     return true;
 }
 
-static Trial *add_trial(const Building *building, Variant *plain, const char *flags)
+static Trial *add_trial(const Building *building, Variant *plain, BuildFlags flags)
 {
     TrialReport *result = building->result;
-    Variant *variant = build(building, flags);
+    Variant *variant = build(building, build_flags_text(flags));
     if (!variant->refusal && have_same_code(plain, variant))
         variant->refusal =
             g_strdup("the flags changed no code; if they should have, see that --build "
                      "builds afresh, and takes CFLAGS and LDFLAGS or has {flags}");
     Module *module = building->modules->pdata[0];
     Cure *cure =
-        study_add_cure(result->study, cure_building_with((Location){module, NO_ADDRESS}, flags));
+        cure_set_add(result->cures, cure_building_with((Location){module, NO_ADDRESS}, flags));
     cure->share = profile_share(result->study->profile, module->time);
     cure_read_source(cure);
     Trial *trial = g_new(Trial, 1);
     *trial = (Trial){.kind = TRIAL_BUILD,
                      .cure = cure,
                      .swept = NO_INTERVAL,
-                     .flags = flags,
                      .candidate = experiment_add(result->experiment, plain, variant)};
     g_ptr_array_add(result->trials, trial);
     return trial;
+}
+
+/* Flags that each win alone need not win together, so their union is built and timed too. */
+static void time_winners_joined(const Building *building, Variant *plain, unsigned pairs)
+{
+    Experiment *experiment = building->result->experiment;
+    BuildFlags joined = 0;
+    unsigned winners = 0;
+    pointers_each (Trial, trial, building->result->trials)
+        if (trial->kind == TRIAL_BUILD && trial->candidate->verdict == VERDICT_FASTER) {
+            joined |= trial->cure->flags;
+            winners++;
+        }
+    if (winners > 1 && experiment_pairs_left(experiment) >= 0)
+        experiment_confirm(experiment, add_trial(building, plain, joined)->candidate, pairs);
 }
 
 static int hottest_first(const void *a, const void *b)
@@ -159,7 +154,7 @@ static int hottest_first(const void *a, const void *b)
     return COMPARE((*(Module *const *)b)->time, (*(Module *const *)a)->time);
 }
 
-/* The installed system is left out: trees link to its tools, and root could write them all. */
+/* Whether a build could write outside the tree through this link. /usr and /dev do not count. */
 static bool lets_build_out(const char *link, const char *tree)
 {
     g_autofree char *real = realpath(link, NULL), *text = g_file_read_link(link, NULL),
@@ -170,7 +165,7 @@ static bool lets_build_out(const char *link, const char *tree)
            !g_str_has_prefix(target, "/usr/") && (!real || access(real, W_OK) == 0);
 }
 
-/* A copy of such a link still leads to the user's own files. */
+/* The build runs in a copy of the tree, where such a link would still reach the real files. */
 static bool check_links_stay_within(const char *tree, GError **error)
 {
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
@@ -220,21 +215,26 @@ bool trials_time_builds(TrialReport *result, Reference *reference, double part, 
     if (!check_can_build(&building, error))
         return false;
     Variant *plain = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(rebuilds) && !reference->bench->state.interrupted; i++) {
-        if (!is_advised(&building, rebuilds[i].mention))
+    BuildFlags advised = advised_flags(&building);
+    for (BuildFlags flag = 1; flag < FLAGS_END && !reference->bench->state.interrupted;
+         flag <<= 1) {
+        if (!(advised & flag))
             continue;
         if (!plain && (plain = build(&building, ""))->refusal)
             return fail(error, "--build: %s", plain->refusal);
-        Candidate *candidate = add_trial(&building, plain, rebuilds[i].flags)->candidate;
+        Candidate *candidate = add_trial(&building, plain, flag)->candidate;
         if (!candidate_refusal(candidate))
             g_ptr_array_add(timed, candidate);
     }
     if (!plain)
         warn(experiment->warnings, "nothing-to-build",
              "No advice for this program needs a rebuild.");
-    bench_make_room(reference->bench, timed->len * USUAL_PAIRS * experiment->pair_seconds / part);
-    double pairs = part * experiment_pairs_left(experiment) / MAX(timed->len, 1);
+    unsigned builds = timed->len + (timed->len > 1); /* one more, for the winners together */
+    bench_make_room(reference->bench, builds * USUAL_PAIRS * experiment->pair_seconds / part);
+    double affordable = part * experiment_pairs_left(experiment) / MAX(builds, 1);
+    unsigned pairs = (unsigned)CLAMP(affordable, FEWEST_PAIRS, MOST_PAIRS);
     pointers_each (Candidate, candidate, timed)
-        experiment_confirm(experiment, candidate, (unsigned)CLAMP(pairs, FEWEST_PAIRS, MOST_PAIRS));
+        experiment_confirm(experiment, candidate, pairs);
+    time_winners_joined(&building, plain, pairs);
     return true;
 }

@@ -15,7 +15,7 @@ enum {
     MOST_WINNERS = 4
 };
 
-static void add(TrialReport *result, Cure *cure, const Cure *plan)
+static void add(TrialReport *result, Cure *cure, Cure *plan)
 {
     pointers_each (Trial, known, result->trials)
         if (known->cure == cure)
@@ -33,7 +33,7 @@ static void add(TrialReport *result, Cure *cure, const Cure *plan)
     trial->plan = trial->kind == TRIAL_OFFSET ? plan : NULL;
     if (trial->plan) {
         cure->alternative_to = plan->id;
-        ((Cure *)plan)->alternative_to = (Id){0};
+        plan->alternative_to = (Id){0};
     }
     g_ptr_array_add(result->trials, trial);
 }
@@ -41,17 +41,19 @@ static void add(TrialReport *result, Cure *cure, const Cure *plan)
 /* Without a sweep, whole runs can only afford the plan and the offsets that a compiler can give. */
 static void add_guesses(TrialReport *result, Location entry, Cure *plan)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     if (plan)
         add(result, plan, plan);
-    Cure *bypass = study_plt_bypass(study, entry);
+    Cure *bypass = cure_set_add(result->cures, study_new_plt_bypass(study, entry));
     if (bypass->worth_trying || function_calls_through_plt(entry))
         add(result, bypass, plan);
-    for (unsigned shift = COMPILER_ALIGNMENT; shift < LINE_BYTES; shift += COMPILER_ALIGNMENT)
-        add(result, study_shift(study, entry, (unsigned)entry.address + shift), plan);
+    for (unsigned shift = COMPILER_ALIGNMENT; shift < LINE_BYTES; shift += COMPILER_ALIGNMENT) {
+        Cure *shifted = study_new_shift(study, entry, (unsigned)entry.address + shift);
+        add(result, cure_set_add(result->cures, shifted), plan);
+    }
 }
 
-static GPtrArray *choose_functions(Study *study, bool beside_layout)
+static GPtrArray *choose_functions(const Study *study, bool beside_layout)
 {
     GPtrArray *sweeps = sweeps_choose(study);
     for (unsigned i = sweeps->len; beside_layout && !study->scope.symbol && i-- > 0;)
@@ -60,25 +62,17 @@ static GPtrArray *choose_functions(Study *study, bool beside_layout)
     return sweeps;
 }
 
-bool trials_want_functions(Study *study, bool beside_layout)
+bool trials_want_functions(const Study *study, bool beside_layout)
 {
     g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout);
     return sweeps->len;
-}
-
-static const SweepRow *row_of(const Study *study, Location entry)
-{
-    array_each (SweepRow, row, study->sweeps)
-        if (location_equal(&row->sweep->entry, &entry))
-            return row;
-    return NULL;
 }
 
 /* A sweep reads the clock, and cannot see a figure that the command prints. */
 static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bool is_first,
                         bool has_own_figure)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     Location entry = row->sweep->entry;
     if (row->advice && result->trials->len < MOST_WINNERS)
         add(result, row->advice, plan);
@@ -94,20 +88,20 @@ static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bo
 
 bool trials_propose(TrialReport *result, Reference *reference, bool beside_layout, GError **error)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     Bench *bench = reference->bench;
     g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout), plans = g_ptr_array_new();
     g_autoptr(GArray) entries = array_new(Location);
     for (unsigned i = 0; i < sweeps->len;) {
         Location entry = ((Sweep *)sweeps->pdata[i])->entry;
         if (harness_owns(bench->results.harness,
-                         symbolize_names(entry).symbol)) { /* it is in no figure */
+                         symbolize_names(entry).symbol)) { /* no benchmark's time includes it */
             g_ptr_array_remove_index(sweeps, i);
             continue;
         }
         g_array_append_val(entries, entry);
-        g_ptr_array_add(plans, study_plan(study, entry));
-        if (row_of(study, entry)) /* the recording has it already */
+        g_ptr_array_add(plans, cure_set_add(result->cures, study_new_plan(study, entry)));
+        if (sweep_rows_find(result->sweeps, entry)) /* the recording has it already */
             g_ptr_array_remove_index(sweeps, i);
         else
             i++;
@@ -119,10 +113,14 @@ bool trials_propose(TrialReport *result, Reference *reference, bool beside_layou
     if (sweeps->len && !sweeps_run(sweeps, study, reference,
                                    bench_elapsed(bench) + SWEEP_PART * MAX(left, 0), error))
         return false;
-    while (sweeps->len)
-        study_take_sweep(study, g_ptr_array_steal_index(sweeps, 0));
+    while (sweeps->len) {
+        Sweep *sweep = g_ptr_array_steal_index(sweeps, 0);
+        SweepRow row = study_judge_sweep(study, sweep, result->cures);
+        g_ptr_array_add(result->new_sweeps, sweep);
+        g_array_append_val(result->sweeps, row);
+    }
     for (unsigned i = 0; i < entries->len; i++)
-        propose_for(result, row_of(study, *array_at(entries, Location, i)), plans->pdata[i], !i,
-                    bench_has_metric(bench) && !bench->results.harness);
+        propose_for(result, sweep_rows_find(result->sweeps, *array_at(entries, Location, i)),
+                    plans->pdata[i], !i, bench_has_metric(bench) && !bench->results.harness);
     return true;
 }

@@ -58,7 +58,7 @@ static bool add_counts(TrialReport *result, Reference *reference, GError **error
 
 static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     GPtrArray *cures = g_ptr_array_new();
     pointers_each (Module, module, study->profile->modules) {
         if (!module->runs->len || !module->image ||
@@ -78,7 +78,7 @@ static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
                  refusal->message);
             continue;
         }
-        Cure *cure = study_layout(study, module);
+        Cure *cure = cure_set_add(result->cures, study_new_layout(study, module));
         rewrite_plan_layout(survey, cure, study->scope.cpus, result->options.binds_own_calls);
         g_ptr_array_add(cures, cure);
     }

@@ -8,16 +8,23 @@ enum {
     MOST_PAIRS = 10
 };
 
-/* The trials have their winners first, and a group's best before its others. */
+static bool can_join(const TrialReport *result, const GPtrArray *chosen, const Cure *cure)
+{
+    pointers_each (Cure, other, chosen)
+        if (!cures_can_join(other, cure) ||
+            (result->options.one_module && other->location.module != cure->location.module))
+            return false;
+    return true;
+}
+
+/* The trials are sorted best first, so of two winners that exclude each other the better is kept.
+ */
 static GPtrArray *choose_winners(const TrialReport *result)
 {
     GPtrArray *cures = g_ptr_array_new();
-    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
     pointers_each (Trial, trial, result->trials)
         if (trial->candidate->verdict == VERDICT_FASTER && trial->kind != TRIAL_BUILD &&
-            (!result->options.one_module || !cures->len ||
-             trial->cure->location.module == ((Cure *)cures->pdata[0])->location.module) &&
-            (trial->kind == TRIAL_LAYOUT || g_hash_table_add(groups, KEY(trial->candidate->group))))
+            can_join(result, cures, trial->cure))
             g_ptr_array_add(cures, trial->cure);
     return cures;
 }

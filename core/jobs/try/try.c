@@ -90,12 +90,12 @@ static int winners_first(const void *left, const void *right)
 static void list_cures(const TrialReport *result)
 {
     pointers_each (Trial, trial, result->trials)
-        g_ptr_array_add(result->cures, trial->cure);
-    g_autoptr(GPtrArray) advised = study_ranked_cures(result->study);
+        g_ptr_array_add(result->listed, trial->cure);
+    g_autoptr(GPtrArray) advised = cure_set_ranked(result->cures);
     pointers_each (Cure, cure, advised)
-        if (cure->worth_trying && !g_ptr_array_find(result->cures, cure, NULL)) {
+        if (cure->worth_trying && !g_ptr_array_find(result->listed, cure, NULL)) {
             cure_read_source(cure);
-            g_ptr_array_add(result->cures, cure);
+            g_ptr_array_add(result->listed, cure);
         }
 }
 
@@ -120,7 +120,7 @@ static void conclude(TrialReport *result)
              experiment->pair_seconds);
 }
 
-TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *options,
+TrialReport *trials_run(const Study *study, Reference *reference, const TryOptions *options,
                         GError **error)
 {
     Bench *bench = reference->bench;
@@ -132,7 +132,14 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
         .experiment = experiment_new(reference->bench, 2 * reference->outcome.seconds + 0.005),
         .command = program_phrase(&reference->program),
         .trials = g_ptr_array_new_with_free_func(g_free),
-        .cures = g_ptr_array_new()};
+        .cures = cure_set_copy(study->cures),
+        .sweeps = g_array_copy(study->sweeps),
+        .new_sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweep_free),
+        .listed = g_ptr_array_new()};
+    array_each (SweepRow, row, result->sweeps) {
+        row->advice = cure_set_find(result->cures, row->advice);
+        row->bypass = cure_set_find(result->cures, row->bypass);
+    }
     warnings_add_some(result->experiment->warnings, study->warnings,
                       (const char *[]){"missing-binary", "anonymous-code", "generated-code",
                                        "few-samples", "no-samples", "privileged-program",
@@ -159,7 +166,6 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
                                               : result->best ? result->best->candidate
                                                              : result->layout,
                                               bench);
-    result->summary = trials_summary(result);
     return g_steal_pointer(&result);
 }
 
@@ -169,9 +175,11 @@ void trial_report_free(TrialReport *result)
         return;
     experiment_free(result->experiment);
     g_ptr_array_unref(result->trials);
-    g_ptr_array_unref(result->cures);
+    g_ptr_array_unref(result->listed);
+    g_array_unref(result->sweeps);
+    g_ptr_array_unref(result->new_sweeps);
+    g_hash_table_unref(result->cures);
     g_clear_pointer(&result->benchmarks, g_array_unref);
     g_free(result->command);
-    g_free(result->summary);
     g_free(result);
 }

@@ -14,10 +14,9 @@ typedef enum {
 
 typedef struct {
     TrialKind kind;
-    Cure *cure;        /* the study's; its gain becomes the timed one */
-    const Cure *plan;  /* that this is an alternative to, or NULL */
-    const char *flags; /* of a build */
-    Interval swept;    /* what a sweep gave, with none of the cost of moving; or no interval */
+    Cure *cure;       /* in the report's set; its gain becomes the timed one */
+    const Cure *plan; /* that this is an alternative to, or NULL */
+    Interval swept;   /* what a sweep gave, with none of the cost of moving; or no interval */
 
     Candidate *candidate; /* against the original; a build's is against the plain build */
     const char *reason;   /* NULL if the figures speak for themselves */
@@ -31,28 +30,40 @@ typedef struct {
 
 typedef struct {
     TryOptions options;
-    Study *study;
+    const Study *study;
     Experiment *experiment;
-    char *command, *summary;
+    char *command;
+
+    /* These start as copies of the study's, and then take in what is timed. */
+    CureSet *cures;
+    GArray *sweeps;        /* SweepRow */
+    GPtrArray *new_sweeps; /* owns the Sweep of each row that is not the study's */
+
     GPtrArray *trials;     /* winners first */
     const Trial *best;     /* NULL if none is faster */
     Candidate *layout;     /* or NULL */
     const Candidate *kept; /* the winners together, against the original; NULL unless that gains */
-    GPtrArray *cures;      /* those of the trials, then the study's others that are worth trying */
+    GPtrArray *listed;     /* Cure: those of the trials, then the others that are worth trying */
     GArray *benchmarks;    /* BenchmarkRow: of what is kept, or else of the best trial */
     const char *saved, *trial_file; /* where the best copy and the JSON went, or NULL */
 } TrialReport;
 
 /* Fails only if runs cannot be made. After Ctrl-C it reports what it has. */
-TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *options,
+TrialReport *trials_run(const Study *study, Reference *reference, const TryOptions *options,
                         GError **error);
 void trial_report_free(TrialReport *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TrialReport, trial_report_free)
 
 /* In candidates.c. The second sweeps the hot functions, and adds the trials that whole runs are to
  * judge. */
-bool trials_want_functions(Study *study, bool beside_layout);
+bool trials_want_functions(const Study *study, bool beside_layout);
 bool trials_propose(TrialReport *result, Reference *reference, bool beside_layout, GError **error);
+
+/* The flags of a build, or NULL for any other trial. */
+static inline const char *trial_flags(const Trial *trial)
+{
+    return trial->kind == TRIAL_BUILD ? build_flags_text(trial->cure->flags) : NULL;
+}
 
 /* Whether it moves one function. */
 static inline bool trial_is_of_function(const Trial *trial)
@@ -81,10 +92,3 @@ static inline bool trial_is_kept(const TrialReport *result, const Trial *trial)
 {
     return result->kept && g_ptr_array_find(result->kept->variant->cures, trial->cure, NULL);
 }
-
-/* In summary.c. The caller frees these. The last is only for a trial that is faster. */
-char *trials_summary(const TrialReport *result);
-char *trial_layout_phrase(const Trial *trial);
-char *trial_function_phrase(const Trial *trial);
-char *trial_modules_phrase(const Candidate *layout);
-char *trial_winner_phrase(const Trial *trial);

@@ -36,5 +36,4 @@ const Rule jcc_erratum_rule = {
     .find = find,
     .describe = describe,
     .evidence = EVIDENCE_UNCACHED,
-    .flag = "-mbranches-within-32B-boundaries (for gcc, after -Wa,)",
 };

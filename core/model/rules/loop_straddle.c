@@ -230,5 +230,4 @@ const Rule loop_straddle_rule = {
     .kind = HAZARD_LOOP_STRADDLE,
     .find = find,
     .describe = describe,
-    .flag = "-falign-loops=64",
 };

@@ -48,7 +48,6 @@ struct Rule {
     Evidence evidence;
     bool regional; /* about a stretch of addresses, so a shift changes which instructions it has */
     const char *remedy; /* other than a pad; or NULL */
-    const char *flag;   /* that avoids it throughout a build; or NULL */
 };
 
 extern const Rule dsb_overflow_rule, same_target_rule, jcc_erratum_rule, loop_straddle_rule,

@@ -9,16 +9,19 @@ enum {
     BATCH = 128, /* of functions; work is counted between batches, so results repeat */
 };
 
-/* In instructions laid out, of which a core does some 50 million a second. */
+/* Limits on planning, in instructions laid out. A core does some 50 million a second. */
 static const double UNASKED_WORK = 5e6, ASKED_WORK = 1.2e8;
 
-/* Of all the time, and of the function's own. Gains are about half of what is expected. */
+/*
+ * The least that a plan must be expected to save, of all the time and of its function's. Timed
+ * gains are about half of the expected ones.
+ */
 static const double LEAST_SAVING = 0.005, LEAST_OWN_SAVING = 0.06;
 
 /* Hazards in one loop overlap, and the worst place yet timed was 2.23 times as slow. */
 static const double MOST_SAVED = 0.6;
 
-/* One function's turn. Threads fill it in, and the study then takes it over. */
+/* The work on one function. A thread fills it in, and take_over then adds it to the study. */
 typedef struct {
     FunctionFindings *function;
     bool plans, is_too_large;
@@ -26,14 +29,13 @@ typedef struct {
     char **messages; /* for each finding, if it had none */
 } Job;
 
-static void plan(const Study *study, const Problem *problem, Job *job)
+/* Changes nothing in the study. `remaining` gets the hazards that the plan does not clear. */
+static Cure *make_plan(const Study *study, const FunctionFindings *function, const Problem *problem,
+                       GArray *remaining, double *work)
 {
-    FunctionFindings *function = job->function;
-    g_autoptr(GArray) remaining = array_new(Hazard);
-    Cure *cure = function->plan =
-        plan_function(problem, function->entry.module, remaining, &job->work);
+    Cure *cure = plan_function(problem, function->entry.module, remaining, work);
     if (!cure)
-        return;
+        return NULL;
     cure->share = profile_share(
         study->profile,
         module_tally(function->entry.module, problem->code->start, problem->code->end).time);
@@ -42,7 +44,6 @@ static void plan(const Study *study, const Problem *problem, Job *job)
     double expected = 0;
     pointers_each (Finding, finding, function->findings)
         if (!hazards_include(remaining, &finding->hazard)) {
-            finding->cure = cure;
             expected += finding->confidence > CONFIDENCE_LOW ? finding->expected_loss : 0;
             lead = finding_leads(finding, lead) ? finding : lead;
         }
@@ -53,19 +54,27 @@ static void plan(const Study *study, const Problem *problem, Job *job)
     bool matters = expected >= LEAST_SAVING &&
                    expected >= LEAST_OWN_SAVING * (study->scope.has_no_profile ? 1 : cure->share);
     cure->worth_trying = matters && study_gains_enough(study, cure);
+    return cure;
+}
+
+/* Finding its hazards again also records what the counters say of each, which the planner uses. */
+static ModelledFunction *model_for_planning(const Study *study, Module *module, const Code *code)
+{
+    ModelledFunction *modelled = modelled_new(study, module, code);
+    g_autoptr(GArray) findings = array_new(Finding);
+    findings_add(study, modelled, findings);
+    return modelled;
 }
 
 static void work_on(void *item, void *context)
 {
     Job *job = item;
     const Study *study = context;
-    const FunctionFindings *function = job->function;
+    FunctionFindings *function = job->function;
     Module *module = function->entry.module;
     g_autoptr(Code) code =
         code_decode(module->image, module_function_at(module, function->entry.address));
-    g_autoptr(ModelledFunction) modelled = modelled_new(study, module, code);
-    g_autoptr(GArray) again = array_new(Finding);
-    findings_add(study, modelled, again); /* for what the counters say of each hazard */
+    g_autoptr(ModelledFunction) modelled = model_for_planning(study, module, code);
     Problem problem = modelled_problem(study, modelled);
     job->messages = g_new0(char *, function->findings->len);
     for (unsigned i = 0; !function->advised && i < function->findings->len; i++) {
@@ -75,15 +84,21 @@ static void work_on(void *item, void *context)
             finding->remedy = finding->hazard.rule->remedy;
     }
     job->is_too_large = job->plans && code->insns->len > MOST_PLANNED_INSNS;
-    if (job->plans && !job->is_too_large && !module_is_generated(module))
-        plan(study, &problem, job);
+    if (!job->plans || job->is_too_large || module_is_generated(module))
+        return;
+    g_autoptr(GArray) remaining = array_new(Hazard);
+    function->plan = make_plan(study, function, &problem, remaining, &job->work);
+    pointers_each (Finding, finding, function->findings)
+        if (function->plan && !hazards_include(remaining, &finding->hazard))
+            finding->cure = function->plan;
 }
 
-/* For a finding that no pad clears. */
+/* Advises a change to the source, for a finding that no pad clears. */
 static void add_source_cure(Study *study, Finding *finding)
 {
-    Cure *cure = finding->cure = study_add_cure(
-        study, cure_new(CURE_SOURCE, finding->row.location, text_sentence(finding->remedy)));
+    Cure *cure = finding->cure =
+        cure_set_add(study->cures, cure_advising(CURE_SOURCE, finding->row.location, finding->rule,
+                                                 0, text_sentence(finding->remedy)));
     cure->share = finding->row.share;
     cure->gain = study_gain(study, fmin(finding->hazard.loss, MOST_SAVED * cure->share));
     cure->saving = finding->row.rank;
@@ -95,7 +110,7 @@ static void take_over(Study *study, const Job *job)
 {
     FunctionFindings *function = job->function;
     if (job->plans && function->plan)
-        function->plan = study_add_cure(study, function->plan);
+        function->plan = cure_set_add(study->cures, function->plan);
     for (unsigned i = 0; i < function->findings->len; i++) {
         Finding *finding = function->findings->pdata[i];
         if (job->messages[i])
@@ -112,7 +127,8 @@ static void take_over(Study *study, const Job *job)
     if (job->is_too_large)
         warn(study->warnings, "too-large-to-plan",
              "The function at 0x%" PRIx64
-             " has over %d instructions, so it gets single pads but no plan.",
+             " has over %d instructions, so its findings get nops one by one, and no padding for "
+             "the function as a whole.",
              function->entry.address, MOST_PLANNED_INSNS);
 }
 
@@ -122,7 +138,7 @@ static uint64_t size_of(const Job *job)
     return module_function_at(entry.module, entry.address)->end - entry.address;
 }
 
-/* So that no core is left alone with a large function at the end. */
+/* Large functions go first, so that the cores finish at about the same time. */
 static int largest_first(const void *a, const void *b)
 {
     return COMPARE(size_of(*(Job *const *)b), size_of(*(Job *const *)a));
@@ -158,45 +174,52 @@ void study_advise(Study *study, const GPtrArray *functions)
                              work < ASKED_WORK);
     pointers_each (FunctionFindings, function, functions)
         if (!function->planned)
-            warn(
-                study->warnings, "too-many-to-plan",
-                "There are too many functions to plan them all, so the lesser findings have single "
-                "pads but no cure. --symbol plans any one function.");
+            warn(study->warnings, "too-many-to-plan",
+                 "There are too many functions to work out the padding of them all, so the minor "
+                 "findings get nops one by one. --symbol gives the padding of any one function.");
 }
 
-Cure *study_plan(Study *study, Location entry)
+FunctionFindings *study_findings_of(const Study *study, Location entry)
 {
     pointers_each (FunctionFindings, function, study->suspect)
-        if (location_equal(&function->entry, &entry)) {
-            advise_batch(study, (void *[]){function}, 1, true);
-            return function->plan;
-        }
+        if (location_equal(&function->entry, &entry))
+            return function;
     return NULL;
 }
 
-static Cure *add_move(Study *study, Location entry, unsigned offset, bool bypass_plt)
+Cure *study_new_plan(const Study *study, Location entry)
+{
+    const FunctionFindings *function = study_findings_of(study, entry);
+    if (!function || function->planned)
+        return function && function->plan ? cure_copy(function->plan) : NULL;
+    const Code *code = module_code_at(entry.module, entry.address);
+    if (code->insns->len > MOST_PLANNED_INSNS || module_is_generated(entry.module))
+        return NULL;
+    g_autoptr(ModelledFunction) modelled = model_for_planning(study, entry.module, code);
+    Problem problem = modelled_problem(study, modelled);
+    g_autoptr(GArray) remaining = array_new(Hazard);
+    double work = 0;
+    return make_plan(study, function, &problem, remaining, &work);
+}
+
+static Cure *new_move(const Study *study, Location entry, unsigned offset, bool bypass_plt)
 {
     const Code *code = module_code_at(entry.module, entry.address);
     Cure *cure = cure_moving(entry.module, code, offset, NULL, bypass_plt);
     cure->share =
         profile_share(study->profile, module_tally(entry.module, code->start, code->end).time);
-    cure = study_add_cure(study, cure);
     cure_read_source(cure);
     return cure;
 }
 
-Cure *study_shift(Study *study, Location entry, unsigned offset)
+Cure *study_new_shift(const Study *study, Location entry, unsigned offset)
 {
-    const Cure *plan = study_plan(study, entry);
-    Cure *cure = add_move(study, entry, offset, false);
-    if (plan && plan != cure)
-        cure->alternative_to = plan->id;
-    return cure;
+    return new_move(study, entry, offset, false);
 }
 
-Cure *study_plt_bypass(Study *study, Location entry)
+Cure *study_new_plt_bypass(const Study *study, Location entry)
 {
-    return add_move(study, entry, (unsigned)entry.address, true);
+    return new_move(study, entry, (unsigned)entry.address, true);
 }
 
 void study_costs_by_offset(const Study *study, Location entry, double costs[LINE_BYTES])
@@ -239,7 +262,7 @@ static void group_by_function(Study *study)
     study->unplanned = study->suspect->len;
 }
 
-/* Of the plans that cannot be worth trying, which a brief study needs only to count them. */
+/* Whether to plan functions that cannot be worth changing. A brief study would only count them. */
 static bool wants_lesser_plans(const Study *study)
 {
     table_each (Cure, cure, study->cures)
@@ -248,8 +271,7 @@ static bool wants_lesser_plans(const Study *study)
     return !study->scope.is_brief || scope_is_focused(&study->scope);
 }
 
-/* With samples, all that could be worth trying; then a few more, which is all of a small program.
- */
+/* Plans every function that could be worth changing, then more until UNASKED_WORK is spent. */
 void study_plan_what_matters(Study *study)
 {
     enum {

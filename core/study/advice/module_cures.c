@@ -19,20 +19,23 @@ static const double TAKEN_WINS = 1.5, MISSED_TAKEN_WINS = 100, PLT_CALL_WINS = 4
 
 static const double LEAST_LISTED = 1.005, LEAST_WORTH = 1.02;
 
-static Cure *add(Study *study, Module *module, CureKind kind, char *how, double share_saved,
-                 const char *risk)
+/* Advises a flag for all of a module. Returns NULL if it would gain too little to list. */
+static Cure *add(Study *study, Module *module, const char *cause, BuildFlags flags, char *how,
+                 double share_saved, const char *risk)
 {
-    g_autoptr(Cure) cure = cure_new(kind, (Location){module, NO_ADDRESS}, how);
+    g_autoptr(Cure) cure =
+        cure_advising(CURE_FLAG, (Location){module, NO_ADDRESS}, cause, flags, how);
     cure->share = profile_share(study->profile, module->time);
     cure->gain = study_gain(study, share_saved);
     cure->confidence = CONFIDENCE_MEDIUM;
     cure->risk = risk;
     cure->worth_trying =
         cure->gain.high >= LEAST_WORTH && study->profile->total.samples >= FEW_SAMPLES;
-    return cure->gain.high >= LEAST_LISTED ? study_add_cure(study, g_steal_pointer(&cure)) : NULL;
+    return cure->gain.high >= LEAST_LISTED ? cure_set_add(study->cures, g_steal_pointer(&cure))
+                                           : NULL;
 }
 
-/* The lines that a module was seen in stand for its part of the code that does not fit. */
+/* The number of 64-byte lines with samples, by which L1i misses are divided among modules. */
 static double lines_seen(const Module *module)
 {
     unsigned lines = 0;
@@ -57,9 +60,12 @@ static void add_flag(Study *study, Module *module, const Rule *rule)
         }
     if (share * (double)study->profile->total.samples < FEWEST_CURE_SAMPLES)
         return;
-    add(study, module, CURE_FLAG,
-        g_strdup_printf("Build %s with %s, for its many small %s findings.",
-                        text_basename(module->path), rule->flag, hazard_name(rule->kind)),
+    BuildFlags flags = build_flags_avoiding(rule->kind);
+    add(study, module, hazard_name(rule->kind), flags,
+        g_strdup_printf("Build %s with %s%s, for its many small %s findings.",
+                        text_basename(module->path), build_flags_text(flags),
+                        flags == FLAG_PAD_JUMPS ? " (for clang, without -Wa,)" : "",
+                        hazard_name(rule->kind)),
         loss, "The nops make all its code larger, which can cost more than they win.");
 }
 
@@ -78,7 +84,7 @@ static void add_no_plt(Study *study, Module *module)
     array_each (StubRow, stub, study->lists[LIST_STUBS])
         share += is_left_over(stub, module) ? stub->row.share : 0;
     Cure *cure =
-        add(study, module, CURE_FLAG,
+        add(study, module, "shared-stubs", FLAG_NO_PLT,
             g_strdup_printf("Build all of %s with -fno-plt, since many callers share its stubs.",
                             text_basename(module->path)),
             share * remedy->most_won, remedy->risk);
@@ -102,7 +108,7 @@ bool module_is_laid_out(const Module *module)
            (module && module->image && cursor_left(&module->image->origins));
 }
 
-Cure *study_layout(Study *study, Module *module)
+Cure *study_new_layout(const Study *study, Module *module)
 {
     const char *name = text_basename(module->path);
     Cure *cure = cure_new(
@@ -110,21 +116,19 @@ Cure *study_layout(Study *study, Module *module)
         module_is_go(module)
             ? g_strdup_printf("Build %s with 'go build -pgo', so that its hot code lies together.",
                               name)
-            : g_strdup_printf("Lay %s out afresh from counts of its branches, so that its hot code "
-                              "lies together and "
-                              "falls through. 'uopscope try' does so to a copy; -fprofile-use or "
-                              "BOLT does so in a build.",
+            : g_strdup_printf("Reorder the basic blocks and functions of %s from a profile, so "
+                              "that hot code is "
+                              "contiguous and falls through. 'uopscope try' does that to a copy; "
+                              "-fprofile-use or BOLT does it in a build.",
                               name));
     cure->share = profile_share(study->profile, module->time);
     cure->confidence = CONFIDENCE_MEDIUM;
-    cure->risk = "A layout suits the inputs that it was made from. A build that had a profile "
-                 "already gains less.";
-    cure = study_add_cure(study, cure);
+    cure->risk = "The order suits the training input. A build that already uses PGO gains less.";
     cure_read_source(cure);
     return cure;
 }
 
-/* Those that go forward more often than not could fall through instead, as could most jumps. */
+/* Taken branches that reordering could remove: mostly-taken forward ones, and local jumps. */
 static double avoidable_taken_branches(Module *module)
 {
     double count = 0;
@@ -151,7 +155,8 @@ static double plt_calls(Module *module)
     return count;
 }
 
-/* With a simulation, the part of its misses that a layout removes is that of its taken branches. */
+/* The share of the time that reordering a module may save, from its counts or else its footprint.
+ */
 static double layout_saving(const Study *study, Module *module)
 {
     if (!study->counting.decides)
@@ -178,7 +183,7 @@ static void add_layout(Study *study, Module *module)
              module_is_bolted(module) ? "BOLT" : "uopscope", text_basename(module->path));
         return;
     }
-    Cure *cure = study_layout(study, module);
+    Cure *cure = cure_set_add(study->cures, study_new_layout(study, module));
     cure->gain = gain;
     cure->worth_trying = gain.high >= LEAST_WORTH && study->profile->total.samples >= FEW_SAMPLES;
 }
@@ -192,7 +197,7 @@ void study_cure_modules(Study *study)
         add_no_plt(study, module);
         add_layout(study, module);
         for (const Rule *const *rule = all_rules; *rule; rule++)
-            if ((*rule)->flag)
+            if (build_flags_avoiding((*rule)->kind))
                 add_flag(study, module, *rule);
     }
 }

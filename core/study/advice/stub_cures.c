@@ -42,10 +42,12 @@ static void cure_stub(Study *study, StubRow *stub)
     Module *module = module_to_change(stub);
     const StubRemedy *remedy = stub_remedy(&stub->stub);
     const Code *caller = remedy->kind == CURE_PLT_BYPASS ? main_caller(stub) : NULL;
-    Cure *cure = stub->cure = study_add_cure(
-        study, caller ? cure_moving(module, caller, (unsigned)caller->start, NULL, true)
-                      : cure_new(remedy->kind == CURE_PLT_BYPASS ? CURE_FLAG : remedy->kind,
-                                 (Location){module, NO_ADDRESS}, text_sentence(remedy->fix)));
+    Cure *cure = stub->cure = cure_set_add(
+        study->cures,
+        caller ? cure_moving(module, caller, (unsigned)caller->start, NULL, true)
+               : cure_advising(remedy->kind == CURE_PLT_BYPASS ? CURE_FLAG : remedy->kind,
+                               (Location){module, NO_ADDRESS}, remedy->name, remedy->flags,
+                               text_sentence(remedy->fix)));
     cure->risk = remedy->risk;
     cure->confidence = CONFIDENCE_HIGH;
     double share = caller ? 0 : stub->row.share;
@@ -72,12 +74,11 @@ static void add_own_plt_finding(Study *study, Module *module)
     if (!hottest)
         return;
     if (hottest->target) {
-        GString *how = g_string_new(hottest->cure->how);
         g_autofree char *callees = g_strconcat(symbolize_short_name(module, hottest->target),
                                                count > 1 ? " and the like" : "", NULL);
-        g_string_replace(how, "the function", callees, 1);
+        g_autofree char *fix = own_function_fix(callees);
         g_free(hottest->cure->how);
-        hottest->cure->how = g_string_free(how, FALSE);
+        hottest->cure->how = text_sentence(fix);
     }
     const char *name = text_basename(module->path);
     g_autofree char *stem = g_strndup(name, strcspn(name, "."));

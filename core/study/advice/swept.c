@@ -3,14 +3,15 @@
 
 static const double LEAST_GAIN = 1.01;
 
-static Cure *add_timed(Study *study, const SweepRow *row, unsigned placement, SliceChoice slices)
+static Cure *add_timed(const Study *study, CureSet *cures, const SweepRow *row, unsigned placement,
+                       SliceChoice slices)
 {
     const Sweep *sweep = row->sweep;
     const Cure *swept = sweep->placements->pdata[placement];
     const Code *code = module_code_at(sweep->entry.module, sweep->entry.address);
     g_autofree uint8_t *pads = cure_pad_bytes(swept, code);
-    Cure *cure = study_add_cure(study, cure_moving(sweep->entry.module, code, swept->offset, pads,
-                                                   swept->kind == CURE_PLT_BYPASS));
+    Cure *cure = cure_set_add(cures, cure_moving(sweep->entry.module, code, swept->offset, pads,
+                                                 swept->kind == CURE_PLT_BYPASS));
     Interval gain = sweep_command_gain(sweep, placement, slices, study_running_share(study));
     cure->share = isnan(cure->share) ? row->row.share : cure->share;
     cure->gain = (Gain){gain.low, gain.high, BASIS_TIMED};
@@ -21,52 +22,52 @@ static Cure *add_timed(Study *study, const SweepRow *row, unsigned placement, Sl
     return cure;
 }
 
-/* The sweep's own cure speaks for whatever these cost. */
-static void overrule_findings(Study *study, const SweepRow *row, const Cure *plan)
+/* Whether the sweep timed enough of its function to take the place of the model's advice. */
+static bool overrules_model(const SweepRow *row)
 {
-    pointers_each (FunctionFindings, function, study->suspect) {
-        if (!location_equal(&function->entry, &row->sweep->entry))
+    return !isnan(row->bound) && (row->advice || sweep_timed_part(row->sweep) == 1);
+}
+
+/* Withdraws the model's advice on a swept function, unless the sweep chose the same placement. */
+static void overrule_findings(FunctionFindings *function, const SweepRow *row)
+{
+    const Cure *plan = function->plan;
+    bool is_confirmed = plan && plan == row->advice;
+    function->plan = is_confirmed ? function->plan : NULL;
+    pointers_each (Finding, finding, function->findings) {
+        if (finding->cure && finding->cure != plan)
             continue;
-        bool is_confirmed = plan && plan == row->advice;
-        function->plan = is_confirmed ? function->plan : NULL;
-        pointers_each (Finding, finding, function->findings) {
-            if (finding->cure && finding->cure != plan)
-                continue;
-            finding->is_timed = true;
-            if (is_confirmed && finding->cure)
-                continue;
-            finding->cure = NULL;
-            finding->matters = false;
-            finding->row.is_minor = !row->advice;
-            finding->doubt = row->advice
-                                 ? "The sweep found another placement better than this rule's."
-                                 : "The sweep found no placement that gains.";
-        }
+        finding->is_timed = true;
+        if (is_confirmed && finding->cure)
+            continue;
+        finding->cure = NULL;
+        finding->matters = false;
+        finding->row.is_minor = !row->advice;
+        finding->doubt = row->advice ? "The sweep found a better alignment than this rule's."
+                                     : "The sweep found no faster alignment.";
     }
 }
 
-static void advise(Study *study, SweepRow *row)
+static void advise(const Study *study, CureSet *cures, SweepRow *row)
 {
     const Sweep *sweep = row->sweep;
-    Cure *plan = study_plan(study, sweep->entry);
+    Cure *plan = cure_set_add(cures, study_new_plan(study, sweep->entry));
     bool was_advised = plan && plan->worth_trying;
     if (plan)
         plan->worth_trying = false;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         const Cure *swept = sweep->placements->pdata[i];
         if (swept->kind == CURE_PLT_BYPASS)
-            row->bypass = add_timed(study, row, i, FROM_ALL_SLICES);
+            row->bypass = add_timed(study, cures, row, i, FROM_ALL_SLICES);
         else if (plan && g_str_equal(swept->id.text, plan->id.text))
-            add_timed(study, row, i, FROM_ALL_SLICES)->worth_trying = false;
+            add_timed(study, cures, row, i, FROM_ALL_SLICES)->worth_trying = false;
     }
-    Cure *chosen = add_timed(study, row, sweep_choose(sweep), FROM_FRESH_SLICES);
+    Cure *chosen = add_timed(study, cures, row, sweep_choose(sweep), FROM_FRESH_SLICES);
     row->advice = chosen->worth_trying ? chosen : NULL;
     if (row->advice && plan && plan != chosen)
         plan->alternative_to = chosen->id;
     row->bound = sweep_bound(sweep, study_running_share(study));
-    if (row->advice || sweep_timed_part(sweep) == 1)
-        overrule_findings(study, row, plan);
-    else if (plan && plan->gain.basis != BASIS_TIMED)
+    if (!overrules_model(row) && plan && plan->gain.basis != BASIS_TIMED)
         plan->worth_trying = was_advised;
 }
 
@@ -77,7 +78,7 @@ static bool is_of_advised_cpu(const Study *study)
                                     g_str_equal(study_cpu(study)->name, study->profile->cpu->name));
 }
 
-void study_take_sweep(Study *study, Sweep *sweep)
+SweepRow study_judge_sweep(const Study *study, Sweep *sweep, CureSet *cures)
 {
     Location entry = sweep->entry;
     const Symbol *function =
@@ -87,20 +88,34 @@ void study_take_sweep(Study *study, Sweep *sweep)
     SweepRow row = {row_at(entry.module, entry.address, profile_share(study->profile, time), time),
                     sweep, .bound = NAN};
     if (!sweep->reason && is_of_advised_cpu(study))
-        advise(study, &row);
-    else if (!sweep->reason)
+        advise(study, cures, &row);
+    return row;
+}
+
+/* Takes over the sweep. */
+static void take_sweep(Study *study, Sweep *sweep)
+{
+    FunctionFindings *function = study_findings_of(study, sweep->entry);
+    g_autoptr(GPtrArray) unplanned = g_ptr_array_new();
+    if (function && !sweep->reason)
+        g_ptr_array_add(unplanned, function);
+    study_advise(study, unplanned);
+    SweepRow row = study_judge_sweep(study, sweep, study->cures);
+    if (function && overrules_model(&row))
+        overrule_findings(function, &row);
+    if (!sweep->reason && !is_of_advised_cpu(study))
         warn(study->warnings, "swept-on-other-cpu",
              "The sweep was timed on %s, so the advice for other CPUs is only modelled.",
              study->profile->cpu->name);
     g_array_append_val(study->sweeps, row);
 }
 
-static bool has_sweep(const Study *study, Location entry)
+const SweepRow *sweep_rows_find(const GArray *rows, Location entry)
 {
-    array_each (SweepRow, row, study->sweeps)
+    array_each (SweepRow, row, rows)
         if (location_equal(&row->sweep->entry, &entry))
-            return true;
-    return false;
+            return row;
+    return NULL;
 }
 
 void study_take_stored_sweeps(Study *study)
@@ -113,15 +128,16 @@ void study_take_stored_sweeps(Study *study)
                 warn(study->warnings, "sweep-unread",
                      "A sweep in %s cannot be read, and was left out.", recording->path);
             else if (study_covers_module(study, sweep->entry.module) &&
-                     study_covers(study, sweep->entry) && !has_sweep(study, sweep->entry))
-                study_take_sweep(study, g_steal_pointer(&sweep));
+                     study_covers(study, sweep->entry) &&
+                     !sweep_rows_find(study->sweeps, sweep->entry))
+                take_sweep(study, g_steal_pointer(&sweep));
         }
 }
 
-Swept study_sum_of_sweeps(const Study *study)
+Swept sweep_rows_sum(const GArray *rows)
 {
     Swept sum = {.bound = 1};
-    array_each (SweepRow, row, study->sweeps) {
+    array_each (SweepRow, row, rows) {
         double timed = row->sweep->reason ? 0 : sweep_timed_part(row->sweep) * row->row.share;
         sum.refused_share += row->row.share - timed;
         if (!isnan(row->bound))
@@ -129,14 +145,4 @@ Swept study_sum_of_sweeps(const Study *study)
                           sum.refused_share};
     }
     return sum;
-}
-
-char *swept_bound_sentence(Swept swept)
-{
-    g_autofree char *functions =
-        swept.functions == 1 ? g_strdup("the swept function")
-                             : g_strdup_printf("any of the %u swept functions", swept.functions);
-    return g_strdup_printf(
-        "No placement of %s, with %.0f%% of the sampled time, gains more than %.1f%%.", functions,
-        100 * swept.share, ceil(1000 * (swept.bound - 1)) / 10);
 }

@@ -27,7 +27,7 @@ static void warn_of_empty_loops(Study *study)
         if (!loop_is_empty(code, index) ||
             insn_end(code_insn(code, code_loop(code, index)->last)) != loop->end)
             continue;
-        table_each (Cure, cure, study->cures) /* to count faster is no gain */
+        table_each (Cure, cure, study->cures) /* a faster empty loop is no gain */
             if (cure->location.module == start->module && cure->location.address >= code->start &&
                 cure->location.address < code->end)
                 cure->worth_trying = false;
@@ -73,7 +73,7 @@ static void warn_of_start_up(Study *study)
              1000 * only->seconds, advice);
 }
 
-char *study_warn_of_idle_work(Study *study)
+bool study_warn_of_idle_work(Study *study)
 {
     unsigned before = study->warnings->len;
     /* lint and annotate are about a file, not a run; and work that was not sampled is not idle. */
@@ -81,9 +81,5 @@ char *study_warn_of_idle_work(Study *study)
         warn_of_empty_loops(study);
         warn_of_start_up(study);
     }
-    GString *all = g_string_new(NULL);
-    for (unsigned i = before; i < study->warnings->len; i++)
-        g_string_append_printf(all, "%s%s", all->len ? " " : "",
-                               ((Warning *)study->warnings->pdata[i])->message);
-    return g_string_free(all, !all->len);
+    return study->warnings->len > before;
 }

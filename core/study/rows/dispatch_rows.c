@@ -183,6 +183,7 @@ static void classify_jump(const Code *code, unsigned index, double kinds, Dispat
     if (!loop.jumps || is_threaded(loop) || kinds <= FEW_TARGETS)
         return;
     row->kind = "merged-dispatch";
+    row->is_merged = true;
     row->advice = module_keep(
         row->row.location.module,
         g_strdup_printf(
@@ -198,6 +199,7 @@ static void classify(const Code *code, unsigned index, const Dispatch *dispatch,
     double kinds = role == SITE_LOOKUP ? row->classes : g_hash_table_size(dispatch->targets);
     bool is_known = kinds > 0 && !(row->unresolved > MOST_MISSING);
     if (is_known) {
+        row->has_one_target = kinds == 1;
         row->shape = kinds == 1 ? "one" : kinds <= FEW_TARGETS ? "few" : "many";
         add_caches(dispatch, row);
     }
@@ -322,7 +324,7 @@ static void add_row(Study *study, Module *module, const BranchSite *branch)
         (double)observations < HOT_SHARE / 50 * (double)study->profile->instructions &&
         !(share >= HOT_SHARE);
     /* A merged jump may be a block of its own, while its misses are charged to the cases. */
-    if (g_str_equal(row.kind, "merged-dispatch"))
+    if (row.is_merged)
         share = profile_share(study->profile, module_tally(module, code->start, code->end).time);
     if (is_rough || share < LEAST_ADVISED_SHARE)
         row.advice = NULL;

@@ -12,7 +12,10 @@ typedef struct {
     bool is_minor; /* too cold, or seen too little, to be shown unasked */
 } Row;
 
-/* For arrays of any kind of row. */
+/* By path, then by address. */
+int location_order(const Location *a, const Location *b);
+
+/* Sorts arrays of any kind of row: by rank, then by location. */
 int row_order(const void *left, const void *right);
 
 /* Where a stretch of code gets its uops. */
@@ -77,7 +80,7 @@ typedef struct {
     Hazard hazard;
     FunctionFindings *function;
 
-    /* For a hazard, study_advise fills these. */
+    /* For a hazard, these are filled only once its function is advised on. */
     const char *message;
     Cure *cure;         /* or NULL */
     Pad pad;            /* the least that clears this finding alone; of 0 bytes if none does */
@@ -144,7 +147,8 @@ typedef struct {
     double unresolved;        /* the fraction of the calls whose target was not seen */
     GArray *targets, *caches; /* TargetRow, CacheRow */
     unsigned omitted_targets; /* by a view */
-    bool is_call;
+    bool is_call, has_one_target;
+    bool is_merged; /* an interpreter's jump that the compiler made out of many */
     Basis basis;
 } DispatchRow;
 

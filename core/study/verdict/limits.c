@@ -29,7 +29,8 @@ static void warn_of_module(Study *study, Module *module)
              "No symbols or advice for %s (%.1f%% of the time), and its addresses are file "
              "offsets: %s.%s",
              name, percent, module->absence,
-             strstr(module->absence, "x86-64 only") || strchr(module->absence, ';')
+             module->absence_code == ERROR_UNSUPPORTED_FILE ||
+                     module->absence_code == ERROR_NOT_SUPPLIED
                  ? ""
                  : " 'uopscope report --binary-dir DIR' can supply it.");
     else if (module_is_generated(module))

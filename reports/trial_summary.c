@@ -1,11 +1,13 @@
-/* What a trial found, in words. */
+#include "reports/trial_summary.h"
+
 #include "core/base/text.h"
-#include "core/jobs/try/try.h"
 #include "core/profile/symbolize.h"
+#include "reports/verdict.h"
 
 char *trial_layout_phrase(const Trial *trial)
 {
-    g_autofree char *brief = trial->flags ? g_strdup(trial->flags) : cure_brief(trial->cure);
+    g_autofree char *brief =
+        trial_flags(trial) ? g_strdup(trial_flags(trial)) : cure_brief(trial->cure);
     return g_strconcat(brief,
                        trial->kind == TRIAL_PLAN ? " (the plan)"
                        : trial->plan             ? " (alternative)"
@@ -54,7 +56,7 @@ char *trial_winner_phrase(const Trial *trial)
         return g_strdup_printf(
             "Faster: %s when built with %s. Timed against the same build without "
             "that, on %u fresh pairs.",
-            gain, trial->flags, trial->candidate->interval.pairs);
+            gain, trial_flags(trial), trial->candidate->interval.pairs);
     }
     g_autofree char *name = trial_function_phrase(trial), *brief = cure_brief(trial->cure),
                     *gain = interval_phrase(&trial->candidate->interval);
@@ -69,9 +71,9 @@ char *trial_winner_phrase(const Trial *trial)
 }
 
 /* NULL if no function was swept. */
-static char *sweeps_phrase(const Study *study)
+static char *sweeps_phrase(const GArray *rows)
 {
-    Swept swept = study_sum_of_sweeps(study);
+    Swept swept = sweep_rows_sum(rows);
     return swept.functions && isfinite(swept.bound) ? swept_bound_sentence(swept) : NULL;
 }
 
@@ -106,13 +108,13 @@ char *trials_summary(const TrialReport *result)
             most = fmax(interval->high, most);
         }
     }
-    g_autofree char *bound = sweeps_phrase(result->study);
+    g_autofree char *bound = sweeps_phrase(result->sweeps);
     if (!timed && bound && !has_swept_winner)
         return g_strconcat("The sweep found nothing to confirm. ", bound, NULL);
     if (!timed)
         return g_strdup_printf(
             "Nothing was timed%s.",
-            result->trials->len || result->study->sweeps->len ||
+            result->trials->len || result->sweeps->len ||
                     warnings_find(result->experiment->warnings, "privileged-program")
                 ? ", for the reasons below"
                 : ": no function that can be moved holds 3% of the time");
