@@ -35,7 +35,7 @@ static int annotate_main(const Command *command, char **argv, GError **error)
 const Command annotate_command = {
     "annotate",
     "SYMBOL|ADDRESS",
-    "List a function against its windows, ways and padding plan",
+    "Disassemble a function, with its 32-byte windows and suggested nops",
     "  uopscope annotate decode\n"
     "  uopscope annotate --binary ./libcodec.so --cpu skylake 0x1250\n",
     annotate_main,

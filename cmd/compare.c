@@ -44,7 +44,7 @@ static int compare_main(const Command *command, char **argv, GError **error)
     timing_init(&timing);
     const GOptionEntry options[] = {
         {"layouts", 0, 0, G_OPTION_ARG_NONE, &layouts,
-         "Split the difference into code and layout, by varying where hot code lies", NULL},
+         "Split the difference into code and layout, by varying hot code's alignment", NULL},
         {"check", 0, 0, G_OPTION_ARG_NONE, &check,
          "Exit 1 if B is slower; with --layouts, if its code is", NULL},
         {"rule-out", 0, 0, G_OPTION_ARG_FILENAME, &rule_out,

@@ -30,8 +30,8 @@ static int fix_main(const Command *command, char **argv, GError **error)
     g_auto(Reporting) reporting;
     reporting_init(&reporting, command);
     const GOptionEntry options[] = {
-        {"trial", 0, 0, G_OPTION_ARG_FILENAME, &trial, "Use the winners in this JSON from try",
-         "FILE"},
+        {"trial", 0, 0, G_OPTION_ARG_FILENAME, &trial,
+         "Use the changes that were faster in this JSON from try", "FILE"},
         {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &directory, "Where the source is now", "DIR"},
         {0},
     };

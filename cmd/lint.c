@@ -37,7 +37,7 @@ static int lint_main(const Command *command, char **argv, GError **error)
         {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &baseline_path,
          "Count only findings that this JSON report lacks", "FILE"},
         {"expect-layout", 0, 0, G_OPTION_ARG_FILENAME, &trial_path,
-         "Exit 1 unless hot loops lie as in this JSON from try", "FILE"},
+         "Exit 1 unless hot loops are aligned as in this JSON from try", "FILE"},
         {0},
     };
     const GOptionEntry *tables[] = {

@@ -26,9 +26,9 @@ void reporting_init(Reporting *reporting, const Command *command)
                 {"module", 0, 0, G_OPTION_ARG_FILENAME, &reporting->module,
                  "Only this executable or library", "NAME"},
                 {"top", 0, 0, G_OPTION_ARG_FILENAME, &reporting->top,
-                 "Rows in each list (default 10)", "N"},
+                 "Show every table, with this many rows (default: a summary, or 10)", "N"},
                 {"all", 0, 0, G_OPTION_ARG_NONE, &reporting->all,
-                 "No row limit and no hotness threshold", NULL},
+                 "Show every table and row, however cold", NULL},
                 {"binary-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting->binary_directories,
                  "Also look for the recorded binaries here", "DIR"},
                 {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &reporting->debuginfod,
@@ -95,6 +95,8 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
         return false;
     if (!reporting->top && g_str_equal(reporting->output.format->name, "sarif"))
         scope->top = MAX(scope->top, SARIF_ROWS);
+    reporting->view.is_summary = !reporting->top && !scope_is_focused(scope) &&
+                                 g_str_equal(reporting->output.format->name, "text");
     if (kind == RESULT_REPORT && g_str_equal(reporting->output.format->name, "html")) {
         reporting->view.listings = LISTING_HOT_PARTS;
         scope->top = MIN(scope->top, MOST_PAGE_ROWS);
@@ -183,6 +185,8 @@ int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
 {
     reporting->scope.is_brief = g_str_equal(reporting->output.format->name, "text");
     g_autoptr(Study) study = study_new(reporting->profile, &reporting->scope, error);
+    if (study && study->check.failed) /* a log of CI must show all that failed */
+        reporting->view.is_summary = false;
     g_autoptr(View) view = study ? view_new(study, &reporting->view) : NULL;
     if (!view || !output_write(&reporting->output, kind, view, error))
         return STATUS_FAILED;

@@ -51,7 +51,7 @@ Target *target_new(void)
         {"count", 0, 0, G_OPTION_ARG_NONE, &target->count,
          "Count every branch exactly and simulate the caches; runs the command three times", NULL},
         {"sweep", 0, 0, G_OPTION_ARG_NONE, &target->sweep,
-         "Time every placement of the hot functions; runs the command three times", NULL},
+         "Time every alignment of the hot functions; runs the command three times", NULL},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->options.plan.extra_events,
          "Also sample this libpfm4 event; may be repeated", "EVENT"},
         {0},

@@ -27,7 +27,7 @@ void timing_init(Timing *timing)
                          {"cleanup", 0, 0, G_OPTION_ARG_FILENAME, &timing->cleanup,
                           "Run this after each run, untimed", "COMMAND"},
                          {"metric", 0, 0, G_OPTION_ARG_FILENAME, &timing->metric,
-                          "Take the figure from the command's output", "REGEX"},
+                          "Compare a number from the command's output, not its time", "REGEX"},
                          {"higher-is-better", 0, 0, G_OPTION_ARG_NONE, &timing->higher_is_better,
                           "The metric is a rate, not a time", NULL},
                          {"benchmark", 0, 0, G_OPTION_ARG_FILENAME, &timing->benchmark,

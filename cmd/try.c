@@ -90,7 +90,7 @@ static bool claim_trial_file(Keeping *keeping, const Output *output, GError **er
     if (destination_claim(trial, trial.is_default ? &cause : error))
         return true;
     if (cause)
-        command_note("the winners will not be kept for fix and apply: %s", cause->message);
+        command_note("the result will not be kept for fix and apply: %s", cause->message);
     return keeping->lacks_default = trial.is_default;
 }
 
@@ -197,7 +197,7 @@ static int try_main(const Command *command, char **argv, GError **error)
     timing_init(&timing);
     const GOptionEntry options[] = {
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &keeping.file,
-         "Keep the copy with the winners, if it is faster", "FILE"},
+         "Keep the rewritten binary, if it is faster", "FILE"},
         {"save-dir", 0, 0, G_OPTION_ARG_FILENAME, &keeping.directory,
          "The same for every file that changes", "DIR"},
         BIND_OWN_CALLS_OPTION(&binds),

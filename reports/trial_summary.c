@@ -9,7 +9,7 @@ char *trial_layout_phrase(const Trial *trial)
     g_autofree char *brief =
         trial_flags(trial) ? g_strdup(trial_flags(trial)) : cure_brief(trial->cure);
     return g_strconcat(brief,
-                       trial->kind == TRIAL_PLAN ? " (the plan)"
+                       trial->kind == TRIAL_PLAN ? " (the model's choice)"
                        : trial->plan             ? " (alternative)"
                                                  : "",
                        NULL);
@@ -42,9 +42,9 @@ static char *layout_winner_phrase(const Candidate *layout)
 {
     g_autofree char *gain = interval_phrase(&layout->interval),
                     *modules = trial_modules_phrase(layout);
-    return g_strdup_printf(
-        "Faster: %s with %s laid out afresh. Timed against the original on %u fresh pairs.", gain,
-        modules, layout->interval.pairs);
+    return g_strdup_printf("Faster: %s with the code of %s reordered. Timed against the original "
+                           "over %u pairs of runs.",
+                           gain, modules, layout->interval.pairs);
 }
 
 char *trial_winner_phrase(const Trial *trial)
@@ -55,17 +55,16 @@ char *trial_winner_phrase(const Trial *trial)
         g_autofree char *gain = interval_phrase(&trial->candidate->interval);
         return g_strdup_printf(
             "Faster: %s when built with %s. Timed against the same build without "
-            "that, on %u fresh pairs.",
+            "that, over %u pairs of runs.",
             gain, trial_flags(trial), trial->candidate->interval.pairs);
     }
     g_autofree char *name = trial_function_phrase(trial), *brief = cure_brief(trial->cure),
                     *gain = interval_phrase(&trial->candidate->interval);
     g_autofree char *plan = trial->plan ? cure_brief(trial->plan) : NULL;
     g_autofree char *layout =
-        plan ? g_strdup_printf("%s (an alternative to the plan, %s)", brief, plan)
-             : trial_layout_phrase(trial);
-    return g_strdup_printf("Faster: %s for %s, %s. Confirmed on %u fresh pairs%s.", gain, name,
-                           layout, trial->candidate->interval.pairs,
+        plan ? g_strdup_printf("%s (the model chose %s)", brief, plan) : trial_layout_phrase(trial);
+    return g_strdup_printf("Faster: %s for %s, %s. Confirmed over %u more pairs of runs%s.", gain,
+                           name, layout, trial->candidate->interval.pairs,
                            trial->cure->source.reproducible ? ""
                                                             : "; a compiler cannot reproduce it");
 }
@@ -110,7 +109,7 @@ char *trials_summary(const TrialReport *result)
     }
     g_autofree char *bound = sweeps_phrase(result->sweeps);
     if (!timed && bound && !has_swept_winner)
-        return g_strconcat("The sweep found nothing to confirm. ", bound, NULL);
+        return g_strconcat("The sweep found nothing faster. ", bound, NULL);
     if (!timed)
         return g_strdup_printf(
             "Nothing was timed%s.",
@@ -129,12 +128,12 @@ char *trials_summary(const TrialReport *result)
     else
         g_string_assign(text, "The one layout that was timed was not shown to be faster.");
     if (timed > 1 && loss)
-        g_string_append_printf(text, " That of whole modules is slower: it runs at %s.", loss);
+        g_string_append_printf(text, " The reordered copy is slower: it runs at %s.", loss);
     if (leader) {
         g_autofree char *gain = interval_phrase(&leader->candidate->interval),
                         *name = trial_function_phrase(leader),
                         *layout = trial_layout_phrase(leader);
-        g_string_append_printf(text, " The leader, %s for %s, ran at %s, but is not confirmed.",
+        g_string_append_printf(text, " The best, %s for %s, ran at %s, but is not confirmed.",
                                layout, name, gain);
     }
     if (unbounded)
@@ -146,7 +145,7 @@ char *trials_summary(const TrialReport *result)
                                unclear, 100 * (most - 1));
     if (untried)
         g_string_append_printf(text, " Not timed: %u more%s.", untried,
-                               plan_untried ? ", among them a plan from the model" : "");
+                               plan_untried ? ", among them the model's choice" : "");
     if (result->experiment->is_out_of_time ||
         (unclear && (result->layout || result->options.build)))
         g_string_append(text, " A larger --budget tells more.");

@@ -54,13 +54,14 @@ char *pad_phrase(Module *module, const Pad *pad)
 char *cure_brief(const Cure *cure)
 {
     if (cure->kind == CURE_PLT_BYPASS)
-        return g_strdup("calls past the PLT");
+        return g_strdup("bypass the PLT");
     if (cure->kind == CURE_LAYOUT)
-        return g_strdup("laid out afresh");
+        return g_strdup("reordered");
     if (!cure_moves_code(cure))
-        return g_strdup_printf("%s change", cure_kind_name(cure->kind));
+        return g_strdup(cure->kind == CURE_FLAG ? "build flag" : "source change");
     unsigned pads = cure->pads->len;
-    return pads ? g_strdup_printf("entry at %u, %u pad%s", cure->offset, pads, plural(pads))
+    return pads ? g_strdup_printf("entry at %u, nops in %u place%s", cure->offset, pads,
+                                  plural(pads))
                 : g_strdup_printf("entry at %u", cure->offset);
 }
 
@@ -68,23 +69,23 @@ static char *how_to_move(const Cure *cure)
 {
     const char *name = symbolize(cure->location)->name;
     if (cure->kind == CURE_PLT_BYPASS)
-        return g_strdup_printf("Make %s call past the PLT: compile it with -fno-plt, or declare "
+        return g_strdup_printf("Make %s bypass the PLT: compile it with -fno-plt, or declare "
                                "what it calls __attribute__((noplt)).",
                                name);
     unsigned now = (unsigned)(cure->location.address % LINE_BYTES);
     GString *how = g_string_new(NULL);
     if (now == cure->offset)
-        g_string_printf(how, "Keep the entry of %s at %u modulo 64", name, now);
+        g_string_printf(how, "Keep the entry of %s at offset %u modulo 64", name, now);
     else
-        g_string_printf(how, "Put the entry of %s at %u modulo 64 (now %u)", name, cure->offset,
-                        now);
+        g_string_printf(how, "Move the entry of %s to offset %u modulo 64 (now %u)", name,
+                        cure->offset, now);
     g_autofree char *only = cure->pads->len == 1
                                 ? pad_phrase(cure->location.module, array_at(cure->pads, Pad, 0))
                                 : NULL;
     if (only)
         g_string_append_printf(how, ", and insert %s", only);
     else if (cure->pads->len)
-        g_string_append_printf(how, ", and insert %u pads", cure->pads->len);
+        g_string_append_printf(how, ", and insert nops in %u places", cure->pads->len);
     return g_string_free(g_string_append_c(how, '.'), FALSE);
 }
 

@@ -102,7 +102,7 @@ static GArray *find_sampled(Study *study, Module *module)
     if (has_nameless && !study->scope.symbol)
         array_push(study->lists[LIST_FUNCTIONS], CodeRow,
                    {{module, NO_ADDRESS}, share, isnan(share) ? 0 : share, share < HOT_SHARE},
-                   delivery_of(study, &nameless, NAN, NAN), 0, 0, NAN, NAN, false);
+                   delivery_of(study, &nameless, NAN, NAN), 0, 0, NAN, NAN, false, NAN);
     return extents;
 }
 
@@ -155,7 +155,7 @@ bool study_examine(Study *study, Module *module, Coverage *coverage, GError **er
     if (shared.undecodable)
         warn(study->warnings, "undecodable",
              "%u function%s of %s held bytes that do not decode, first at 0x%" PRIx64
-             ", or ran past 2 MiB; each was examined up to there.",
+             ", or ran past 2 MiB; each was analysed up to there.",
              shared.undecodable, plural(shared.undecodable), text_basename(module->path),
              shared.first_undecodable);
     return true;

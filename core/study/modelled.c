@@ -124,3 +124,17 @@ double modelled_work(const ModelledFunction *function)
         slots += function->heat[i].weight * code_insn(function->code, i)->uops;
     return slots;
 }
+
+double counted_instructions(const ModelledFunction *function, int loop)
+{
+    const Code *code = function->code;
+    if (!module_counts_function(function->module, code->start))
+        return NAN;
+    unsigned first = loop < 0 ? 0 : code_loop(code, loop)->first,
+             last = loop < 0 ? code->insns->len - 1 : code_loop(code, loop)->last;
+    double sum = 0;
+    for (unsigned i = first; function->executions && i <= last; i++)
+        if (loop < 0 || code_loop_within(code, code_loop_of(code, i), loop))
+            sum += (double)function->executions[i];
+    return sum;
+}

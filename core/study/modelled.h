@@ -27,3 +27,4 @@ double modelled_work(const ModelledFunction *function);
 Tally loop_tally(const Module *module, const Code *code, int loop);
 double modelled_mite_share(const ModelledFunction *function, int loop);
 double modelled_most_ways(const ModelledFunction *function, int loop);
+double counted_instructions(const ModelledFunction *function, int loop); /* NAN unless counted */

@@ -58,6 +58,8 @@ void study_add_windows(Study *study, Module *module, GArray *models);
 void study_withhold_modelled_mite(Study *study);
 Delivery delivery_of(const Study *study, const Tally *tally, double modelled_mite, double ways);
 void row_add_simulated(const Study *study, Row *row, Delivery *delivery, Simulated simulated);
+/* Without samples, ranks a row of counted code by the instructions that it executed. */
+void row_rank_by_counts(const Study *study, Row *row, double instructions);
 double measured_mite_share(const Profile *profile, const Tally *tally);
 
 /* In loop_rows.c, findings.c and evidence.c. Thread-safe. */

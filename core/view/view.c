@@ -65,12 +65,17 @@ static void list_finding_ids(View *view)
     g_ptr_array_sort(view->finding_ids, by_text);
 }
 
+bool headline_gives(const Headline *headline, const Cure *cure, const Finding *finding)
+{
+    return (cure && headline->cure == cure) ||
+           (finding && headline->finding &&
+            g_str_equal(headline->finding->id.text, finding->id.text));
+}
+
 bool view_headlines(const View *view, const Cure *cure, const Finding *finding)
 {
     array_each (Headline, headline, view->headlines)
-        if ((cure && headline->cure == cure) ||
-            (finding && headline->finding &&
-             g_str_equal(headline->finding->id.text, finding->id.text)))
+        if (headline_gives(headline, cure, finding))
             return true;
     return false;
 }

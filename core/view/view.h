@@ -12,6 +12,7 @@ typedef enum {
 typedef struct {
     const char *command;
     ListingScope listings;
+    bool is_summary; /* the text report is cut to a screen or two */
 } ViewOptions;
 
 /* One piece of advice that is given in full. It has a cure, a finding or both. */
@@ -21,7 +22,7 @@ typedef struct {
     const StubRow *stub; /* the hottest that the cure removes, or NULL */
 } Headline;
 
-/* Others are given only because the user asked for all there is. */
+/* False for a headline that is shown only because of --all or --symbol. */
 static inline bool headline_matters(const Headline *headline)
 {
     return (headline->finding && headline->finding->matters) ||
@@ -76,7 +77,8 @@ View *view_new(const Study *study, const ViewOptions *options);
 void view_free(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
 
-/* Whether a headline gives this cure or this finding; either may be NULL. */
+/* Whether this headline, or any of the view's, gives this cure or finding; either may be NULL. */
+bool headline_gives(const Headline *headline, const Cure *cure, const Finding *finding);
 bool view_headlines(const View *view, const Cure *cure, const Finding *finding);
 
 /* In listing.c. */

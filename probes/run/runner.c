@@ -273,7 +273,7 @@ static bool can_stand_in(Bench *bench, char **words, const char *path, GError **
     g_autoptr(Image) image = image_open(path, NULL);
     if (g_strcmp0(executable, path) != 0 || (image && image_uses_origin(image)))
         return fail(error,
-                    "a copy can stand in for %s only in a mount namespace, which is refused here "
+                    "a copy can replace %s only in a mount namespace, which is refused here "
                     "(%s); allow user namespaces or run as root",
                     text_basename(path), g_strerror(refusal));
     warn(bench->results.warnings, "no-namespaces",

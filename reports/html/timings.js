@@ -22,7 +22,7 @@ const withReason = (text, { reason }) => [text, reason && html("div", { class: "
 function layoutOf({ kind, plan, alternative_to }) {
   const role = alternative_to ? "alternative" : kind === "plan" && "the plan";
   const label = role ? ` (${role})` : "";
-  if (plan.bypass_plt) return `calls past the PLT${label}`;
+  if (plan.bypass_plt) return `bypass the PLT${label}`;
   return `entry at ${plan.offset}${plan.pads.length ? `, ${plan.pads.length} pads` : ""}${label}`;
 }
 

@@ -90,7 +90,8 @@ static json_t *code_json(const View *view, const void *data)
 json_t *function_figures_json(const View *view, const CodeRow *function)
 {
     return json_with(delivery_json(view, &function->delivery, function->end),
-                     json_pack("{so}", "calls", json_count(function->calls)));
+                     json_pack("{so so}", "calls", json_count(function->calls), "instructions",
+                               json_count(function->instructions)));
 }
 
 static json_t *function_json(const View *view, const void *data)

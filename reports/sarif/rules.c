@@ -26,7 +26,7 @@ static const struct {
     {"self-plt", "Library calls itself through its PLT",
      "A shared library reaches its own exported functions through stubs."},
     {"stale-layout", "Timed layout no longer holds",
-     "Code whose placement was chosen by timing has since changed or moved."},
+     "Code whose alignment was chosen by timing has since changed or moved."},
 };
 
 json_t *sarif_rules(void)

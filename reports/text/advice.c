@@ -19,17 +19,17 @@ char *change_phrase(const Finding *finding)
     if (finding->is_timed)
         return g_strdup(finding->doubt);
     if (!finding->pad.bytes)
-        return g_strdup("No single pad clears it.");
+        return g_strdup("No single run of nops removes it.");
     g_autofree char *pad = pad_phrase(finding->row.location.module, &finding->pad);
     if (module_is_generated(finding->row.location.module))
-        return g_strdup_printf("Only its runtime can move it. This would clear it: %s.", pad);
-    return g_strdup_printf("%s An alternative, for this finding alone: %s.",
-                           !finding->function->planned       ? "Its function was not planned."
-                           : finding->function->is_too_large ? "Its function is too large to plan."
-                           : finding->function->plan
-                               ? "The function's plan leaves it, as not worth its nops."
-                               : "No plan wins more than it costs.",
-                           pad);
+        return g_strdup_printf("Only its runtime can move it. This would remove it: %s.", pad);
+    return g_strdup_printf(
+        "%s To remove this finding alone, insert %s.",
+        !finding->function->planned       ? "No padding was worked out for its whole function."
+        : finding->function->is_too_large ? "Its function is too large to pad as a whole."
+        : finding->function->plan ? "The suggested padding leaves it, as not worth its nops."
+                                  : "No padding of the function gains more than it costs.",
+        pad);
 }
 
 static char *hazards_phrase(const GArray *hazards, bool only_new)
@@ -64,19 +64,31 @@ void put_cure(Page *page, const char *label, const Cure *cure)
     g_autofree char *clears = hazards_phrase(cure->clears, false),
                     *leaves = hazards_phrase(cure->leaves, false),
                     *adds = hazards_phrase(cure->leaves, true);
-    page_paragraph(page, STYLE_DIM, indent, "It %s%s%s%s%s%s.",
-                   *clears ? "clears " : "makes its hazards cheaper", clears,
+    page_paragraph(page, STYLE_DIM, indent, "That %s%s%s%s%s%s.",
+                   *clears ? "removes " : "makes its findings cheaper", clears,
                    *leaves ? "; leaves " : "", leaves, *adds ? "; adds " : "", adds);
+}
+
+void put_cure_with_gain(Page *page, const Cure *cure, bool in_full)
+{
+    g_autofree char *label = isnan(cure->gain.high) ? g_strdup("  ")
+                             : cure->gain.basis == BASIS_TIMED
+                                 ? g_strdup_printf("  timed %.3fx  ", cure->speedup)
+                                 : g_strdup_printf("  up to %.3fx  ", cure->gain.high);
+    if (in_full)
+        put_cure(page, label, cure);
+    else
+        page_paragraph(page, STYLE_GOOD, label, "%s", cure->how);
 }
 
 static void put_caller(Page *page, const CallerRow *caller)
 {
     g_autofree char *where = location_phrase(caller->row.location);
-    g_autofree char *loop =
-        !caller->in_loop ? g_strdup("not in a loop")
-        : isnan(caller->loop_share)
-            ? g_strdup("in a loop")
-            : g_strdup_printf("in a loop (%.0f%% of it, callees aside)", 100 * caller->loop_share);
+    g_autofree char *loop = !caller->in_loop ? g_strdup("not in a loop")
+                            : isnan(caller->loop_share)
+                                ? g_strdup("in a loop")
+                                : g_strdup_printf("in a loop (%.0f%% of the loop's self time)",
+                                                  100 * caller->loop_share);
     const char *via = caller->via == VIA_TAIL_CALL ? ", a tail call"
                       : caller->via == VIA_INDIRECT_CALL
                           ? ", an indirect call or a tail call behind it"
@@ -132,9 +144,12 @@ static void put_title(Page *page, const Study *study, const Headline *headline, 
     else if (cure->gain.basis == BASIS_TIMED)
         g_string_printf(title, "%s is faster %s", symbolize(cure->location)->name,
                         cure->kind == CURE_PLT_BYPASS ? "without its PLT stubs"
-                                                      : "in another place");
+                                                      : "at another alignment");
     else
-        g_string_printf(title, "%s cure for %s", cure_kind_name(cure->kind),
+        g_string_printf(title, "%s %s",
+                        cure->kind == CURE_LAYOUT ? "Code layout of"
+                        : cure->kind == CURE_FLAG ? "Build flags of"
+                                                  : "A change to",
                         symbolize(cure->location)->name);
     double share = finding          ? finding->row.share
                    : headline->stub ? headline->stub->row.share
@@ -164,9 +179,10 @@ void put_headline(Page *page, const View *view, const Headline *headline, unsign
         g_autofree char *change = change_phrase(finding);
         page_paragraph(page, STYLE_GOOD, "   Change   ", "%s", change);
     }
-    if (cure && finding && finding->pad.bytes && finding_pad_is_alternative(finding)) {
+    if (!view->options.is_summary && cure && finding && finding->pad.bytes &&
+        finding_pad_is_alternative(finding)) {
         g_autofree char *pad = pad_phrase(finding->row.location.module, &finding->pad);
-        page_paragraph(page, STYLE_DIM, INDENT, "An alternative, for this finding alone: %s.", pad);
+        page_paragraph(page, STYLE_DIM, INDENT, "Or, for this finding alone, insert %s.", pad);
     }
     bool is_timed = cure && cure->gain.basis == BASIS_TIMED;
     if (is_timed)
@@ -175,24 +191,21 @@ void put_headline(Page *page, const View *view, const Headline *headline, unsign
             "%.3fx for the whole command (95%% interval %.3f to %.3f); timed by a sweep.",
             cure->speedup, cure->gain.low, cure->gain.high);
     else if (cure && !isnan(cure->gain.high) && view->study->assessment.verdict == ASSESSED_UNKNOWN)
-        page_paragraph(page, STYLE_PLAIN, "   Gain     ", "Not known; it has not been timed.");
+        page_paragraph(page, STYLE_PLAIN, "   Gain     ", "Unknown: it has not been timed.");
     else if (cure && !isnan(cure->gain.high))
         page_paragraph(page, STYLE_PLAIN, "   Gain     ",
                        "%.2fx to %.*fx for the whole command; %s, not timed.", cure->gain.low,
                        cure->gain.high < 1.01 ? 3 : 2, cure->gain.high,
                        basis_name(cure->gain.basis));
     if (cure && cure->risk)
-        page_paragraph(page, STYLE_PLAIN, "   Catch    ", "%s", cure->risk);
+        page_paragraph(page, STYLE_PLAIN, "   Risk     ", "%s", cure->risk);
     else if (is_timed && cure->kind != CURE_PLT_BYPASS && !cure->source.reproducible)
-        page_paragraph(page, STYLE_PLAIN, "   Catch    ",
-                       "A compiler cannot reproduce this placement, but a copy from apply has it.");
-    else if (finding && !is_timed && isfinite(finding->row.rank)) /* a failed check is a fact */
-        page_paragraph(page, STYLE_PLAIN, "   How sure ", "Confidence %s, %s. %s",
-                       confidence_name(finding->confidence), basis_name(finding->basis),
-                       finding->doubt ? finding->doubt : "");
-    array_each (Listing, listing, view->listings)
-        if (finding && listing->focus == finding) {
-            page_end_line(page);
-            put_listing(page, listing, false);
-        }
+        page_paragraph(page, STYLE_PLAIN, "   Risk     ",
+                       "A compiler cannot reproduce this alignment; 'uopscope apply' can.");
+    else if (finding && !is_timed && isfinite(finding->row.rank)) /* a stale layout is certain */
+        page_paragraph(page, STYLE_PLAIN, "   Evidence ", "%s, with %s confidence. %s",
+                       finding->basis == BASIS_MODELLED   ? "Modelled"
+                       : finding->basis == BASIS_MEASURED ? "Measured"
+                                                          : "Sampled",
+                       confidence_name(finding->confidence), finding->doubt ? finding->doubt : "");
 }

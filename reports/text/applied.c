@@ -21,7 +21,7 @@ static void put_layout(Page *page, const Applied *applied)
                               100 * applied->fewer_taken / (double)taken)
             : g_strdup("");
     page_line(page, STYLE_PLAIN,
-              "uopscope: wrote %s, with %u function%s laid out afresh%s; it passed verify, and has "
+              "uopscope: wrote %s, with %u function%s reordered%s; it passed verify, and has "
               "not been run or timed",
               applied->output, applied->functions, plural(applied->functions), branches);
     if (applied->earlier)
@@ -55,12 +55,12 @@ static void put_stayed(Page *page, const Applied *applied)
         time += each->time;
     if (profile->total.samples && !applied->earlier)
         page_line(page, STYLE_PLAIN,
-                  "uopscope: some code that ran stayed in place; it holds %.1f%% of the "
+                  "uopscope: some code that ran could not be moved; it holds %.1f%% of the "
                   "recording's time, by %" PRIu64 " sample%s in all:",
                   100 * profile_share(profile, time), profile->total.samples,
                   plural(profile->total.samples));
     else
-        page_line(page, STYLE_PLAIN, "uopscope: some code that ran stayed in place:");
+        page_line(page, STYLE_PLAIN, "uopscope: some code that ran could not be moved:");
     for (unsigned i = 0; i < MIN(stayed->len, MOST_NAMED); i++)
         put_function(page, applied, array_at(stayed, Stayed, i));
     if (stayed->len > MOST_NAMED)

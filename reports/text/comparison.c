@@ -28,16 +28,16 @@ static void put_verdict(Page *page, const Comparison *result)
                        "None, since a command runs for a fixed time.");
     else if (verdict == VERDICT_FASTER || verdict == VERDICT_SLOWER)
         page_paragraph(page, verdict == VERDICT_FASTER ? STYLE_GOOD : STYLE_BAD, "Verdict   ",
-                       "B is %s: it runs at %s the speed of A, over %u pairs.",
+                       "B is %s: it runs at %s the speed of A, over %u pairs of runs.",
                        verdict_name(verdict), gain, result->as_built->interval.pairs);
     else if (verdict == VERDICT_NO_DIFFERENCE)
-        page_paragraph(page, STYLE_GOOD, "Verdict   ",
-                       "No difference beyond %g%%: B runs at %s the speed of A, over %u pairs.",
-                       100 * result->experiment->method.threshold, gain,
-                       result->as_built->interval.pairs);
+        page_paragraph(
+            page, STYLE_GOOD, "Verdict   ",
+            "No difference beyond %g%%: B runs at %s the speed of A, over %u pairs of runs.",
+            100 * result->experiment->method.threshold, gain, result->as_built->interval.pairs);
     else
         page_paragraph(page, STYLE_WARNING, "Verdict   ",
-                       "Inconclusive: B runs at %s the speed of A, over %u pairs. %s", gain,
+                       "Inconclusive: B runs at %s the speed of A, over %u pairs of runs. %s", gain,
                        result->as_built->interval.pairs,
                        result->as_built->interval.doubt
                            ? "That may hide a difference, for the reason below."
@@ -68,9 +68,10 @@ static void put_sizes(Page *page, const Comparison *result)
 {
     const Sizes *sizes = &result->sizes;
     g_autofree char *meaning =
-        g_strdup_printf("B against A, averaged over %u placements", result->placement_count);
+        g_strdup_printf("B against A, averaged over %u code alignments", result->placement_count);
     put_size(page, "Code      ", &sizes->code, sizes->code_verdict, meaning);
-    put_size(page, "Layout    ", &sizes->layout, sizes->layout_verdict, "the rest");
+    put_size(page, "Layout    ", &sizes->layout, sizes->layout_verdict,
+             "the part that is due to where the code was placed");
 }
 
 static void put_bound(Page *page, const Gate *gate)
@@ -94,7 +95,7 @@ static void put_moved(Page *page, const Comparison *result, int side)
         g_string_append_printf(text, "%s%s", text->len ? ", " : "", text_basename(module->path));
     g_string_append_printf(text, ", with %.0f%% of the time.", 100 * hot_code_share(hot, side));
     if (!isnan(result->sides[side].spread))
-        g_string_append_printf(text, " Its slowest placement takes %.0f%% longer than its fastest.",
+        g_string_append_printf(text, " Its slowest alignment takes %.0f%% longer than its fastest.",
                                100 * result->sides[side].spread);
     page_paragraph(page, STYLE_PLAIN, side ? "          " : "Varied    ", "%c: %u function%s of %s",
                    'A' + side, hot->moving[side]->len, plural(hot->moving[side]->len), text->str);
@@ -158,7 +159,7 @@ static void put_benchmark_sizes(Page *page, const Comparison *result)
 {
     page_heading(page, "Code and layout by benchmark");
     Table *table =
-        TABLE("benchmark", ">code", ">low", ">high", "verdict", ">layout", ">low", ">high");
+        TABLE("benchmark", ">code", ">95% low", ">high", "verdict", ">layout", ">95% low", ">high");
     for (unsigned i = 0; i < result->benchmarks->len; i++) {
         const Sizes *sizes = array_at(result->benchmark_sizes, Sizes, i);
         table_cell(table, "%s", array_at(result->benchmarks, BenchmarkRow, i)->name);
@@ -187,8 +188,9 @@ void comparison_text(Page *page, const void *data)
     if (evidence->cause)
         put_evidence(page, evidence);
     else if (result->as_built->verdict >= VERDICT_FASTER)
-        page_paragraph(page, STYLE_DIM, "Next      ",
-                       "--layouts tells how much of that is the code, and how much where it lies.");
+        page_paragraph(
+            page, STYLE_DIM, "Next      ",
+            "--layouts tells how much of that is the code, and how much only its alignment.");
     page_topic(page, "placements");
     for (int side = 0; side < 2 && result->placement_count; side++)
         put_moved(page, result, side);

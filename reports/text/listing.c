@@ -5,7 +5,8 @@
 
 enum {
     TEXT_COLUMNS = 44,
-    MOST_FOCUS_LINES = 14
+    MOST_FOCUS_LINES = 14,
+    MOST_FOCUS_BOUNDARIES = 3
 };
 
 static void put_boundary(Page *page, uint64_t boundary, bool splits)
@@ -51,14 +52,20 @@ static void put_source(Page *page, const ListingLine *line, const ListingLine *b
     page_line(page, STYLE_DIM, "   %.24s:%d  %s", text_basename(line->file), line->line, shown);
 }
 
-/* A long loop is shown by its two ends and what lies at its boundaries. */
+/* Of a long loop, only its two ends, its findings and the code at its first boundaries are shown.
+ */
 static bool is_shown(const Listing *listing, unsigned index)
 {
     const ListingLine *line = array_at(listing->lines, ListingLine, index);
-    uint64_t offset = line->address % WINDOW_BYTES;
-    return !listing->focus || listing->lines->len <= MOST_FOCUS_LINES || line->findings ||
-           index < 2 || index + 2 >= listing->lines->len || offset + line->length >= WINDOW_BYTES ||
-           (line[-1].address + line[-1].length) % WINDOW_BYTES < line[-1].length;
+    if (!listing->focus || listing->lines->len <= MOST_FOCUS_LINES || line->findings || index < 2 ||
+        index + 2 >= listing->lines->len)
+        return true;
+    uint64_t windows = line->address / WINDOW_BYTES -
+                       array_at(listing->lines, ListingLine, 0)->address / WINDOW_BYTES;
+    bool ends_window = line->address % WINDOW_BYTES + line->length >= WINDOW_BYTES,
+         starts_window = line->address / WINDOW_BYTES != line[-1].address / WINDOW_BYTES;
+    return (ends_window && windows < MOST_FOCUS_BOUNDARIES) ||
+           (starts_window && windows <= MOST_FOCUS_BOUNDARIES);
 }
 
 void put_listing(Page *page, const Listing *listing, bool with_source)
@@ -81,7 +88,7 @@ void put_listing(Page *page, const Listing *listing, bool with_source)
         if (with_source)
             put_source(page, line, i ? line - 1 : NULL);
         if (line->pad_bytes)
-            page_line(page, STYLE_GOOD, "%35s.nops %u, %d    <- the plan", "", line->pad_bytes,
+            page_line(page, STYLE_GOOD, "%35s.nops %u, %d    <- suggested", "", line->pad_bytes,
                       LONGEST_NOP);
         put_instruction(page, line, with_ways);
         if (!with_source && line->line > 0)
@@ -94,6 +101,15 @@ void put_listing(Page *page, const Listing *listing, bool with_source)
         if (boundary > line->address)
             put_boundary(page, boundary, boundary < end);
     }
+}
+
+void put_finding_listing(Page *page, const View *view, const Finding *finding)
+{
+    array_each (Listing, listing, view->listings)
+        if (finding && listing->focus == finding) {
+            page_end_line(page);
+            put_listing(page, listing, false);
+        }
 }
 
 void annotation_text(Page *page, const void *result)
@@ -117,7 +133,7 @@ void annotation_text(Page *page, const void *result)
     GArray *findings = view->lists[LIST_FINDINGS];
     if (!findings->len) {
         page_end_line(page);
-        page_line(page, STYLE_PLAIN, "No rule finds a hazard in %s.",
+        page_line(page, STYLE_PLAIN, "No rule finds a problem in %s.",
                   view->study->scope.has_no_profile ? "this code" : "the code that ran");
     }
     for (unsigned i = 0; i < findings->len; i++)

@@ -8,17 +8,44 @@
 /* What to do about a finding. The caller frees it. */
 char *change_phrase(const Finding *finding);
 
+/* In opening.c. */
 void put_opening(Page *page, const View *view);
+
+/* In advice.c. */
 void put_headline(Page *page, const View *view, const Headline *headline, unsigned number);
 void put_cure(Page *page, const char *label, const Cure *cure);
+void put_cure_with_gain(Page *page, const Cure *cure, bool in_full);
+
+/* In listing.c. The second shows the code around a finding, if the view has it. */
 void put_listing(Page *page, const Listing *listing, bool with_source);
-void put_tables(Page *page, const View *view);
+void put_finding_listing(Page *page, const View *view, const Finding *finding);
 
-/* In sweeps.c. A plot for each function that was swept, and the reason for each that was not. */
-void put_sweeps(Page *page, const Study *study, const GArray *rows);
+/* In sweeps.c. The first `most` SweepRows, with at most `plots` plots. */
+void put_sweeps(Page *page, const Study *study, const GArray *rows, unsigned most, unsigned plots);
 
-/* A line for the rows of a list that were left out, if any were. */
+/* In tables.c. Each shows at most `most` rows, and nothing at all if its list is empty. */
+void put_stubs(Page *page, const View *view, unsigned most);
+void put_functions(Page *page, const View *view, unsigned most);
+void put_loops(Page *page, const View *view, unsigned most);
+void put_windows(Page *page, const View *view, unsigned most);
+void put_branches(Page *page, const View *view, unsigned most);
+void put_findings(Page *page, const GPtrArray *findings);
+void put_stub_total(Page *page, const View *view);
+void put_pressure(Page *page, const View *view);
+
+/* In dispatch.c. */
+void put_dispatch(Page *page, const View *view);
+void put_dispatch_site(Page *page, const DispatchRow *site);
+
+/* A line for the rows that were left out, if any were. A summary has one such line for all lists.
+ */
 void put_omitted(Page *page, const View *view, ListKind list);
 
 /* Two cells: the function, and the source line. */
 void table_location(Table *table, Location location);
+
+/* In report.c. The warnings that the opening has not given already. */
+void put_other_warnings(Page *page, const View *view);
+
+/* In summary.c. The default report. */
+void put_summary(Page *page, const View *view);

@@ -4,7 +4,6 @@
 
 enum {
     PLOT_ROWS = 6,
-    MOST_PLOTS = 3, /* and those of functions that have a cure */
     TICK_SPACING = 8
 };
 
@@ -40,9 +39,10 @@ static void put_plot(Page *page, const Study *study, const SweepRow *row)
     for (unsigned offset = 0; offset < LINE_BYTES; offset += TICK_SPACING)
         g_string_append_printf(axis, "%-*u", TICK_SPACING, offset);
     page_line(page, STYLE_DIM, "%s%s", MARGIN, g_strchomp(axis->str));
-    page_line(page, STYLE_DIM,
-              "%sThe command's speed by entry offset, most to within %.1f%%. O is now (%u).",
-              MARGIN, 100 * reach, sweep_present(sweep));
+    page_line(
+        page, STYLE_DIM,
+        "%sSpeed by entry offset modulo 64, typically +-%.1f%%. O marks the current offset, %u.",
+        MARGIN, 100 * reach, sweep_present(sweep));
 }
 
 static char *finding_phrase(const SweepRow *row)
@@ -54,30 +54,38 @@ static char *finding_phrase(const SweepRow *row)
         g_string_printf(text, "%s gains %.3fx (%.3f to %.3f)", brief, advice->speedup,
                         advice->gain.low, advice->gain.high);
     else if (isfinite(row->bound))
-        g_string_printf(text, "no placement gains more than %.1f%%",
+        g_string_printf(text, "no alignment gains more than %.1f%%",
                         ceil(1000 * (row->bound - 1)) / 10);
     else
-        g_string_assign(text, "it gives no advice here");
+        g_string_assign(text, "the timings give no advice");
     if (sweep_timed_part(row->sweep) < 1)
         g_string_append_printf(text,
                                " in the %.0f%% of its time that was timed; the rest is in other "
                                "loops or in a few long calls",
                                100 * sweep_timed_part(row->sweep));
     if (bypass)
-        g_string_append_printf(text, "; past its PLT stubs, %.3fx (%.3f to %.3f)", bypass->speedup,
+        g_string_append_printf(text, "; bypassing the PLT, %.3fx (%.3f to %.3f)", bypass->speedup,
                                bypass->gain.low, bypass->gain.high);
     return g_string_free(text, FALSE);
 }
 
-void put_sweeps(Page *page, const Study *study, const GArray *rows)
+void put_sweeps(Page *page, const Study *study, const GArray *rows, unsigned most, unsigned plots)
 {
     if (!rows->len)
         return;
-    page_heading(page, "Sweeps (timed; gains are of the whole command, with 95%% intervals)");
-    unsigned plots = 0, number = 0;
+    page_heading(page,
+                 "Alignment sweep (timed; gains are for the whole command, with 95%% intervals)");
+    unsigned number = 0, plotted = 0;
+    int spare = (int)plots; /* functions that gain have the first claim on a plot */
+    for (unsigned i = 0; i < MIN(rows->len, most); i++)
+        spare -= array_at(rows, SweepRow, i)->advice != NULL;
     array_each (SweepRow, row, rows) {
         const Sweep *sweep = row->sweep;
         const char *name = symbolize(sweep->entry)->name;
+        if (number == most) {
+            page_line(page, STYLE_DIM, "  (%u more)", rows->len - most);
+            break;
+        }
         page_topic(page, "sweep %u", number++);
         if (sweep->reason) {
             page_paragraph(page, STYLE_WARNING, "  ", "%s, %.1f%% of the time, was not swept: %s.",
@@ -86,9 +94,11 @@ void put_sweeps(Page *page, const Study *study, const GArray *rows)
         }
         g_autofree char *finding = finding_phrase(row);
         page_paragraph(page, row->advice ? STYLE_GOOD : STYLE_PLAIN, "  ",
-                       "%s, %.1f%% of the time, in %u slices: %s.", name, 100 * row->row.share,
-                       sweep->slices, finding);
-        if (plots++ < MOST_PLOTS || row->advice)
+                       "%s, %.1f%% of the time: %s.", name, 100 * row->row.share, finding);
+        if (plotted < plots && (row->advice || spare > 0)) {
+            spare -= !row->advice;
+            plotted++;
             put_plot(page, study, row);
+        }
     }
 }

@@ -7,11 +7,19 @@ enum {
     FEWEST_SAMPLES = 20
 };
 
+static const double LEAST_STUB_SHARE = 0.0005; /* less would print as 0.0% */
+
 void put_omitted(Page *page, const View *view, ListKind list)
 {
-    if (view->omitted[list])
+    if (view->omitted[list] && !view->options.is_summary)
         page_line(page, STYLE_DIM, "  (%u more; --all shows them)", view->omitted[list]);
 }
+
+/* Walks the first `most` rows of one of the view's lists. */
+#define each_row(type, item, list, most)                                                           \
+    for (type *item = array_at(view->lists[list], type, 0),                                        \
+              *item##_after = item + MIN(view->lists[list]->len, most);                            \
+         item < item##_after; item++)
 
 static void end_table(Page *page, Table *table, const View *view, ListKind list)
 {
@@ -27,7 +35,7 @@ void table_location(Table *table, Location location)
     table_cell(table, "%s", position);
 }
 
-/* A column of unknowns is left out. */
+/* NAN on a CPU whose uop cache is not modelled, so that the whole column is left out. */
 static double if_modelled(const View *view, double figure)
 {
     return cpu_limits_ways(study_cpu(view->study)) ? figure : NAN;
@@ -57,7 +65,7 @@ static void mite_cells(Table *table, const View *view, const Delivery *delivery,
     table_number(table, 0, delivery->switches);
 }
 
-/* Counters that may skid, and so speak only for a loop or a function. */
+/* These counters may skid, so they are shown only for a whole loop or function. */
 static void counter_cells(Table *table, const View *view, const Delivery *delivery)
 {
     table_percent(
@@ -67,17 +75,20 @@ static void counter_cells(Table *table, const View *view, const Delivery *delive
                  view->study->profile->skids[MEASURE_MISPREDICTS] ? delivery->mispredicts : NAN);
 }
 
-static void put_functions(Page *page, const View *view)
+void put_functions(Page *page, const View *view, unsigned most)
 {
+    if (!view->lists[LIST_FUNCTIONS]->len)
+        return;
     page_heading(page, "Functions%s",
                  cpu_limits_ways(study_cpu(view->study))
-                     ? " (ways: the most that one window needs, modelled)"
+                     ? " (ways: the most uop cache ways that one window needs, modelled)"
                      : "");
     Table *table =
-        TABLE(">time", ">calls", ">ways", ">MITE measured", mite_title(view), ">switches",
-              ">op cache misses", ">mispredicts", "function", "source", "module");
-    array_each (CodeRow, function, view->lists[LIST_FUNCTIONS]) {
+        TABLE(">time", ">instructions", ">calls", ">ways", ">MITE measured", mite_title(view),
+              ">DSB to MITE", ">op cache misses", ">mispredicts", "function", "source", "module");
+    each_row (CodeRow, function, LIST_FUNCTIONS, most) {
         table_percent(table, function->row.share);
+        table_number(table, 0, isnan(function->row.share) ? function->instructions : NAN);
         table_number(table, 0, function->calls);
         table_number(table, 0, if_modelled(view, function->delivery.ways));
         mite_cells(table, view, &function->delivery, true);
@@ -88,13 +99,17 @@ static void put_functions(Page *page, const View *view)
     end_table(page, table, view, LIST_FUNCTIONS);
 }
 
-static void put_loops(Page *page, const View *view)
+void put_loops(Page *page, const View *view, unsigned most)
 {
-    page_heading(page, "Loops (time includes inner loops; lines: the 64-byte lines spanned)");
-    Table *table = TABLE(">time", ">address", ">bytes", ">lines", ">ways", ">trips", ">cycles",
-                         ">MITE measured", mite_title(view), ">switches", ">op cache misses",
+    if (!view->lists[LIST_LOOPS]->len)
+        return;
+    page_heading(
+        page,
+        "Loops (time includes inner loops; lines: 64-byte cache lines; cycles: per iteration)");
+    Table *table = TABLE(">time", ">address", ">bytes", ">lines", ">ways", ">iterations", ">cycles",
+                         ">MITE measured", mite_title(view), ">DSB to MITE", ">op cache misses",
                          ">mispredicts", "function", "source");
-    array_each (LoopRow, loop, view->lists[LIST_LOOPS]) {
+    each_row (LoopRow, loop, LIST_LOOPS, most) {
         address_cells(table, &loop->row, loop->row.location.address);
         table_number(table, 0, (double)(loop->end - loop->row.location.address));
         table_number(table, 0, loop->lines);
@@ -108,28 +123,59 @@ static void put_loops(Page *page, const View *view)
     end_table(page, table, view, LIST_LOOPS);
 }
 
-static void put_windows(Page *page, const View *view)
+/* The study's branches are in order of rank. NULL if none was seen in the window. */
+static const BranchRow *hottest_branch_in(const View *view, const CodeRow *window)
 {
+    array_each (BranchRow, branch, view->study->lists[LIST_BRANCHES]) {
+        const Location *at = &branch->row.location;
+        if (at->module == window->row.location.module && at->address >= window->start &&
+            at->address < window->end && !branch->row.is_minor)
+            return branch;
+    }
+    return NULL;
+}
+
+void put_windows(Page *page, const View *view, unsigned most)
+{
+    if (!view->lists[LIST_WINDOWS]->len)
+        return;
     const CpuModel *cpu = study_cpu(view->study);
+    bool with_branches = view->options.is_summary; /* which has no table of branches */
+    g_autoptr(GString) notes = g_string_new(NULL);
     if (cpu_limits_ways(cpu))
-        page_heading(page, "32-byte windows (modelled for %s: the limit is %u ways in %u bytes)",
-                     cpu->name, cpu->core->way_limit, cpu->core->window_bytes);
-    else
-        page_heading(page, "32-byte windows");
+        g_string_printf(notes, "; modelled: %s's uop cache allows %u ways per %u bytes", cpu->name,
+                        cpu->core->way_limit, cpu->core->window_bytes);
+    each_row (CodeRow, window, LIST_WINDOWS, most) {
+        const BranchRow *branch = with_branches ? hottest_branch_in(view, window) : NULL;
+        if (branch) {
+            g_string_append_printf(notes, "; hottest branch, %s", basis_name(branch->basis));
+            break;
+        }
+    }
+    page_heading(page, notes->len ? "32-byte windows (%s)" : "32-byte windows%s",
+                 notes->str + (notes->len ? strlen("; ") : 0));
     Table *table = TABLE(">time", ">address", ">ways", ">ways in line", ">DSB misses",
-                         ">MITE measured", mite_title(view), ">switches", "function", "source");
-    array_each (CodeRow, window, view->lists[LIST_WINDOWS]) {
+                         ">MITE measured", mite_title(view), ">DSB to MITE", "branch", ">taken",
+                         ">mispredicts", "function", "source");
+    each_row (CodeRow, window, LIST_WINDOWS, most) {
         address_cells(table, &window->row, window->start);
         table_number(table, 0, if_modelled(view, window->delivery.ways));
         table_number(table, 0, if_modelled(view, window->line_ways));
         table_number(table, 0, window->delivery.dsb_misses);
         mite_cells(table, view, &window->delivery, false);
-        table_location(table, window->row.location);
+        const BranchRow *branch = with_branches ? hottest_branch_in(view, window) : NULL;
+        table_cell(table, "%s", branch && branch->mnemonic ? branch->mnemonic : "-");
+        table_percent(table, branch ? branch->taken_rate : NAN);
+        table_number(table, 0, branch ? branch->counted_mispredicts : NAN);
+        const SourceLocation *source = symbolize(window->row.location);
+        g_autofree char *position = with_branches ? NULL : own_position_phrase(source);
+        table_cell(table, "%s", source->name);
+        table_cell(table, "%s", position ? position : "-");
     }
     end_table(page, table, view, LIST_WINDOWS);
 }
 
-static void put_branches(Page *page, const View *view)
+void put_branches(Page *page, const View *view, unsigned most)
 {
     bool has_figures = false, has_flags = false;
     array_each (BranchRow, branch, view->lists[LIST_BRANCHES])
@@ -144,8 +190,8 @@ static void put_branches(Page *page, const View *view)
                  first->by_count ? "count" : "time",
                  first->basis == BASIS_TRACED ? "; time is that of the branch's block" : "");
     Table *table = TABLE(">time", ">address", "branch", ">taken", ">+-", ">seen", ">bursts",
-                         ">seen missed", ">counted", ">mispredicted", "function", "source");
-    array_each (BranchRow, branch, view->lists[LIST_BRANCHES]) {
+                         ">LBR missed", ">executions", ">mispredicts", "function", "source");
+    each_row (BranchRow, branch, LIST_BRANCHES, most) {
         address_cells(table, &branch->row, branch->row.location.address);
         table_cell(table, "%s", branch->mnemonic ? branch->mnemonic : "-");
         table_percent(table, branch->taken_rate);
@@ -159,118 +205,60 @@ static void put_branches(Page *page, const View *view)
     }
     end_table(page, table, view, LIST_BRANCHES);
     if (has_flags)
-        page_line(
-            page, STYLE_DIM,
-            "  (seen missed: of those seen, the taken and mispredicted; a fall-through has no "
-            "record)");
+        page_line(page, STYLE_DIM,
+                  "  (LBR missed: taken branches that were flagged mispredicted; fall-throughs "
+                  "leave no record)");
 }
 
-static char *target_name(Location target)
+void put_findings(Page *page, const GPtrArray *findings)
 {
-    const SourceLocation *source = symbolize(target);
-    if (target.address == source->function_start)
-        return g_strdup(source->name);
-    return source->line > 0 ? own_position_phrase(source)
-                            : g_strdup_printf("0x%" PRIx64, target.address);
-}
-
-static void put_targets(Page *page, const DispatchRow *site)
-{
-    enum {
-        MOST_TARGETS_SHOWN = 4
-    };
-    g_autoptr(GString) text = g_string_new(NULL);
-    double rest = 1 - site->unresolved;
-    for (unsigned i = 0; i < MIN(site->targets->len, MOST_TARGETS_SHOWN); i++) {
-        const Row *target = &array_at(site->targets, TargetRow, i)->row;
-        if (i && target->rank < 0.005)
-            break;
-        g_autofree char *name = target_name(target->location);
-        g_string_append_printf(text, ", %.0f%% %s", 100 * target->rank, name);
-        rest -= target->rank;
+    Table *table = TABLE(">time", "rule", "confidence", ">address", "change", "function", "source");
+    pointers_each (Finding, finding, findings) {
+        g_autofree char *cure = finding->cure ? cure_brief(finding->cure) : g_strdup("-");
+        table_percent(table, finding->row.share);
+        table_cell(table, "%s%s", finding->is_new ? "NEW " : "", finding->rule);
+        table_cell(table, "%s", confidence_name(finding->confidence));
+        table_cell(table, "0x%" PRIx64, finding->row.location.address);
+        table_cell(table, "%s", cure);
+        table_location(table, finding->row.location);
     }
-    if (text->len && rest >= 0.005)
-        g_string_append_printf(text, ", %.0f%% others", 100 * rest);
-    if (site->unresolved >= 0.005)
-        g_string_append_printf(text, ", %.0f%% unknown", 100 * site->unresolved);
-    if (text->len)
-        page_paragraph(page, STYLE_PLAIN, "   Targets  ", "%s", text->str + strlen(", "));
+    page_table(page, table);
 }
 
-static void put_caches(Page *page, const DispatchRow *site)
+void put_stubs(Page *page, const View *view, unsigned most)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    const CacheRow *last = NULL;
-    array_each (CacheRow, cache, site->caches) {
-        if (last && last->hit_rate == 1)
-            break;
-        if (last)
-            g_string_append_printf(text, ", %u hit %.0f%% (>>%u)", cache->entries,
-                                   100 * cache->hit_rate, cache->shift);
-        else
-            g_string_append_printf(text, "1 entry hits %.0f%%", 100 * cache->hit_rate);
-        last = cache;
+    const Study *study = view->study;
+    bool has_total = view->options.is_summary && study->stub_share >= LEAST_STUB_SHARE;
+    if (has_total)
+        page_heading(page, "Stubs (PLT entries and thunks): %.1f%% of the time in all",
+                     100 * study->stub_share);
+    if (!view->lists[LIST_STUBS]->len)
+        return;
+    if (!has_total)
+        page_heading(page, "Stubs (PLT entries and thunks)");
+    Table *table =
+        TABLE(">time", "kind", "target", "module", "top caller", ">its calls", "in loop");
+    each_row (StubRow, stub, LIST_STUBS, most) {
+        Module *module = stub->row.location.module;
+        const CallerRow *caller = stub->callers->len ? array_at(stub->callers, CallerRow, 0) : NULL;
+        g_autofree char *where = caller ? location_phrase(caller->row.location) : g_strdup("-");
+        table_percent(table, stub->row.share);
+        table_cell(table, "%s", stub_kind_name(stub->stub.kind));
+        table_cell(table, "%s", stub->target ? symbolize_short_name(module, stub->target) : "-");
+        table_cell(table, "%s", text_basename(module->path));
+        table_cell(table, "%s%s", where,
+                   caller && caller->via == VIA_TAIL_CALL ? " (tail call)" : "");
+        table_number(table, 0, caller ? caller->calls : NAN);
+        table_cell(table, "%s", !caller ? "-" : caller->in_loop ? "yes" : "no");
     }
-    if (last && last->entries > 1)
-        page_paragraph(
-            page, STYLE_PLAIN, "   Cache    ", "replayed%s, by the %s's address >> n: %s",
-            site->basis == BASIS_COUNTED ? " on a sample of the calls, so not exact" : "",
-            last->key, text->str);
+    end_table(page, table, view, LIST_STUBS);
 }
 
-static void put_dispatch_site(Page *page, const DispatchRow *site)
+void put_stub_total(Page *page, const View *view)
 {
-    g_autofree char *where = location_phrase(site->row.location);
-    g_autoptr(GString) seen = g_string_new(NULL);
-    if (site->shape && site->targets->len)
-        g_string_append_printf(seen, "%s target%s, ", site->shape, site->has_one_target ? "" : "s");
-    if (!isnan(site->classes))
-        g_string_append_printf(seen, "%.0f class%s, ", site->classes,
-                               site->classes == 1 ? "" : "es");
-    g_string_append_printf(seen, "%.0f %s %s", site->observations,
-                           site->is_call ? "calls" : "jumps", basis_name(site->basis));
-    if (!isnan(site->bursts))
-        g_string_append_printf(seen, " in %.0f bursts", site->bursts);
-    g_autofree char *share = isnan(site->row.share)
-                                 ? g_strdup("")
-                                 : g_strdup_printf(", %.1f%% of the time", 100 * site->row.share);
-    page_paragraph(page, STYLE_BOLD, "-  ", "%s in %s%s", site->kind, where, share);
-    if (symbolize(site->row.location)->line > 0) /* a line can hold several sites */
-        g_string_append_printf(seen, ", at 0x%" PRIx64, site->row.location.address);
-    page_paragraph(page, STYLE_PLAIN, "   Seen     ", "%s", seen->str);
-    put_targets(page, site);
-    if (site->is_call)
-        put_caches(page, site);
-    if (site->advice)
-        page_paragraph(page, STYLE_GOOD, "   Change   ", "%s", site->advice);
-}
-
-static void put_dispatch(Page *page, const View *view)
-{
-    enum {
-        MOST_SITES_SHOWN = 5
-    };
-    GArray *sites = view->lists[LIST_DISPATCH];
-    unsigned shown =
-        scope_is_focused(&view->study->scope) ? sites->len : MIN(sites->len, MOST_SITES_SHOWN);
-    page_heading(
-        page,
-        "Dispatch sites (time is that of the code around a site and its stubs, not the gain)");
-    for (unsigned i = 0; i < shown; i++)
-        put_dispatch_site(page, array_at(sites, DispatchRow, i));
-    if (shown < sites->len)
-        page_line(page, STYLE_DIM, "  (%u more; --all shows them)",
-                  sites->len - shown + view->omitted[LIST_DISPATCH]);
-    else
-        put_omitted(page, view, LIST_DISPATCH);
-}
-
-static void put_stub_total(Page *page, const View *view)
-{
-    const double least_shown = 0.0005;
     g_autoptr(GString) parts = g_string_new(NULL);
     for (unsigned kind = 0; kind < STUB_KINDS; kind++)
-        if (view->study->stub_shares[kind] >= least_shown)
+        if (view->study->stub_shares[kind] >= LEAST_STUB_SHARE)
             g_string_append_printf(parts, "%s%.1f%% %s", parts->len ? ", " : "",
                                    100 * view->study->stub_shares[kind], stub_kind_name(kind));
     if (!parts->len)
@@ -280,17 +268,16 @@ static void put_stub_total(Page *page, const View *view)
     page_paragraph(page, STYLE_PLAIN, "  ", "%s", parts->str);
 }
 
-static void put_pressure(Page *page, const View *view)
+void put_pressure(Page *page, const View *view)
 {
     const Simulation *simulation = view->study->simulation;
     if (!view->pressure->len)
         return;
-    page_heading(page,
-                 "Pressure in 1,000 instructions (simulated for %s, on %u stretch%s of the path; "
-                 "cycles are nominal)",
-                 simulation->cpu->name, simulation->stretches,
-                 simulation->stretches == 1 ? "" : "es");
-    Table *table = TABLE("structure", ">capacity", ">misses", ">cycles", ">part", "most from");
+    page_heading(
+        page,
+        "Misses per 1,000 instructions (simulated for %s on %u trace%s; cycles are estimates)",
+        simulation->cpu->name, simulation->stretches, plural(simulation->stretches));
+    Table *table = TABLE("structure", ">capacity", ">misses", ">cycles", ">share", "top function");
     array_each (Pressure, pressure, view->pressure) {
         table_cell(table, "%s", structure_phrase(pressure->structure));
         table_number(table, 0, pressure->capacity);
@@ -311,24 +298,4 @@ static void put_pressure(Page *page, const View *view)
         page_paragraph(page, STYLE_PLAIN, "  ",
                        "Of the bytes that L1i misses bring in, %.0f%% ever run.",
                        100 * simulation->line_use);
-}
-
-void put_tables(Page *page, const View *view)
-{
-    static const struct {
-        ListKind list;
-        void (*put)(Page *, const View *);
-    } tables[] = {{LIST_FUNCTIONS, put_functions},
-                  {LIST_LOOPS, put_loops},
-                  {LIST_WINDOWS, put_windows},
-                  {LIST_BRANCHES, put_branches},
-                  {LIST_DISPATCH, put_dispatch}};
-    page_topic(page, "stubs");
-    put_stub_total(page, view);
-    page_topic(page, "pressure");
-    put_pressure(page, view);
-    page_topic(page, "rows");
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (view->lists[tables[i].list]->len)
-            tables[i].put(page, view);
 }

@@ -3,16 +3,16 @@
 void put_method(Page *page, const Method *method)
 {
     g_autofree char *own = method->harness
-                               ? g_strdup_printf("the figures from %s", method->harness->name)
-                               : g_strdup("the command's own figure");
+                               ? g_strdup_printf("the results of %s", method->harness->name)
+                               : g_strdup("the number that the command prints");
     const char *figures[] = {[TIMED_BY_METRIC] = own,
                              [TIMED_BY_SERVER_CPU_TIME] = "the server's CPU time",
                              [TIMED_BY_CPU_TIME] = "CPU time",
                              [TIMED_BY_WALL_TIME] = "wall time"};
     page_paragraph(page, STYLE_PLAIN, "Timing    ", "%u runs in %.0f s, by %s; %s (%s)",
                    method->runs, method->seconds, figures[method->figure],
-                   method->is_concurrent ? "concurrent pairs on one CPU"
-                                         : "alternating in random order",
+                   method->is_concurrent ? "each pair of runs shared one CPU"
+                                         : "runs alternated in random order",
                    method->pairing_reason);
 }
 
@@ -31,7 +31,8 @@ void put_benchmarks(Page *page, const GArray *rows, const Method *method, const 
     page_topic(page, "benchmarks");
     page_heading(page, "By benchmark, with the median %s",
                  method->harness ? method->harness->unit : "figures");
-    Table *table = TABLE("benchmark", baseline, variant, ">speed-up", ">low", ">high", "verdict");
+    Table *table =
+        TABLE("benchmark", baseline, variant, ">speed-up", ">95% low", ">high", "verdict");
     array_each (BenchmarkRow, row, rows) {
         table_cell(table, "%s", row->name);
         for (int side = 0; side < 2; side++)

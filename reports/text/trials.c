@@ -6,6 +6,10 @@
 #include "reports/text/timing.h"
 #include "reports/trial_summary.h"
 
+enum {
+    MOST_PLOTS = 2
+};
+
 static void put_verdict(Page *page, const TrialReport *result)
 {
     const Trial *best = result->best;
@@ -27,17 +31,17 @@ static void put_verdict(Page *page, const TrialReport *result)
             : NULL;
     if (together)
         page_paragraph(page, STYLE_GOOD, "Together  ",
-                       "%s against the original, on %u fresh pairs.", together,
+                       "%s against the original, over %u pairs of runs.", together,
                        result->kept->interval.pairs);
     if (result->kept && result->trial_file && !result->saved)
-        page_paragraph(
-            page, STYLE_PLAIN, "Next      ",
-            "uopscope apply --trial %s -o OUTPUT BINARY, for a faster copy; or for the build,",
-            result->trial_file);
+        page_paragraph(page, STYLE_PLAIN, "Next      ",
+                       "uopscope apply --trial %s -o OUTPUT BINARY   (writes the faster copy)",
+                       result->trial_file);
     if (best && result->trial_file)
         page_paragraph(page, STYLE_PLAIN,
                        result->kept && !result->saved ? "          " : "Next      ",
-                       "uopscope fix --trial %s", result->trial_file);
+                       "uopscope fix --trial %s   (gives the change for the source or build)",
+                       result->trial_file);
     if (result->saved)
         page_paragraph(
             page, STYLE_PLAIN, "Saved     ", "%s%s", result->saved,
@@ -81,8 +85,8 @@ static void put_function(Page *page, const TrialReport *result, const Trial *fir
         if (!is_of(trial, first) || trial->candidate->verdict == VERDICT_NOT_TRIED)
             continue;
         table = table ? table
-                      : TABLE("against the original", ">speed-up", ">low", ">high", ">pairs",
-                              ">in copy", "from source", "verdict");
+                      : TABLE("change", ">speed-up", ">95% low", ">high", ">pairs",
+                              ">time in new code", "buildable", "verdict");
         add_row(table, trial);
     }
     if (table)
@@ -110,8 +114,8 @@ static void put_layout(Page *page, const TrialReport *result)
         return;
     g_autofree char *modules = trial_modules_phrase(result->layout);
     page_heading(page, "%s, %.1f%% of the sampled time", modules, 100 * share);
-    Table *table = TABLE("against the original", ">speed-up", ">low", ">high", ">pairs", ">in copy",
-                         "from source", "verdict");
+    Table *table = TABLE("change", ">speed-up", ">95% low", ">high", ">pairs", ">time in new code",
+                         "buildable", "verdict");
     add_row(table, any);
     page_table(page, table);
     if (any->candidate->verdict == VERDICT_NOT_TRIED)
@@ -131,8 +135,8 @@ static void put_builds(Page *page, const TrialReport *result)
         if (trial->kind != TRIAL_BUILD)
             continue;
         if (!table)
-            table = TABLE("flags", ">speed-up", ">low", ">high", ">pairs", ">in copy",
-                          "from source", "verdict");
+            table = TABLE("flags", ">speed-up", ">95% low", ">high", ">pairs", ">time in new code",
+                          "buildable", "verdict");
         add_row(table, trial);
     }
     if (!table)
@@ -148,7 +152,7 @@ static void put_builds(Page *page, const TrialReport *result)
 void trials_text(Page *page, const void *data)
 {
     const TrialReport *result = data;
-    page_paragraph(page, STYLE_PLAIN, "Tried     ", "%.200s", result->command);
+    page_paragraph(page, STYLE_PLAIN, "Command   ", "%.200s", result->command);
     put_method(page, &result->experiment->method);
     put_verdict(page, result);
     put_benchmarks(page, result->benchmarks, &result->experiment->method, ">before", ">after");
@@ -160,6 +164,6 @@ void trials_text(Page *page, const void *data)
     pointers_each (Trial, trial, result->trials)
         if (trial_is_of_function(trial) && g_hash_table_add(shown, &trial->cure->location))
             put_function(page, result, trial);
-    put_sweeps(page, result->study, result->sweeps);
+    put_sweeps(page, result->study, result->sweeps, UINT_MAX, MOST_PLOTS);
     page_warnings(page, result->experiment->warnings);
 }

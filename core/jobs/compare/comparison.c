@@ -122,9 +122,10 @@ static const Sizes *telling_sizes(const Comparison *result)
 static void conclude_layouts(Comparison *result)
 {
     if (!result->placement_count && !result->hot.obstacle)
-        result->hot.obstacle = g_strdup(result->experiment->bench->results.has_fixed_time
-                                            ? "A command runs for a fixed time."
-                                            : "It was interrupted before placements were timed.");
+        result->hot.obstacle =
+            g_strdup(result->experiment->bench->results.has_fixed_time
+                         ? "A command runs for a fixed time."
+                         : "It was interrupted before other alignments were timed.");
     placements_conclude(result);
     evidence_gather(&result->evidence, &result->hot, telling_sizes(result));
 }

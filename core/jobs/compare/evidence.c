@@ -162,7 +162,7 @@ static void explain_same_instructions(CodeEvidence *evidence, const HotCode *hot
                  symbolize_names(change_latest(stuck->function)->location).name, stuck->reason);
     else
         conclude(evidence, CAUSE_UNKNOWN,
-                 "%s, yet differ at every placement. The values of their data, the heap, the "
+                 "%s, yet differ at every alignment. The values of their data, the heap, the "
                  "environment or the kernel's work may be why.",
                  opening);
 }
@@ -173,7 +173,7 @@ static void explain(CodeEvidence *evidence, const HotCode *hot, const Sizes *siz
         explain_same_instructions(evidence, hot, sizes);
     else if (differs(sizes->code_verdict))
         conclude(evidence, CAUSE_CODE, "The two differ when both are placed alike.%s",
-                 differs(sizes->layout_verdict) ? " Where their code lies matters too." : "");
+                 differs(sizes->layout_verdict) ? " Their code's alignment matters too." : "");
     else if (differs(sizes->layout_verdict))
         conclude(evidence, CAUSE_LAYOUT,
                  "No difference shows when both are placed alike: it is the luck of where the "

@@ -47,7 +47,7 @@ void fresh_files_choose(Variant *variant, Bench *bench)
                 add_file(variant, bench, module->path, since);
     if (!variant->program.stand_ins->len) {
         g_clear_pointer(&variant->program.stand_ins, g_array_unref);
-        warn_of_same_files(bench, variant, "no copy could stand in for them");
+        warn_of_same_files(bench, variant, "no copy could replace them");
     }
 }
 

@@ -43,7 +43,7 @@ bool placements_prepare(Comparison *result, GError **error)
     bench_make_room(experiment->bench, seconds_for(experiment, WANTED_PLACEMENTS));
     if (!bench_has_time(experiment->bench, seconds_for(experiment, FEWEST_PLACEMENTS))) {
         hot->obstacle = g_strdup_printf(
-            "A pair of runs takes %.2g s, so placements do not fit the budget. Shorten the "
+            "A pair of runs takes %.2g s, so other alignments do not fit the budget. Shorten the "
             "commands, or use --budget %.0f or more.",
             experiment->pair_seconds,
             ceil(bench_elapsed(experiment->bench) + seconds_for(experiment, WANTED_PLACEMENTS)));

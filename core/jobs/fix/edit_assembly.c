@@ -166,7 +166,7 @@ bool edit_assembly(SourceFile *file, const Cure *cure, AssemblyEdit *made, GErro
             : absorbs                                               ? PADS_PAST_ALIGNMENT
                                                                     : PADS_AT_LOOPS;
     if (*made == PAD_AT_ENTRY && !has_entry)
-        return fail(error, "%s has no line at which its pads can go; a macro may hold them",
+        return fail(error, "%s has no line at which its nops can go; a macro may hold them",
                     file->name);
     if (*made == PAD_AT_ENTRY)
         place_entry(file, cure, (unsigned)entry);
@@ -186,7 +186,7 @@ char *assembly_advice(const Cure *cure)
     }
     if (!text->len) {
         g_autofree char *lines = dialect_offset_phrase(dialect_of(cure), cure->offset);
-        g_string_printf(text, "Put %s before it by hand, and any pads where annotate shows them",
+        g_string_printf(text, "Put %s before it by hand, and any nops where annotate shows them",
                         lines);
     }
     return g_string_free(text, FALSE);

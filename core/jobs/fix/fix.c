@@ -75,7 +75,7 @@ static void decline(Fix *fix, Change *change, const GError *obstacle, BuiltAttri
     } else if (cure->pads->len) {
         change->advice = g_strdup_printf("%s. Put %s before its return type by hand, and "
                                          "__asm__ volatile(\".nops N\") before each loop that "
-                                         "the report gives a pad",
+                                         "the report gives nops",
                                          why, attribute);
     } else if (has_source && has_unique_name(cure)) {
         g_autofree char *how =
@@ -110,7 +110,7 @@ static void patch_source(Fix *fix, Change *change, const char *directory)
         edit_loop_pads(file, change);
     if (made != PAD_AT_ENTRY)
         change->advice = g_strdup_printf(
-            "%sthe pad is at the loop. Its nops run each time that the loop is entered, in every "
+            "%sthe nops are at the loop. They run each time that the loop is entered, in every "
             "function that is made from those lines, so time the new build",
             made == PADS_AT_LOOPS ? ""
                                   : "its own alignment would absorb a shift of its entry, so ");
@@ -126,7 +126,7 @@ static void patch_rust(Fix *fix, Change *change, const char *directory)
     SourceFile *file = cure->pads->len ? open_source(fix, cure, directory, &obstacle) : NULL;
     if (obstacle || (file && !loop_pads_fit(file, cure, &obstacle))) {
         change->advice = g_strdup_printf("%s. Put core::arch::asm!(\".nops N\") before each loop "
-                                         "that the report gives a pad, and run it again",
+                                         "that the report gives nops, and run it again",
                                          obstacle->message);
         return;
     }
@@ -255,7 +255,8 @@ static void add_advised(Fix *fix, const Study *study, const Cure *cure, const ch
     if (shift) {
         g_ptr_array_add(fix->cures, shift);
         warn(fix->warnings, "plan-not-reproducible",
-             "A compiler cannot reproduce the plan for %s, so the patch uses an alternative: "
+             "A compiler cannot reproduce the suggested padding of %s, so the patch uses an "
+             "alternative: "
              "the best entry offset that it can give, %u.",
              symbolize(cure->location)->name, shift->offset);
     }

@@ -28,7 +28,7 @@ static char *way_without_source(const Cure *cure)
 {
     g_autofree char *pads =
         cure->pads->len
-            ? g_strdup_printf(", with %u pad%s inside", cure->pads->len, plural(cure->pads->len))
+            ? g_strdup_printf(", with nops in %u place%s", cure->pads->len, plural(cure->pads->len))
             : g_strdup("");
     if (is_in_go(cure))
         return g_strdup_printf(
@@ -74,10 +74,11 @@ char *way_without_patch(const Cure *cure)
         return way_without_source(cure);
     if (cure->source.reproducible || cure_is_in_assembly(cure))
         return NULL;
-    return g_strdup_printf("a compiler cannot reproduce its layout (entry at %u modulo 64, %u "
-                           "pad%s inside): its own alignment absorbs such shifts. Keep the copy "
-                           "from 'uopscope apply', or move the loop to assembly",
-                           cure->offset, cure->pads->len, plural(cure->pads->len));
+    return g_strdup_printf(
+        "a compiler cannot reproduce its layout (entry at %u modulo 64, nops in %u "
+        "place%s): its own alignment absorbs such shifts. Keep the copy "
+        "from 'uopscope apply', or move the loop to assembly",
+        cure->offset, cure->pads->len, plural(cure->pads->len));
 }
 
 /* A linker orders only functions, which won LLVM a quarter of what ordering its blocks too did. */

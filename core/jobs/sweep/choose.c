@@ -102,11 +102,11 @@ static void choose(const Study *study, Location place, double share, GPtrArray *
     Sweep *sweep =
         sweep_new(entry, share * study->assessment.sampled_share / study_running_share(study));
     const char *reason = module->path[0] != '/' || module->kind != MODULE_FILE
-                             ? "it lies in no file, so no copy can stand in for it"
+                             ? "it is in no file that could be copied"
                          : !module->image ? "its file cannot be read"
                          : !code          ? "no function was found there"
                          : code->insns->len > MOST_INSNS
-                             ? "it is too large to hold in every placement"
+                             ? "it is too large to copy at every alignment"
                          : !(share > 0) ? "it had no samples"
                                         : NULL;
     if (reason)

@@ -198,7 +198,7 @@ static void review_ticks(const SweepJob *job, Subject *subject)
     subject->level = TICKS_ANYHOW;
     if (!slices->len) {
         sweep_refuse(subject->sweep,
-                     g_strdup("its copy never ran, or could not open its file of slices"));
+                     g_strdup("its copy never ran, or could not open its file of timings"));
     } else if (ticks_plan(subject->sweep->entry, TICKS_ANYHOW, &subject->plan)) {
         g_ptr_array_set_size(subject->runs, 0);
         subject->cycles = subject->all_cycles = 0;
@@ -365,7 +365,7 @@ static void conclude(const SweepJob *job)
                 : subject->plan.interrupted_loop->len && !subject->sweep->slices
                     ? g_strdup("its loop must be interrupted with SIGURG, which the "
                                "program uses or blocks")
-                    : g_strdup_printf("its %u slices were too few for %u placements; give "
+                    : g_strdup_printf("its %u timings were too few for %u alignments; give "
                                       "the command more work",
                                       subject->sweep->slices, subject->sweep->placements->len));
 }

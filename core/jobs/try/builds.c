@@ -119,7 +119,7 @@ static Trial *add_trial(const Building *building, Variant *plain, BuildFlags fla
     if (!variant->refusal && have_same_code(plain, variant))
         variant->refusal =
             g_strdup("the flags changed no code; if they should have, see that --build "
-                     "builds afresh, and takes CFLAGS and LDFLAGS or has {flags}");
+                     "rebuilds everything, and takes CFLAGS and LDFLAGS or has {flags}");
     Module *module = building->modules->pdata[0];
     Cure *cure =
         cure_set_add(result->cures, cure_building_with((Location){module, NO_ADDRESS}, flags));
@@ -192,7 +192,7 @@ static bool check_can_build(const Building *building, GError **error)
 {
     Bench *bench = building->reference->bench;
     if (!building->modules->len)
-        return fail(error, "--build: no file that ran lies in the current directory; run try from "
+        return fail(error, "--build: no file that ran is in the current directory; run try from "
                            "the top of the tree that holds the source and what is built");
     if (g_str_has_prefix(bench->directory, building->tree))
         return fail(error, "--build: the current directory holds the scratch folder; set TMPDIR");

@@ -36,7 +36,7 @@ static bool has_runs(const Profile *profile)
 static bool add_counts(TrialReport *result, Reference *reference, GError **error)
 {
     Profile *profile = result->study->profile;
-    bench_tell(reference->bench, "counting its branches, to lay its code out afresh");
+    bench_tell(reference->bench, "counting its branches, to reorder its code");
     Counts *counts = count_run(reference, profile, &(CountRequest){false, LEAST_SHARE},
                                result->experiment->warnings, error);
     if (!counts)

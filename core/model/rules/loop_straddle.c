@@ -121,7 +121,7 @@ static const char *find_obstacle(const Layout *layout, const LayoutInsn *head, c
         return NULL;
     return trip->back_end > trip->jumps + 1
                ? DOUBT_BACK_END
-               : "The rest of a trip takes far longer than its fetching.";
+               : "An iteration takes far longer than fetching it does.";
 }
 
 static void judge(const Layout *layout, const LayoutInsn *head, const Trip *trip, double extra,

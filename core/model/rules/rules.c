@@ -74,7 +74,7 @@ static const char *find_cover(const Layout *layout, const LayoutInsn *at, double
     if (trip->back_end > front)
         return DOUBT_BACK_END;
     return trip->calls < 0.5 && trip->cycles > STALLED * front
-               ? "A trip takes several times what the front end needs, even with this."
+               ? "An iteration takes several times what the front end needs, even with this."
                : NULL;
 }
 

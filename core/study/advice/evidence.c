@@ -134,7 +134,7 @@ void evidence_add_unexplained(const Study *study, const ModelledFunction *functi
             .message =
                 "Many uop cache misses were measured in this window, and no rule explains them.",
             .remedy = "the hot code may exceed the cache or crowd one of its sets; shrink it, or "
-                      "time other placements",
+                      "time other alignments",
             .cpus = UINT64_C(1) << cpu, .confidence = CONFIDENCE_MEDIUM, .basis = BASIS_MEASURED,
             .hazard = extent);
     }

@@ -179,7 +179,7 @@ static void add_layout(Study *study, Module *module)
         return;
     if (module_is_laid_out(module)) {
         warn(study->warnings, "laid-out-already",
-             "%s has laid out %s already, so no new layout is advised for it.",
+             "%s has reordered %s already, so no new layout is advised for it.",
              module_is_bolted(module) ? "BOLT" : "uopscope", text_basename(module->path));
         return;
     }

@@ -23,7 +23,7 @@ const char *structure_name(Structure structure)
 
 const char *structure_phrase(Structure structure)
 {
-    return (const char *[]){"uop cache", "L1i", "iTLB", "branch target buffer"}[structure];
+    return (const char *[]){"uop cache", "L1i", "iTLB", "BTB"}[structure];
 }
 
 double structure_cycles(const CpuCore *core, const Simulated *simulated, Structure structure)

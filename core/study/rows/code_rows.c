@@ -103,19 +103,29 @@ static Row code_row(const Study *study, Location location, const Tally *tally)
     return row;
 }
 
+void row_rank_by_counts(const Study *study, Row *row, double instructions)
+{
+    if (!profile_has_only_counts(study->profile) || isnan(instructions))
+        return;
+    row->rank = instructions / (double)MAX(study->profile->instructions, 1);
+    row->is_minor = row->rank < HOT_SHARE;
+}
+
 CodeRow function_row(const Study *study, Module *module, const Symbol *extent,
                      const ModelledFunction *function)
 {
     Tally tally = module_tally(module, extent->start, extent->end);
-    CodeRow row = {code_row(study, (Location){module, extent->start}, &tally),
-                   delivery_of(study, &tally, function ? modelled_mite_share(function, -1) : NAN,
-                               function ? modelled_most_ways(function, -1) : NAN),
-                   extent->start,
-                   extent->end,
-                   NAN,
-                   function && !study->scope.has_no_profile ? function_calls(module, function->code)
-                                                            : NAN,
-                   function && !study->scope.has_no_profile && code_has_got_calls(function->code)};
+    CodeRow row = {
+        code_row(study, (Location){module, extent->start}, &tally),
+        delivery_of(study, &tally, function ? modelled_mite_share(function, -1) : NAN,
+                    function ? modelled_most_ways(function, -1) : NAN),
+        extent->start,
+        extent->end,
+        NAN,
+        function && !study->scope.has_no_profile ? function_calls(module, function->code) : NAN,
+        function && !study->scope.has_no_profile && code_has_got_calls(function->code),
+        function && !study->scope.has_no_profile ? counted_instructions(function, -1) : NAN};
+    row_rank_by_counts(study, &row.row, row.instructions);
     row_add_simulated(study, &row.row, &row.delivery,
                       simulation_sum(study->simulation, module, extent->start, extent->end));
     return row;
@@ -176,7 +186,8 @@ static void add_window(Study *study, Location inside, GArray *models)
                    end,
                    sum.ways > 0 ? sum.line_ways : NAN,
                    NAN,
-                   false};
+                   false,
+                   NAN};
     /* A skid can be many windows long. */
     row.delivery.op_cache_miss_share = NAN;
     if (study->profile->skids[MEASURE_DSB_MISSES])

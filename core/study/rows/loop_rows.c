@@ -172,6 +172,8 @@ void loops_add(const Study *study, const ModelledFunction *function, GArray *loo
             .trip_basis = BASIS_MEASURED,
         };
         add_branch_figures(function, i, flow, &row);
+        if (profile_has_only_counts(study->profile))
+            row_rank_by_counts(study, &row.row, counted_instructions(function, i));
         row_add_simulated(study, &row.row, &row.delivery, simulated);
         g_array_append_val(loops, row);
     }

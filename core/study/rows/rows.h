@@ -39,7 +39,8 @@ typedef struct {
     uint64_t start, end; /* a window's location is its hottest address, which names it best */
     double line_ways;    /* of a window, where the cache's unit is the whole line */
     double calls;        /* of a function */
-    bool has_got_calls;  /* likewise */
+    bool has_got_calls;  /* of a function */
+    double instructions; /* that a function executed; NAN unless it was counted */
 } CodeRow;               /* a function or a window */
 
 typedef struct {

@@ -151,11 +151,11 @@ static void apply_gate(Study *study)
 
 static void describe_gate(const Check *check, const Scope *scope, GString *text)
 {
-    const char *chosen = scope->symbol ? "pinned" : "hot";
+    const char *chosen = scope->symbol ? "named" : "hot";
     if (!check->judged) {
         g_string_append(text, scope->has_no_profile
                                   ? "there was nothing to judge. Give a recording of this build "
-                                    "with -i, or pin a function with --symbol"
+                                    "with -i, or name a function with --symbol"
                                   : "there was nothing to judge, since no function has 10 samples "
                                     "and 1% of the time");
         return;
@@ -181,7 +181,7 @@ static char *check_summary(const Check *check, const Scope *scope)
                                check->layouts, plural(check->layouts));
     else if (check->layouts)
         g_string_append_printf(text, "%u function%s as timed", check->layouts,
-                               check->layouts == 1 ? " lies" : "s lie");
+                               check->layouts == 1 ? " is aligned" : "s are aligned");
     bool gates = scope->gate && (check->judged || !check->layouts);
     if (check->layouts && (scope->check || gates))
         g_string_append(text, "; ");
@@ -194,7 +194,7 @@ static char *check_summary(const Check *check, const Scope *scope)
         g_string_append_printf(text, "no %sfinding of medium or high confidence", kind);
     unsigned unread = scope->binary ? image_unread_members(scope->binary->image) : 0;
     if (unread && !scope->symbol)
-        g_string_append_printf(text, "; %u member%s of the archive could not be examined", unread,
+        g_string_append_printf(text, "; %u member%s of the archive could not be analysed", unread,
                                plural(unread));
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }

@@ -1,4 +1,4 @@
-/* Warnings of all that makes a study less than it seems. */
+/* Warnings about what a study could not see, or cannot be trusted on. */
 #include "core/base/text.h"
 #include "core/binary/debug/debug_files.h"
 #include "core/binary/debug/source.h"
@@ -35,7 +35,8 @@ static void warn_of_module(Study *study, Module *module)
                  : " 'uopscope report --binary-dir DIR' can supply it.");
     else if (module_is_generated(module))
         warn(warnings, "generated-code",
-             "Generated code gets findings but no cures: only its runtime can place it, and "
+             "Generated code gets findings but no suggested changes: only its runtime can place "
+             "it, and "
              "'uopscope try' and 'fix' cannot.");
     else if (module->kind == MODULE_ANONYMOUS && has_generated_images(study->profile))
         warn(warnings, "anonymous-code",
@@ -45,7 +46,7 @@ static void warn_of_module(Study *study, Module *module)
     else if (module->kind == MODULE_ANONYMOUS)
         warn(warnings, "anonymous-code",
              "%.1f%% of the time is in generated code, which gets no advice%s. To have it "
-             "examined, record with a jitdump: " JITDUMP_FLAGS ".",
+             "analysed, record with a jitdump: " JITDUMP_FLAGS ".",
              percent,
              module->jit_symbols
                  ? ""
@@ -87,8 +88,7 @@ static void warn_of_profile(Study *study)
                  text_basename(module->path), module->absence);
     if (profile_has_only_counts(profile))
         warn(warnings, "no-samples",
-             "A file of counts holds no times, so lists of code are in order of address. 'uopscope "
-             "apply -i' lays the binary out from it.");
+             "A file of counts holds no times, so code is listed by instructions executed.");
     else if (!profile->total.samples)
         warn(warnings, "no-samples",
              "There are no samples: the target used almost no CPU time in user space. Give it more "
@@ -121,16 +121,17 @@ static void warn_of_objects(Study *study)
         g_string_append_printf(reasons, "%s%s", i ? "; " : "",
                                (char *)image->unread_members->pdata[i]);
     if (unread)
-        warn(study->warnings, "unread-members", "%u member%s of %s could not be examined: %s%s.",
+        warn(study->warnings, "unread-members", "%u member%s of %s could not be analysed: %s%s.",
              unread, plural(unread), text_basename(image->path), reasons->str,
              unread > MOST_NAMED_MEMBERS ? "; and others" : "");
     array_each (CodeRow, function, study->lists[LIST_FUNCTIONS])
         movable += image_alignment_at(image, function->start) < LINE_BYTES;
     if (movable)
-        warn(study->warnings, "depends-on-link",
-             "The linker can put %u of its %u function%s at several offsets, and only hazards that "
-             "they have at all of those are shown. -falign-functions=64 fixes their place.",
-             movable, study->lists[LIST_FUNCTIONS]->len, plural(study->lists[LIST_FUNCTIONS]->len));
+        warn(
+            study->warnings, "depends-on-link",
+            "The linker can put %u of its %u function%s at several offsets, and only findings that "
+            "they have at all of those are shown. -falign-functions=64 fixes their place.",
+            movable, study->lists[LIST_FUNCTIONS]->len, plural(study->lists[LIST_FUNCTIONS]->len));
 }
 
 void study_warn_of_limits(Study *study)
@@ -145,12 +146,12 @@ void study_warn_of_limits(Study *study)
                  "'uopscope calibrate' measures it, and --cpu names a known one.");
         else if (!cpu_has_geometry(cpu))
             warn(study->warnings, "unknown-geometry",
-                 "The geometry of %s's front end is not published, so only loop-straddle is "
+                 "The uop cache geometry of %s is not published, so only loop-straddle is "
                  "checked; 'uopscope calibrate' measures what a layout costs on it.",
                  cpu->name);
     array_each (BranchRow, branch, study->lists[LIST_BRANCHES])
         if (branch->basis == BASIS_TRACED)
             warn(study->warnings, "time-weighted-branches",
-                 "Traced branch figures come from short bursts, so they weigh by time and not by "
-                 "executions: a slow phase counts for more.");
+                 "Taken rates come from short breakpoint traces, so slow phases weigh more than "
+                 "fast ones.");
 }
