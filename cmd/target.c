@@ -245,7 +245,10 @@ static bool record(Target *target, bool summarise, Outcome *outcome, GError **er
     return true;
 }
 
-/* A runner takes signals for itself, so none may exist while the user's own run is made. */
+/*
+ * Runs a hook with a runner of its own. A runner blocks signals, so none may exist during the
+ * user's own run.
+ */
 static bool run_hook(const Target *target, const char *option, char **words, GError **error)
 {
     g_autoptr(Bench) bench = words ? runner_new(&target->timing.runner, error) : NULL;
@@ -305,7 +308,7 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
     off_t input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
     if (target->count)
         command_note("the command will run three times: to be sampled, and then with its output "
-                     "hidden, to be counted and to have its path noted");
+                     "hidden, to be counted and to be traced");
     if (target->sweep)
         command_note("the command will run %s, to be swept; %s its output",
                      target->count ? "twice more" : "three times",

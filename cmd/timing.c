@@ -65,7 +65,10 @@ void timing_clear(Timing *timing)
     g_clear_pointer(&timing->runner.metric, g_regex_unref);
 }
 
-/* One that is the value of an option is for the program itself to match. */
+/*
+ * Whether a word looks like a shell glob. An option's value does not count, since the program
+ * matches that itself.
+ */
 static bool is_file_pattern(const char *word)
 {
     return strchr(word, '*') && *word != '-' && !strchr(word, '=') && !strstr(word, ".*");

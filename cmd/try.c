@@ -80,7 +80,9 @@ static bool save(const Keeping *keeping, const StandIn *stand_in, GError **error
     return is_saved;
 }
 
-/* Nobody asked for the default one, so the work goes on without it. */
+/*
+ * If the default trial file cannot be written, try goes on without it, since nobody asked for it.
+ */
 static bool claim_trial_file(Keeping *keeping, const Output *output, GError **error)
 {
     Destination trial = trial_destination(keeping);
@@ -121,7 +123,10 @@ static bool claim_copies(const Profile *profile, const Keeping *keeping, GError 
     return true;
 }
 
-/* Left in place, an earlier result would pass for this one's if this one fails or finds nothing. */
+/*
+ * Renames an earlier trial file, which would otherwise pass for this run's if this one fails or
+ * finds nothing.
+ */
 static bool set_old_trial_aside(Keeping *keeping, GError **error)
 {
     Destination trial = trial_destination(keeping);

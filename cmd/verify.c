@@ -17,7 +17,7 @@ static void print_provenance(const Image *copy)
     }
 }
 
-/* What it was made from is still worth knowing. */
+/* Refuses to verify the copy, but still prints what it was made from. */
 static int refuse(const Image *copy)
 {
     Cursor provenance = image_provenance(copy);

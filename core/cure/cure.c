@@ -25,7 +25,7 @@ Pad pad_before(const Code *code, unsigned index, unsigned bytes)
 
 Gain gain_up_to(double share_saved)
 {
-    /* A share near 1 would promise any gain at all. */
+    /* Capped, since a share near 1 would promise an unbounded gain. */
     static const double MOST_SAVED = 0.75;
     return isnan(share_saved)
                ? (Gain){NAN, NAN, BASIS_MODELLED}

@@ -39,7 +39,10 @@ typedef struct {
     Basis basis;
 } Gain;
 
-/* From nothing, since most hazards are hidden by other stalls, to all of this share of the time. */
+/*
+ * A modelled gain. It runs from none, since other stalls hide most hazards, to saving all of this
+ * share of the time.
+ */
 Gain gain_up_to(double share_saved);
 
 /* A hazard that a plan clears, or leaves or adds. */
@@ -70,7 +73,7 @@ typedef struct {
     const char *module, *symbol, *linkage_name;
     const char *file, *producer; /* where it is defined and what compiled it; NULL if unknown */
     int line;
-    double built;      /* when the binary was, in seconds since the epoch */
+    double built;      /* the binary's modification time, in seconds since the epoch */
     bool reproducible; /* by a compiler or assembler */
     GArray *loops;     /* PinnedLoop */
 } CureSource;
@@ -96,7 +99,7 @@ typedef struct {
 
     /* From the planner; the arrays are NULL for any other cure. */
     double saving;           /* in the units of a hazard's cost */
-    double time_saved;       /* the same with no allowance for doubt */
+    double time_saved;       /* `saving` without its discount for low confidence */
     GArray *clears, *leaves; /* PlanHazard */
 
     struct ModuleOrder *order; /* of a layout that is ready to be written; else NULL */
@@ -166,6 +169,6 @@ bool cure_is_in_rust(const Cure *cure);
 /* Go's code can be neither moved in a copy nor placed by its compiler. The module may be NULL. */
 bool module_is_go(const Module *module);
 
-/* The caller frees these. The first is for a table: "entry at 16, 2 pads". */
+/* The caller frees these. The first is for a table: "entry at 16, nops in 2 places". */
 char *cure_brief(const Cure *cure);
 char *pad_phrase(Module *module, const Pad *pad);

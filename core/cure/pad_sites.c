@@ -17,7 +17,9 @@ bool pad_is_allowed(const Code *code, unsigned index)
 
 double pad_price(const Problem *problem, unsigned index)
 {
-    /* Code without samples may still run, so it is never quite as good as a dead place. */
+    /*
+     * Code without samples may still run, so nops there cost a little more than unreachable ones.
+     */
     return code_is_fallen_into(problem->code, index) ? MAX(problem->heat[index].fall_in, 1e-12) : 0;
 }
 

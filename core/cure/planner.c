@@ -20,7 +20,10 @@ enum {
 /* Changes that win less than this fraction of the function's cost are not worth asking for. */
 static const double NEGLIGIBLE = 0.002;
 
-/* Starting a branch on a line unfuses it and so dodges the JCC erratum, but at its pair's cost. */
+/*
+ * A branch that starts a line is not fused, which avoids the JCC erratum. This extra cost keeps the
+ * planner from using that trick lightly.
+ */
 static const double SPLIT_SURCHARGE = 16;
 
 /* A candidate. The entry's offset is kept in pads[0], as a pad from the start of a line. */
@@ -79,7 +82,10 @@ static double cost_of_pads(const Search *search)
     return cost;
 }
 
-/* What follows an instruction's line has been placed for the jumps' sake, and needs no model. */
+/*
+ * Drops the instructions after the line of `last`. They were placed only to size jumps, and need no
+ * modelling.
+ */
 static void drop_uninvolved(Layout *layout, unsigned last)
 {
     const LayoutInsn *placed = layout_of(layout, last), *end = layout->insns + layout->count;
@@ -254,7 +260,10 @@ static int cheapest_first(const void *left, const void *right)
     return a->cost != b->cost ? COMPARE(a->cost, b->cost) : COMPARE(a->bytes, b->bytes);
 }
 
-/* The best shift alone may not be the best one to add pads to, so several are followed. */
+/*
+ * Tries several shifts as starting points, since the best shift alone may not be the best once pads
+ * are added.
+ */
 static void solve_sizes(Search *search, unsigned first, unsigned last)
 {
     size_t size = last - first + 1;
@@ -270,7 +279,10 @@ static void solve_sizes(Search *search, unsigned first, unsigned last)
     qsort(starts, LINE_BYTES, sizeof(Start), cheapest_first);
     for (unsigned i = 0, kept = 0;
          i < LINE_BYTES && kept < STARTS_KEPT && best > search->negligible; i++) {
-        /* Neighbouring shifts with one cost have the same hazards, and lead the same way. */
+        /*
+         * Skips a shift that costs the same as its neighbour: it has the same hazards, and would
+         * get the same pads.
+         */
         if (i && starts[i].bytes == starts[i - 1].bytes + 1 &&
             starts[i].cost - starts[i - 1].cost < search->negligible / 100)
             continue;
@@ -354,7 +366,7 @@ static double make_pass(Search *search)
     return cost;
 }
 
-/* Later choices can leave an earlier pad with nothing to do. */
+/* Removes the pads that later choices have made useless. */
 static double drop_idle_pads(Search *search, double best)
 {
     for (unsigned i = 1; i < search->count; i++) {
@@ -467,7 +479,10 @@ Cure *plan_function(const Problem *problem, Module *module, GArray *remaining, d
     plan->saving = before - score(&search);
     plan->time_saved = -cost_of_pads(&search);
     compare_hazards(problem, as_built, search.hazards, plan);
-    /* Trading a sure hazard for doubtful ones wins as much as those turn out to cost nothing. */
+    /*
+     * A plan that trades a sure hazard for doubtful ones saves the most if those turn out to cost
+     * nothing.
+     */
     plan->time_saved = MAX(plan->time_saved, plan->saving);
     g_array_append_vals(remaining, search.hazards->data, search.hazards->len);
     return plan;

@@ -89,7 +89,9 @@ static char *how_to_move(const Cure *cure)
     return g_string_free(g_string_append_c(how, '.'), FALSE);
 }
 
-/* Such files hold macros for every instruction, as x264's and dav1d's do. */
+/*
+ * Whether a file holds macros that wrap every instruction, as x264's and dav1d's x86inc.asm does.
+ */
 static bool is_macro_library(const char *file)
 {
     return text_matches("x86(inc|util)\\.asm$|\\.(inc|mac|h)$", file);
@@ -114,7 +116,7 @@ static void locate_loop(Cure *cure, const Code *code, const Loop *loop, PinnedLo
     pinned->label = image_label_at(module->image, start);
 }
 
-/* Those that hold over a tenth of the function's time. */
+/* Notes where the cure puts each innermost loop that holds over a tenth of the function's time. */
 static void pin_hot_loops(Cure *cure, const Code *code)
 {
     const Module *module = cure->location.module;

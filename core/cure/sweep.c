@@ -1,6 +1,9 @@
 #include "core/cure/sweep.h"
 
-/* An edit that moves a loop by a few bytes should not lose the gain. */
+/*
+ * A placement is judged with its neighbours, so that a small edit to the source does not lose the
+ * gain.
+ */
 enum {
     PLATEAU_REACH = 4,
     POOLED_REACH = 2
@@ -9,7 +12,10 @@ enum {
 /* A placement that no source can give must win this much more than the best that one can. */
 static const double UNBUILDABLE_MARGIN = 1.25;
 
-/* Of the median deviation: four standard deviations of a normal distribution. */
+/*
+ * Halves that differ by this many median deviations are outliers: four standard deviations, if
+ * normal.
+ */
 static const double UNUSUAL_MULTIPLE = 6;
 
 /* Shares are sampled and runs are noisy, so smaller differences than these mean nothing. */
@@ -17,7 +23,7 @@ static const double WHOLLY_TIMED = 0.8, NOTABLE_SLOWDOWN = 1.5;
 
 static const double DILUTED = 2, GREATEST_DILUTED_GAIN = 2;
 
-static const double LARGEST_COST = 10; /* a logarithm; more shows damage */
+static const double LARGEST_COST = 10; /* a logarithm; a larger stored cost means a damaged file */
 
 static const double ALIKE = 2.5; /* standard errors */
 
@@ -57,14 +63,16 @@ double sweep_timed_part(const Sweep *sweep)
     return part < WHOLLY_TIMED ? part : 1;
 }
 
-/* How much less a placement costs than the present place under its two names, as a logarithm. */
+/* How much cheaper a placement is than the present one, averaged with its twin, as a logarithm. */
 static double saving_in(const Sweep *sweep, int half, unsigned placement)
 {
     const double *costs = sweep->costs[half];
     return (costs[sweep_present(sweep)] + costs[TWIN_PLACEMENT]) / 2 - costs[placement];
 }
 
-/* The halves ran in different pages and at different times, so they differ by luck of every kind.
+/*
+ * The noise of a sweep, from the differences between its halves. They ran in different pages and at
+ * different times, so they show every source of noise.
  */
 typedef struct {
     double centre, limit; /* of the usual differences between a placement's two costs */
@@ -77,7 +85,9 @@ static double difference_of(const Sweep *sweep, unsigned placement)
     return sweep->costs[0][placement] - sweep->costs[1][placement];
 }
 
-/* A page can make one placement twice as slow in one run. That says nothing of the others' error.
+/*
+ * Outliers are left out: an unlucky page can double one placement's cost, which says nothing of the
+ * others' error.
  */
 static Scatter scatter_of(const Sweep *sweep)
 {
@@ -123,7 +133,7 @@ static double present_cover(const Sweep *sweep)
     return sweep->cover / slowdown / (1 + MIN(sweep->cover, 1) * (1 / slowdown - 1));
 }
 
-/* From a speed-up of the slices to one of a whole in which they have this weight. */
+/* Converts a speed-up of the slices to that of a whole in which they have this weight. */
 static Interval weighted(Interval slices, double weight)
 {
     double *ends[] = {&slices.speedup, &slices.low, &slices.high};
@@ -139,7 +149,10 @@ typedef struct {
     double cost, count;
 } Pooled;
 
-/* Offsets beside one that ran alike in the first half share its cost, but not its page's luck. */
+/*
+ * Averages a placement's cost in the second half with the neighbouring offsets that matched it in
+ * the first. That evens out unlucky pages.
+ */
 static Pooled pool_around(const Sweep *sweep, Scatter scatter, unsigned centre)
 {
     g_autoptr(GArray) firsts = array_new(double);
@@ -186,7 +199,7 @@ static Estimate estimate_of(const Sweep *sweep, unsigned placement, SliceChoice 
         return (Estimate){.freedom = scatter.freedom};
     double fresh = saving_in(sweep, 1, placement),
            all = (saving_in(sweep, 0, placement) + fresh) / 2;
-    /* What the halves disagree on is stated from both, since either may be the truth. */
+    /* If the halves disagree, the interval is widened to hold both, since either may be right. */
     double stretch =
         MIN(stretch_for(sweep, scatter, placement) + (stretch_for(sweep, scatter, present) +
                                                       stretch_for(sweep, scatter, TWIN_PLACEMENT)) /
@@ -218,7 +231,7 @@ static double greatest_gain(const Sweep *sweep, unsigned placement, double runni
     return is_bypass(sweep, placement) ? INFINITY : 1 / MAX(1 - sweep->share * running, 0);
 }
 
-/* Either half must show it, so a stretched interval gets no credit for its width. */
+/* Each half alone must show the gain, so that a widened interval cannot pass by its width. */
 bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices)
 {
     Estimate estimate = estimate_of(sweep, placement, slices);
@@ -268,7 +281,7 @@ static double merit_of(const Sweep *sweep, unsigned placement, double error)
         around += saving_in(sweep, 0, (placement + step) % LINE_BYTES) +
                   saving_in(sweep, 0, (placement - step) % LINE_BYTES);
     around /= 2 * PLATEAU_REACH;
-    /* Where noise could explain its difference from its neighbours, they say more than it does. */
+    /* If noise could explain its difference from its neighbours, their mean gets more weight. */
     return fabs(own - around) < ALIKE * error ? (own + 2 * around) / 3 : (3 * own + around) / 4;
 }
 
@@ -303,7 +316,10 @@ double sweep_bound(const Sweep *sweep, double running)
     double bound = 1;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         double high = sweep_command_gain(sweep, i, FROM_ALL_SLICES, running).high;
-        /* Ticks that slow a tiny function down also water down what its placements gain. */
+        /*
+         * If the ticks slowed a tiny function down, they also diluted its gains, so the bound is
+         * raised.
+         */
         if (sweep->slowdown > NOTABLE_SLOWDOWN)
             high = 1 + (high - 1) * sweep->slowdown;
         if (i != TWIN_PLACEMENT)

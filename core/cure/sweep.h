@@ -6,7 +6,10 @@
 #include "core/recording/shared_file.h"
 #include "core/stats/interval.h"
 
-/* Placements up to this are the entry's offsets. It is the present one again; others may follow. */
+/*
+ * Placements below this index are the entry's offsets. This one repeats the present offset, as a
+ * control. Any with pads or a bypass follow it.
+ */
 enum {
     TWIN_PLACEMENT = LINE_BYTES
 };
@@ -39,26 +42,34 @@ static inline unsigned sweep_present(const Sweep *sweep)
     return (unsigned)(sweep->entry.address % LINE_BYTES);
 }
 
-/* Of the function's time. Other loops than the one that a timer interrupted are not, for one. */
+/* The part of the function's time that was timed. A timer, for one, times only a single loop. */
 double sweep_timed_part(const Sweep *sweep);
 
-/* The best of many always looks good, so the half that chose one has no say in its gain. */
+/*
+ * The best of many always looks too good. So one half of the slices chooses a placement, and the
+ * fresh half gives its gain.
+ */
 typedef enum {
     FROM_ALL_SLICES,
     FROM_FRESH_SLICES
 } SliceChoice;
 
-/* Against the present place. `running` is the part of the command's time that is not waiting. */
+/*
+ * A placement's speed-up of the whole command, against the present one. `running` is the part of
+ * the command's time that is not waiting.
+ */
 Interval sweep_command_gain(const Sweep *sweep, unsigned placement, SliceChoice slices,
                             double running);
 
-/* By the standard of a trial: its 99% interval lies above 1. */
+/* Whether the placement's 99% interval lies above 1, as a trial's must. */
 bool sweep_shows_gain(const Sweep *sweep, unsigned placement, SliceChoice slices);
 
-/* As the first, for the function alone. An end is NAN if all its time could be gone. */
+/* A placement's speed-up of the function alone. An end is NAN if it has no bound. */
 Interval sweep_function_gain(const Sweep *sweep, unsigned placement);
 
-/* Of the whole command, for the twin against the present place. It should hold 1. */
+/*
+ * The twin's speed-up of the whole command, against the present offset. Its interval should hold 1.
+ */
 Interval sweep_self_check(const Sweep *sweep);
 
 /* The offset or padding that is best to build, by the first half of the slices. */

@@ -60,7 +60,10 @@ bool bench_ask_pairing(Bench *bench, bool has_files, GError **error)
     return true;
 }
 
-/* Calls that sleep are seen as such. This is for the disk, and is too wide for noise to cross. */
+/*
+ * Catches a run that waits for the disk; sleeping system calls are seen directly. The margin is
+ * wide, so that noise cannot cross it.
+ */
 static bool mostly_waits(const Outcome *outcome)
 {
     return outcome->seconds > 0.1 + 3 * (outcome->cpu_seconds + outcome->queued_seconds);
@@ -69,7 +72,7 @@ static bool mostly_waits(const Outcome *outcome)
 static bool observe(Bench *bench, const Program *program, Outcome *outcome, GError **error)
 {
     const char *obstacle = NULL;
-    /* The first run may find its files out of the cache, as no later one will. */
+    /* A run that waits is observed again, since only the first may have had a cold page cache. */
     for (int look = 0; look < 2 && !obstacle && (!look || mostly_waits(outcome)); look++)
         if (!bench->operations->observe(bench, program, outcome, &obstacle, error))
             return false;
@@ -84,7 +87,7 @@ static bool observe(Bench *bench, const Program *program, Outcome *outcome, GErr
     return true;
 }
 
-/* Beside a second run on its CPU, a figure from the wall clock doubles. */
+/* Fails if the command's figure is wall time, which doubles when two runs share one CPU. */
 static bool check_figure_is_cpu_time(Bench *bench, const Program *program, const Outcome *alone,
                                      GError **error)
 {

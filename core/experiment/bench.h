@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     char **words;
     GArray *stand_ins; /* StandIn; may be NULL */
-    char **server;     /* if set, `words` only drive it, and all else is about the server */
+    char **server;     /* if set, it is what is measured, and `words` are its load */
 } Program;
 
 static inline char **program_measured(const Program *program)
@@ -39,16 +39,16 @@ typedef struct {
     bool timed_out, lacks_file;
     bool has_output;       /* on standard output or error */
     bool lost_server;      /* it failed; `last_words` say how */
-    bool may_miss_workers; /* the CPU time of those that their server did not wait for */
+    bool may_miss_workers; /* `cpu_seconds` may omit workers that the server did not reap */
     double seconds, cpu_seconds;
-    double queued_seconds;           /* that an observed run waited for a CPU */
+    double queued_seconds;           /* the time that an observed run waited for a CPU */
     double metric;                   /* the geometric mean of `figures`; NAN if there are none */
-    double figures[MOST_BENCHMARKS]; /* as the bench names them; 0 where there is none */
-    float steps[MOST_BENCHMARKS];    /* their last printed places, as fractions of them */
+    double figures[MOST_BENCHMARKS]; /* indexed like the bench's `benchmarks`; 0 if absent */
+    float steps[MOST_BENCHMARKS];    /* each figure's last printed digit, as a fraction of it */
     bool failures[MOST_BENCHMARKS];  /* the harness reported an error in place of a figure */
     bool is_listed[MOST_BENCHMARKS]; /* the harness named it, with a figure or not */
-    const char *why_missing;         /* of the last figure that is; or NULL */
-    unsigned numbering;              /* a hash of the names that only tell a figure's place */
+    const char *why_missing;         /* why the last missing figure is missing; or NULL */
+    unsigned numbering;              /* a hash of the figures' names that are mere positions */
     char digests[OUTPUT_KINDS][DIGEST_CHARACTERS];
     char last_words[160]; /* the end of its standard error */
 } Outcome;
@@ -61,18 +61,23 @@ typedef enum {
 
 typedef enum {
     HINDRANCE_NONE,
-    HINDRANCE_TOKEN, /* stopped as often, but let go at once */
+    HINDRANCE_TOKEN, /* a control: stopped as often, but resumed at once */
     HINDRANCE_HALF   /* stopped half of the time, and shown wall time as its CPU time */
 } Hindrance;
 
 typedef struct Bench Bench;
 
-/* Each fails only if no more runs can be made; a command that fails is an outcome. */
+/*
+ * An operation fails only if no more runs can be made. A command's own failure is in its Outcome.
+ */
 typedef struct {
     bool (*run)(Bench *bench, const Program *program, Outcome *outcome, GError **error);
-    /* In random order, or both at once on one CPU, as `pairing` says. */
+    /* Runs two programs, in random order or at once on one CPU, as the state's `pairing` says. */
     bool (*run_pair)(Bench *bench, const Program programs[2], Outcome outcomes[2], GError **error);
-    /* Sets `obstacle` to what the run did that another could notice, or to NULL. */
+    /*
+     * Runs it while watching its system calls. Sets `obstacle` to any side effect that a concurrent
+     * run could notice, or to NULL.
+     */
     bool (*observe)(Bench *bench, const Program *program, Outcome *outcome, const char **obstacle,
                     GError **error);
     /* Adds the run's samples to a profile that is not yet finished. */
@@ -81,14 +86,18 @@ typedef struct {
     /* Fails, with the reason, if no copy could stand in for this file when the command runs. */
     bool (*can_stand_in)(Bench *bench, char **words, const char *path, GError **error);
     double (*elapsed)(const Bench *bench);
-    /* Runs copies that note their path in `shared`, for about `seconds`, and collects stretches of
-     * it. */
+    /*
+     * Runs copies that trace their basic blocks into `shared`, and collects short traces from it
+     * for about `seconds`.
+     */
     bool (*take_stretches)(Bench *bench, const Program *program, uint8_t *shared, double seconds,
                            GPtrArray *stretches, Outcome *outcome, GError **error);
-    /* With a server, it is that which is hindered, while it is driven. */
+    /*
+     * Runs it while stopping and resuming it, as `how` says. With a server, the server is stopped.
+     */
     bool (*hinder)(Bench *bench, const Program *program, Hindrance how, Outcome *outcome,
                    GError **error);
-    /* With no hooks and no limit, and these variables added. Fails unless it exits with 0. */
+    /* Runs it with these variables added, and no hooks or timeout. Fails unless it exits with 0. */
     bool (*run_untimed)(Bench *bench, const Program *program, char **variables, GError **error);
 } BenchOperations;
 
@@ -163,7 +172,7 @@ static inline bool bench_has_time(const Bench *bench, double seconds)
     return bench_elapsed(bench) + seconds <= 1.1 * bench->state.budget;
 }
 
-/* A copy that hangs must not hang us. */
+/* The default timeout for a rewritten copy, in case it hangs. */
 static inline double bench_timeout_after(double usual_seconds)
 {
     return 5 + 20 * usual_seconds;
@@ -171,10 +180,10 @@ static inline double bench_timeout_after(double usual_seconds)
 
 void bench_tell(const Bench *bench, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Says so if a decision, which takes about so many runs of this length, does not fit the budget. */
+/* Tells the user if `runs` runs of this length, about what a verdict needs, exceed the budget. */
 void bench_foresee(const Bench *bench, double run_seconds, unsigned runs);
 
-/* Raises an open budget, within reason, so that this much more fits, and says so. */
+/* If the user gave no budget, raises it so that `seconds` more fit, up to a limit, and says so. */
 void bench_make_room(Bench *bench, double seconds);
 
 /* Applies --pairing. Fails if that is concurrent, and the other options rule it out. */
@@ -184,15 +193,17 @@ bool bench_ask_pairing(Bench *bench, bool has_files, GError **error);
 bool bench_choose_pairing(Bench *bench, const Program *programs, unsigned count, Outcome *outcomes,
                           GError **error);
 
-/* In figures.c. Puts what a run reported, those that match `chosen` if it is given, in its outcome.
- */
+/* In figures.c. Stores a run's figures in its outcome; with `chosen`, only those that match it. */
 void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figures,
                         const GRegex *chosen, Outcome *outcome);
 
 /* The name of a benchmark that failed in the one run and not in the other, or NULL. */
 const char *bench_lone_failure(const Bench *bench, const Outcome *outcome, const Outcome *other);
 
-/* In fixed_time.c. Sets `has_fixed_time` if so, given two earlier runs, the first made alone. */
+/*
+ * In fixed_time.c. Tests whether the command runs for a set time, and sets `has_fixed_time`. It
+ * needs two earlier runs, the first of which ran alone.
+ */
 bool bench_look_for_fixed_time(Bench *bench, const Program *program, const Outcome *first,
                                const Outcome *second, GError **error);
 

@@ -5,7 +5,7 @@
 
 typedef struct {
     double sides[2];
-    double step; /* the coarser of their last printed places, as a fraction */
+    double step; /* the coarser of the two last printed digits, as a fraction */
     bool is_new; /* the baseline did not name it */
 } PairFigures;
 
@@ -24,7 +24,9 @@ static bool has_rows(const Bench *bench)
 static bool check_match(const Candidate *candidate, const Bench *bench, const Outcome outcomes[2],
                         GError **error)
 {
-    /* A copy has been checked against its reference instead. */
+    /*
+     * Only compare's two commands need this: a copy's failures were checked against the original.
+     */
     for (int side = 0; side < 2 && !candidate->variant->reference; side++) {
         const char *failure = bench_lone_failure(bench, &outcomes[side], &outcomes[!side]);
         if (failure)
@@ -99,7 +101,10 @@ static double median_figure(const Candidate *candidate, unsigned index, int side
     return median_of(values);
 }
 
-/* Over so many benchmarks from `first`. The median, since some formats drop final zeros. */
+/*
+ * The typical rounding step of `count` benchmarks from `first`. It takes medians, since some
+ * formats drop trailing zeros.
+ */
 static double usual_step(const Candidate *candidate, unsigned first, unsigned count)
 {
     g_autoptr(GArray) medians = array_new(double);

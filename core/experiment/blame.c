@@ -7,7 +7,10 @@ enum {
     MOST_LOOKS = 30
 };
 
-/* A run that cannot be made counts as sound: the next one will meet the same error. */
+/*
+ * Whether the program fails when run alone. If no run can be made this is false, and the next run
+ * reports the error.
+ */
 static bool fails_alone(Bench *bench, const Program *program, int expected, int *status)
 {
     Outcome outcome;

@@ -8,7 +8,10 @@ enum {
 
 static const uint64_t MOST_COPIED_BYTES = UINT64_C(2) << 30;
 
-/* One of each group is checked whatever the budget, which tells whether it can be moved at all. */
+/*
+ * Builds the candidates that fit the budget. One of each group is always built, to learn whether
+ * its function can be moved.
+ */
 static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
 {
     GPtrArray *admitted = g_ptr_array_new();
@@ -31,8 +34,9 @@ static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
 }
 
 /*
- * Stopping at a good moment would find gains that are not there. So the looks are fixed, and the
- * chance of a false win is shared: a half for the first, a sixth for the second, and so on.
+ * Stopping whenever the result looks good would find false gains. So a candidate is judged only
+ * after fixed numbers of pairs, and those looks share the chance of a false win: a half for the
+ * first, a sixth for the second, and so on.
  */
 static void judge(const Experiment *experiment, Candidate *candidate, unsigned look,
                   unsigned rivals)
@@ -59,7 +63,7 @@ static bool is_settled(const Experiment *experiment, const Candidate *candidate,
            candidate->interval.high <= 1 + experiment->bench->options.threshold;
 }
 
-/* In turns, so that all have as many when the time ends. False once it has. */
+/* Times the candidates in turn, so that all have as many pairs. Returns false once time is up. */
 static bool time_up_to(Experiment *experiment, const GPtrArray *open, unsigned pairs)
 {
     Outcome outcomes[2];

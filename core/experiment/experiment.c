@@ -130,7 +130,7 @@ void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned p
         return;
     Interval interval = interval_of(candidate->gains);
     Verdict verdict = verdict_of(interval, bench->options.threshold);
-    /* One that was cut short proves nothing, and must not cost what was known before. */
+    /* A confirmation that was cut short proves nothing, so the earlier pairs are put back. */
     if (verdict == VERDICT_INCONCLUSIVE &&
         (searched->len ? bench->state.interrupted || interval.pairs < 2 : !interval.pairs)) {
         g_array_append_vals(candidate->gains, searched->data, searched->len);

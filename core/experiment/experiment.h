@@ -22,7 +22,7 @@ typedef struct {
     GPtrArray *candidates;
     double pair_seconds; /* a running estimate */
     double reserve;      /* seconds of the budget that are kept for later */
-    bool is_out_of_time; /* a candidate was left undecided for that */
+    bool is_out_of_time; /* the budget ran out with a candidate undecided */
     GError *error;       /* once this is set, no more runs are made */
 
     Method method; /* set by experiment_finish */
@@ -68,15 +68,18 @@ bool candidate_add_pair(Candidate *candidate, const Bench *bench, const Outcome 
 /* Sets its interval, with any doubt that its pairs raise, and the verdict from that. */
 void candidate_judge(Candidate *candidate, const Bench *bench, Interval interval);
 
-/* Of the doubts about its interval and its rows'. */
+/* Adds a warning for each doubt about the candidate's interval, or about a benchmark's. */
 void candidate_warn(const Candidate *candidate, const Bench *bench, GPtrArray *warnings);
 
-/* A BenchmarkRow for each of the bench's; none unless a harness or several matches gave them. */
+/* A BenchmarkRow for each benchmark. It is empty unless a harness or --metric gave several. */
 GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench);
 GArray *candidate_benchmark_gains(const Candidate *candidate, const Bench *bench, unsigned index);
 
-/* Judges it on this many fresh pairs alone. The number is fixed first: stopping at a good moment
- * would bend the interval. --precision overrides it, and stops by the width alone. */
+/*
+ * Judges the candidate on this many new pairs alone. The number is fixed beforehand, since stopping
+ * on a good result would bias the interval. With --precision the width of the interval decides
+ * instead.
+ */
 void experiment_confirm(Experiment *experiment, Candidate *candidate, unsigned pairs);
 
 /* About how many more pairs the budget holds. Negative when it is time to stop at once. */

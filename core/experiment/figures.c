@@ -27,7 +27,7 @@ void bench_note_figures(Bench *bench, const Harness *harness, const GArray *figu
         outcome->numbering += figure->is_numbered ? g_str_hash(figure->name) : 0;
         if (chosen && !g_regex_match(chosen, figure->name, 0, NULL))
             continue;
-        /* Two commands may well label their only figures differently. */
+        /* A lone --metric match gets a fixed name, since two commands may label it differently. */
         const char *name = harness || figures->len > 1 ? figure->name : "match";
         if (!g_ptr_array_find_with_equal_func(bench->results.benchmarks, name, g_str_equal,
                                               &index)) {

@@ -9,11 +9,14 @@
 
 static const double SHORTEST_SECONDS = 0.05, LEAST_BUSY = 0.1, LEAST_SERVING_SECONDS = 0.002;
 
-/* Of a hindered run's CPU time over a plain one's. With no set-up it is a half. */
+/*
+ * Limits on a hindered run's CPU time, as a fraction of a plain run's. A fixed-time command with no
+ * set-up keeps a half.
+ */
 static const double MOST_KEPT = 0.85, CLEARLY_HALVED = 0.6;
 
 enum {
-    LOSSES_NEEDED = 6 /* in a row, since noise gives one now and then; a clear one counts twice */
+    LOSSES_NEEDED = 6 /* hindered runs in a row that lose work; a clear loss counts twice */
 };
 
 static bool is_near(double a, double b)
@@ -28,7 +31,9 @@ static bool is_busy(const Program *program, const Outcome *outcome)
                                        : LEAST_BUSY * (outcome->seconds - outcome->queued_seconds));
 }
 
-/* The test costs two runs' time, which most commands can be spared. */
+/*
+ * Whether the command might run for a fixed time. If not, the test with hindered runs is skipped.
+ */
 static bool could_be(const Program *program, const Outcome *first, const Outcome *second)
 {
     /* On a busy machine, a run that was watched spends most of its time waiting for us. */
@@ -45,7 +50,9 @@ bool bench_look_for_fixed_time(Bench *bench, const Program *program, const Outco
     if (bench_has_metric(bench) || bench->results.has_fixed_time || !bench->operations->hinder ||
         !could_be(program, first, second))
         return true;
-    /* Signals alone can cost work, as they cut dd's reads short, so later plain runs get them too.
+    /*
+     * The stop signals alone can lose work, as they cut dd's reads short. So the later control runs
+     * get the signals too.
      */
     Outcome plain = *first, hindered;
     for (int losses = 0; losses < LOSSES_NEEDED;) {

@@ -10,11 +10,16 @@ GStrv harness_environment(GStrv environment, char **words, const char *stream, c
         strstr(command, "--benchmark_out") || g_environ_getenv(environment, "BENCHMARK_OUT");
     environment = has_file ? g_environ_setenv(environment, "BENCHMARK_FORMAT", "json", FALSE)
                            : g_environ_setenv(environment, "BENCHMARK_OUT", stream, TRUE);
-    /* It takes POSIX patterns, which agree with ours only this far. */
+    /*
+     * Google Benchmark takes POSIX patterns, so only a pattern that means the same in PCRE is
+     * passed on.
+     */
     if (chosen && g_regex_match_simple("^[\\w/|^$.*:<>, -]+$", g_regex_get_pattern(chosen), 0, 0))
         environment =
             g_environ_setenv(environment, "BENCHMARK_FILTER", g_regex_get_pattern(chosen), FALSE);
-    /* This also spares the baselines that criterion keeps, unless the command needs one. */
+    /*
+     * A separate folder also protects criterion's saved baselines, unless the command asks for one.
+     */
     return g_regex_match_simple("\\s(-[nv]*b|--(load-)?baseline)", command, G_REGEX_RAW, 0)
                ? environment
                : g_environ_setenv(environment, "CRITERION_HOME", folder, TRUE);
@@ -41,7 +46,7 @@ double nanoseconds_in(const char *unit)
 
 const Harness *harness_read(const HarnessRun *run, GArray *figures)
 {
-    /* Only code that can hold none of a benchmark's, inlined or not, counts as the harness's. */
+    /* `own_symbols` matches only functions into which no benchmark code can have been inlined. */
     static const Harness harnesses[] = {
         {"Google Benchmark", "ns", false, google_read,
          "^benchmark::(?!internal::LambdaBenchmark|RegisterBenchmark)"},

@@ -3,7 +3,7 @@
 
 #include "core/stats/metric.h"
 
-/* What one run left. */
+/* The output of one run, from which a harness's results are read. */
 typedef struct {
     const char *command; /* its words, joined by spaces */
     const char *output;
@@ -19,13 +19,17 @@ typedef struct {
     const char *own_symbols; /* a pattern, or NULL */
 } Harness;
 
-/* Adds the variables that ask for results in those places, and for only the `chosen` if not NULL.
+/*
+ * Adds the variables that make harnesses write results to these places, and run only the `chosen`
+ * benchmarks if that is not NULL.
  */
 GStrv harness_environment(GStrv environment, char **words, const char *stream, const char *folder,
                           const GRegex *chosen);
 
-/* The harness that the run was of, or NULL. Adds its figures. */
+/*
+ * Returns the harness that produced the run's output, or NULL. Appends its results to the figures.
+ */
 const Harness *harness_read(const HarnessRun *run, GArray *figures);
 
-/* Whether a function is of the harness's own work, such as statistics. Either may be NULL. */
+/* Whether a function belongs to the harness itself, as its statistics do. Either may be NULL. */
 bool harness_owns(const Harness *harness, const char *symbol);

@@ -104,7 +104,7 @@ char *reference_objection(Reference *reference, const Outcome *outcome)
         return g_strdup("no figure was found in the copy's output");
     /* Output that holds a rounded time can agree twice by chance. */
     Outcome again;
-    g_autoptr(GError) failure = NULL; /* the next run will meet it too */
+    g_autoptr(GError) failure = NULL; /* the next run reports any error */
     for (int look = 0; look < SECOND_LOOKS && differing_output(reference, outcome) >= 0 &&
                        bench->operations->run(bench, &reference->program, &again, &failure);
          look++)

@@ -13,8 +13,8 @@ typedef struct {
     Program program;
     Outcome outcome;
     bool varies[OUTPUT_KINDS];
-    int flaky_status;    /* another with which the original has ended, or NOT_FLAKY */
-    GPtrArray *variants; /* all that were made of it */
+    int flaky_status;    /* a second exit status that the original has given, or NOT_FLAKY */
+    GPtrArray *variants; /* every Variant of this command */
     GHashTable *surveys; /* by Module */
 } Reference;
 
@@ -32,5 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reference, reference_clear)
 /* Why an outcome is not what the original gives, or NULL. May run the original again to be sure. */
 char *reference_objection(Reference *reference, const Outcome *outcome);
 
-/* The one for all copies of a module. Fails, with the reason, if none can be made. */
+/*
+ * The survey that all copies of a module share. Fails, with the reason, if it cannot be rewritten.
+ */
 Survey *reference_survey(Reference *reference, Module *module, GError **error);

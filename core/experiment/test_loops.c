@@ -57,7 +57,10 @@ static void close_loop(GByteArray *code, unsigned head)
 /* Each of these emits a loop's body, and returns how many hazards it has or would have. */
 typedef unsigned Body(GByteArray *code, bool has_hazard);
 
-/* The long nops after it show the cost, since delivery stays with the decoders. */
+/*
+ * Overflows a window of the uop cache. The long nops after it make the cost visible, since they too
+ * then come from the legacy decoders.
+ */
 static unsigned overflowing(GByteArray *code, bool has_hazard)
 {
     nops(code, 40, has_hazard ? 1 : 4);
@@ -93,14 +96,17 @@ static unsigned jumping_on_boundaries(GByteArray *code, bool has_hazard)
     return 4;
 }
 
-/* The hazard is in where the loop starts. */
+/* A plain loop. It straddles a line or not by its start offset alone. */
 static unsigned straddling(GByteArray *code, G_GNUC_UNUSED bool has_hazard)
 {
     nops(code, 2, 6);
     return 1;
 }
 
-/* Full lines, so that every slot counts, in which a branch starts the line or its pair does. */
+/*
+ * Full lines, so that every slot counts. With the hazard a branch starts each line, apart from its
+ * compare; without it the fused pair does.
+ */
 static unsigned splitting_pairs(GByteArray *code, bool has_hazard)
 {
     nops(code, 14, 4);
@@ -141,7 +147,10 @@ static void fill_ways(GByteArray *code, unsigned count)
         nops(code, 1, i % 3 == 2 ? 6 : 5);
 }
 
-/* With nops that are too long for the decoders to keep up, yet waste no room. */
+/*
+ * Fills the uop cache with nops that are too long for the decoders to keep up, yet waste no
+ * entries.
+ */
 static void fill_uop_cache(GByteArray *code, const CpuModel *cpu, unsigned count)
 {
     if (cpu->core->way_limit && cpu->core->issue_width <= 5) /* these decode 16 bytes a cycle */

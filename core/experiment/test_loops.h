@@ -9,11 +9,11 @@ typedef enum {
     LOOP_INSTRUCTIONS, /* `size` instructions, long enough that the decoders cannot keep up */
     LOOP_JUMPS,        /* `size` taken jumps */
     LOOP_PAGES,        /* a jump in each of `size` pages */
-    LOOP_CLEAN,        /* the next one's instructions, without its hazard */
+    LOOP_CLEAN,        /* the same instructions as LOOP_HAZARD, without the hazard */
     LOOP_HAZARD,       /* `size` is the HazardKind */
 } LoopKind;
 
-/* A function for the start of a page, which takes a number of trips. */
+/* A function to load at the start of a page. Its argument is the number of iterations. */
 typedef struct {
     LoopKind kind;
     unsigned size;
@@ -26,7 +26,7 @@ TestLoop test_loop_new(const CpuModel *cpu, LoopKind kind, unsigned size);
 void test_loop_clear(TestLoop *loop);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TestLoop, test_loop_clear)
 
-/* How core/ has generated code run. Tests put a scripted one in its place. */
+/* Runs generated code for core/, which may not itself. Tests use a scripted one. */
 typedef struct {
     /* NULL, with the error set, if the code cannot be made executable. */
     void *(*load)(const TestLoop *loop, GError **error);

@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <math.h>
 
-/* A layout leaves what it cannot move, such as assembly, and may have been made for another input.
+/*
+ * The least part of the samples that must be in new code. It is lower for a layout, which leaves
+ * what it cannot move, such as assembly, and may have been trained on another input.
  */
 static const double LEAST_MOVED_SHARE = 0.9, LEAST_LAID_OUT_SHARE = 0.05;
 
@@ -58,14 +60,6 @@ void variant_free(Variant *variant)
     g_free(variant);
 }
 
-Variant *variant_original(Reference *reference, const char *path)
-{
-    Variant *variant = variant_new(reference, NULL, 0);
-    variant->is_original = true;
-    array_push(variant->program.stand_ins, StandIn, path, g_strdup(path));
-    return variant;
-}
-
 Variant *variant_original_of(const Variant *variant)
 {
     Variant *original = variant_new(variant->reference, NULL, 0);
@@ -80,7 +74,7 @@ Variant *variant_original_of(const Variant *variant)
     return original;
 }
 
-/* In a folder of its own, so that it keeps its name. */
+/* A path in a new scratch folder, so that the copy keeps the original's file name. */
 static char *scratch_path(const Bench *bench, const char *original, GError **error)
 {
     g_autofree char *folder = g_build_filename(bench->directory, "XXXXXX", NULL);
@@ -113,7 +107,7 @@ bool variant_freshen(Variant *variant, const Bench *bench, GError **error)
     return true;
 }
 
-/* A recording may be older than the file that the command runs now. */
+/* Fails if the file has changed since the recording was made. */
 static bool check_is_current(const Module *module, GError **error)
 {
     g_autoptr(Image) now = image_open(module->path, error);
@@ -205,7 +199,8 @@ static uint64_t end_of(const Image *image)
     return last->address + last->memory_size;
 }
 
-/* A layout from a recording of some other program would be credited for the files that it shares.
+/*
+ * Refuses a layout of modules that this command does not run, as from another program's recording.
  */
 static char *check_modules_ran(const Variant *variant, const Profile *profile)
 {
@@ -243,7 +238,7 @@ static char *check_moved_share(Variant *variant, const Profile *profile, const G
                                    : module->samples;
                 continue;
             }
-            /* The way from the old entry is a cost of moving, which every copy pays. */
+            /* The jump from the old entry counts as new code, since every copy pays for it. */
             uint64_t from = is_copy && function->crossing ? function->crossing + 1 : entry->address;
             uint64_t end = module_code_at(entry->module, entry->address)->end;
             outside += module_tally(module, from, end).samples;

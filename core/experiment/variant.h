@@ -4,7 +4,10 @@
 #include "core/cure/cure.h"
 #include "core/experiment/reference.h"
 
-/* With only `program` set, it is a command as the user gave it, which need only succeed. */
+/*
+ * A command with some of its files replaced by copies. With only `program` set, it is the user's
+ * own command, which need only succeed.
+ */
 typedef struct {
     Program program;
     Reference *reference; /* owns it */
@@ -25,10 +28,10 @@ GArray *stand_ins_new(void);
 Variant *variant_new(Reference *reference, Cure *const *cures, unsigned count);
 void variant_free(Variant *variant);
 
-/* The original, with `path` standing in for itself so that it starts as a copy does. */
-Variant *variant_original(Reference *reference, const char *path);
-
-/* The same for all the modules that a variant has cures in. */
+/*
+ * The original command, with a plain copy for each module that the variant changes, so that both
+ * start alike.
+ */
 Variant *variant_original_of(const Variant *variant);
 
 /*
@@ -38,8 +41,8 @@ Variant *variant_original_of(const Variant *variant);
 bool variant_freshen(Variant *variant, const Bench *bench, GError **error);
 
 /*
- * Has a new path in the scratch folder stand in for the module, and returns it for the caller to
- * write a copy to. Fails, with the reason, if no copy could stand in.
+ * Has a new scratch path replace the module, and returns it for the caller to write a copy to.
+ * Fails, with the reason, if the module cannot be replaced.
  */
 const char *variant_add_copy(Variant *variant, const Module *module, GError **error);
 bool variant_check_runnable(const char *copy, GError **error);
@@ -64,5 +67,7 @@ enum {
     MOST_EXCUSES = 10 /* in a row */
 };
 
-/* Sets `refusal` if a run was not as the original's. Fails if a user's own command did. */
+/*
+ * Sets `refusal` if a copy's run differs from the original's. Fails if a user's own command failed.
+ */
 bool variant_check(Variant *variant, const Bench *bench, const Outcome *outcome, GError **error);

@@ -64,7 +64,10 @@ static void examine(void *item, void *context)
         coverage_add(shared->coverage, function);
     else if (is_plt)
         shared->coverage->time += row.delivery.time;
-    /* Runtimes put data after a function's code, so there only samples show that some was lost. */
+    /*
+     * JIT runtimes put data after a function's code, so undecoded bytes count there only if they
+     * have samples.
+     */
     bool is_whole =
         code && (code->complete || (module_is_generated(module) &&
                                     !module_tally(module, code->end, extent->end).samples));

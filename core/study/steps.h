@@ -38,7 +38,7 @@ static inline Row row_at(Module *module, uint64_t address, double share, double 
     return (Row){{module, address}, share, isnan(rank) ? 0 : rank, false};
 }
 
-/* What reading the functions showed besides their rows. */
+/* Totals over the functions that were examined. */
 typedef struct {
     double time;        /* in code that was decoded, or is a stub */
     double uops, bytes; /* of instructions, weighted by heat */

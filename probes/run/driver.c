@@ -31,7 +31,7 @@ typedef struct Driver {
     char failure[160];
 } Driver;
 
-/* Of the children that it has waited for, in the 16th and 17th fields. */
+/* The CPU time of a process's reaped children: the 16th and 17th fields of /proc/PID/stat. */
 static double reaped_seconds(pid_t pid)
 {
     g_autofree char *status = host_read("/proc/%d/stat", pid);
@@ -43,7 +43,7 @@ static double reaped_seconds(pid_t pid)
                      (double)sysconf(_SC_CLK_TCK);
 }
 
-/* With all its descendants, since some servers give each client a process. */
+/* The CPU time of a server and all its descendants, since some give each client a process. */
 static double cpu_seconds_of(pid_t server)
 {
     g_autoptr(GArray) family = process_family(server);
@@ -115,7 +115,10 @@ static G_NORETURN void drive(const TimedRun *server_run, pid_t server, int pidfd
         double before = cpu_seconds_of(server), counted = counted_seconds(load.server_clock);
         if (timed_runs_complete(&load, 1, 0, &error) && !ends_within(pidfd, 0)) {
             driver->load = load.outcome;
-            /* The first misses workers that nobody waits for; the second, set-user-ID ones. */
+            /*
+             * Takes the larger: /proc misses workers that nobody reaps, and the perf clock
+             * set-user-ID ones.
+             */
             driver->load.cpu_seconds =
                 fmax(cpu_seconds_of(server) - before, counted_seconds(load.server_clock) - counted);
             driver->load.may_miss_workers = isnan(counted);
@@ -147,7 +150,7 @@ bool driver_start(TimedRun *run, pid_t server, GError **error)
     return true;
 }
 
-/* It takes the signal as a request to stop, and ends the command's whole group first. */
+/* The driver takes the signal as a request to stop, and first ends the load's process group. */
 static void stop(Driver *driver)
 {
     if (driver->pid > 0) {

@@ -109,7 +109,7 @@ bool timed_run_launch(TimedRun *run, GError **error)
         run->watch.listener = syscall_watch_listen(run->pidfd, run->outputs[0]);
     if (run->program->server)
         run->server_clock = driver_open_clock(run->launch->pid);
-    /* Holding its mounts keeps their removal out of the time. */
+    /* Holding the mount namespace open keeps its teardown out of the measured time. */
     g_autofree char *mounts = g_strdup_printf("/proc/%d/ns/mnt", run->launch->pid);
     run->mounts = open(mounts, O_RDONLY | O_CLOEXEC);
     return true;
@@ -142,7 +142,10 @@ enum {
     TIMEOUT_CHECK_MILLISECONDS = 50
 };
 
-/* By descent, since workers may leave the group, as PostgreSQL's do. */
+/*
+ * Stops or resumes all descendants. Signalling the group would miss workers that leave it, as
+ * PostgreSQL's do.
+ */
 static void set_stopped(TimedRun *run, bool stops)
 {
     if (stops == (run->stopped != NULL))
@@ -242,7 +245,7 @@ static void keep_last_line(int output, Outcome *outcome)
     g_strlcpy(outcome->last_words, newline ? newline + 1 : tail, sizeof(outcome->last_words));
 }
 
-/* Of at most so many of its last bytes. */
+/* The text of an output, or only its last `most` bytes. */
 static char *text_of(int output, size_t most)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(output, FALSE, NULL);
@@ -251,7 +254,7 @@ static char *text_of(int output, size_t most)
     return g_utf8_make_valid(bytes + size - MIN(size, most), (gssize)MIN(size, most));
 }
 
-/* Without the matches of --metric, since the figure is what a copy is meant to change. */
+/* Hashes an output without the matches of --metric, since a copy is meant to change those. */
 static void digest_output(TimedRun *run, OutputKind kind)
 {
     GRegex *pattern = run->settings->metric;
@@ -267,7 +270,10 @@ static void digest_output(TimedRun *run, OutputKind kind)
     g_strlcpy(run->outcome.digests[kind], digest, sizeof(run->outcome.digests[kind]));
 }
 
-/* Most commands are no harness, and may print gigabytes, so the end is tried first. */
+/*
+ * Looks at the end of the output first, since most commands are not harnesses and may print
+ * gigabytes.
+ */
 static const Harness *read_harness(const TimedRun *run, int output, const char *streamed,
                                    GArray *figures)
 {
@@ -291,7 +297,9 @@ void timed_run_read_figures(TimedRun *run, Bench *bench)
     const RunSettings *settings = run->settings;
     g_autoptr(GArray) figures = figures_new();
     const Harness *harness = NULL;
-    /* Only the first runs can turn out to be of a harness, or the figure would change midway. */
+    /*
+     * A harness is recognised only in the first runs, or the compared figure would change midway.
+     */
     bool may_be_harness = run->results && (bench->results.harness || bench->results.runs < 2);
     g_autofree char *streamed = may_be_harness ? spool_finish(run->spool) : NULL;
     for (OutputKind kind = 0; kind <= OUTPUT_ERRORS && !figures->len; kind++) {

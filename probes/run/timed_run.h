@@ -63,7 +63,7 @@ bool timed_runs_complete(TimedRun *runs, unsigned count, double timeout, GError 
 /* Ends whatever is left of the command, and reads how it ended and what it wrote. */
 void timed_run_collect(TimedRun *run, Launch *launch);
 
-/* After that: gives the bench the figures that the run reported. */
+/* After timed_run_collect, gives the bench the figures that the run printed. */
 void timed_run_read_figures(TimedRun *run, Bench *bench);
 
 /* In driver.c. A counter of the CPU time of a process and all that it will start, or -1. */

@@ -68,7 +68,7 @@ static bool is_shown(const Listing *listing, unsigned index)
            (starts_window && windows <= MOST_FOCUS_BOUNDARIES);
 }
 
-void put_listing(Page *page, const Listing *listing, bool with_source)
+static void put_listing(Page *page, const Listing *listing, bool with_source)
 {
     bool with_ways = cpu_limits_ways(listing->cpu);
     page_line(page, STYLE_DIM, "    address len   time uops %s",

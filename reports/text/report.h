@@ -16,8 +16,7 @@ void put_headline(Page *page, const View *view, const Headline *headline, unsign
 void put_cure(Page *page, const char *label, const Cure *cure);
 void put_cure_with_gain(Page *page, const Cure *cure, bool in_full);
 
-/* In listing.c. The second shows the code around a finding, if the view has it. */
-void put_listing(Page *page, const Listing *listing, bool with_source);
+/* In listing.c. The code around a finding, if the view has it. */
 void put_finding_listing(Page *page, const View *view, const Finding *finding);
 
 /* In sweeps.c. The first `most` SweepRows, with at most `plots` plots. */
@@ -40,9 +39,6 @@ void put_dispatch_site(Page *page, const DispatchRow *site);
 /* A line for the rows that were left out, if any were. A summary has one such line for all lists.
  */
 void put_omitted(Page *page, const View *view, ListKind list);
-
-/* Two cells: the function, and the source line. */
-void table_location(Table *table, Location location);
 
 /* In report.c. The warnings that the opening has not given already. */
 void put_other_warnings(Page *page, const View *view);

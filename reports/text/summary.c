@@ -83,8 +83,8 @@ static void put_footer(Page *page, const View *view)
                   findings, plural(findings));
     else
         page_line(page, STYLE_DIM,
-                  "--top N or --all adds loops, branches and minor findings; "
-                  "'uopscope annotate FUNCTION' shows code.");
+                  "More: 'uopscope report --top 10' for loops and branches, 'uopscope annotate "
+                  "FUNCTION' for code.");
 }
 
 static void put_in_detail(Page *page, const View *view, const Detail *detail)

@@ -27,7 +27,7 @@ static void end_table(Page *page, Table *table, const View *view, ListKind list)
     put_omitted(page, view, list);
 }
 
-void table_location(Table *table, Location location)
+static void table_location(Table *table, Location location)
 {
     const SourceLocation *source = symbolize(location);
     g_autofree char *position = own_position_phrase(source);
@@ -230,7 +230,9 @@ void put_stubs(Page *page, const View *view, unsigned most)
     const Study *study = view->study;
     bool has_total = view->options.is_summary && study->stub_share >= LEAST_STUB_SHARE;
     if (has_total)
-        page_heading(page, "Stubs (PLT entries and thunks): %.1f%% of the time in all",
+        page_heading(page,
+                     "Stubs (PLT entries and thunks): %.1f%% of the time in all (not the gain from "
+                     "removing them)",
                      100 * study->stub_share);
     if (!view->lists[LIST_STUBS]->len)
         return;

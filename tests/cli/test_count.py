@@ -419,7 +419,7 @@ def test_a_counted_run_that_ends_differently_gives_no_verdict(build):
                            build("counting/unsteady.c", "-O2"), "once")
     assert "counted-run-differs" in support.warning_codes(found)
     assert found["assessment"]["verdict"] != "clear"
-    assert "unlike the first" in found["assessment"]["reason"]
+    assert "behaved differently" in found["assessment"]["reason"]
 
 
 def test_counts_tell_a_loop_that_repeats_from_one_that_does_not():

@@ -45,7 +45,7 @@ def test_alignment_inside_gnu_assembly_does_not_absorb_the_pad():
         ' sub $1, %rdi\n jnz 1b\n ret\n.section .note.GNU-stack, ""\n')
     patch = fix_and_rebuild(
         lambda: support.tool("gcc", "-g", "-o", "program", "main.c", "kernel.s"))
-    assert "the pad is at the loop" in patch
+    assert "the nops are at the loop" in patch
 
 
 NASM_BODY = """    xor eax, eax
@@ -74,7 +74,7 @@ def test_nasm(function, is_at_loop):
     def build():
         support.tool("nasm", "-f", "elf64", "-g", "-F", "dwarf", "kernel.asm")
         support.tool("gcc", "-g", "-o", "program", "main.c", "kernel.o")
-    assert ("the pad is at the loop" in fix_and_rebuild(build)) == is_at_loop
+    assert ("the nops are at the loop" in fix_and_rebuild(build)) == is_at_loop
 
 
 def test_go_assembly():

@@ -166,7 +166,7 @@ def test_annotate_shows_samples_and_branch_rates():
     recording.sample(cycles, jump, count=50, branches=stack)
     text = support.uopscope("annotate", "-i", recording.write(), hex(jump)).stdout
     assert re.search(r"75\.0% .* add ", text) and re.search(r"25\.0% .* jne .* 75% taken", text)
-    assert "No rule finds a hazard" in text
+    assert "No rule finds a problem" in text
     assert "matches 'g'" in refusal("annotate", "-i", "made-up.data", "g")
 
 
@@ -304,4 +304,4 @@ def test_members_that_cannot_be_read_withhold_the_all_clear(command, why):
     [text] = [each["message"] for each in report["warnings"] if each["code"] == "unread-members"]
     assert "other.o" in text and why in text
     assert report["assessment"]["verdict"] == "unknown"
-    assert "1 member of the archive could not be examined" in report["summary"]
+    assert "1 member of the archive could not be analysed" in report["summary"]

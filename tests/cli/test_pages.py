@@ -12,7 +12,7 @@ def page_of(*words):
 
 def test_a_page_holds_the_statements_of_the_text():
     words, _ = pages.linted()
-    text = " ".join(support.uopscope(*words).stdout.split())
+    text = " ".join(support.uopscope(*words, "--top", "10").stdout.split())
     said = page_of(*words)["said"]
     assert " ".join(" ".join(each["label"] + each["text"] for each in said["opening"]).split()) \
         == text[:text.index(" 1. ")]

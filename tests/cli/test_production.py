@@ -55,6 +55,16 @@ def test_counts_can_be_read_while_it_runs_and_survive_sigkill(service):
     assert files()[0].stat().st_mode & 0o777 == 0o600
 
 
+def test_a_report_of_counts_lists_the_busiest_function_first(service):
+    serve("./counting")
+    rows = support.result("report", "--all", *inputs(*files()))["functions"]
+    work = [row["instructions"] for row in rows]
+    assert len(set(work)) > 2 and work == sorted(work, reverse=True)
+    text = support.uopscope("report", *inputs(*files())).stdout
+    first = text.split("\nFunctions")[1].splitlines()[2].split()
+    assert first[0] == str(work[0]) and rows[0]["name"] in first
+
+
 def test_runs_and_hosts_add_up_and_lay_out_the_program(service):
     support.tool("strip", "counting")
     serve("./counting")

@@ -165,7 +165,7 @@ def test_attaching_reports_on_standard_output(build):
     with recording.started(build("hot.c", "-O2"), "100") as target:
         done = support.uopscope("run", "-p", target.pid, "--duration", "0.4", *FAST)
         assert target.poll() is None
-    assert re.search(r"^Hot .* inlining", done.stdout, re.MULTILINE)
+    assert re.search(r"^Functions.*\n.*\n.* inlining", done.stdout, re.MULTILINE)
 
 
 def test_the_command_owns_standard_output_and_the_status(build):
@@ -186,12 +186,39 @@ def test_the_first_screen_answers_what_where_how_and_how_surely(build):
     text = support.uopscope("report", "-i", straddling_recording(build)).stdout
     top = oracles.symbols(build("shapes.s"))["straddling_top"][0]
     screen = "\n".join(text.splitlines()[:32])
-    for words in ("100.0% straddling", "loop-straddle", "Put the entry of straddling at",
+    for words in ("100.0% of the time", "loop-straddle", "Move the entry of straddling to",
                   "1.00x to 2.50x for the whole command",
-                  "Confidence high, modelled", f"{hex(top + 8)}: 64-byte line", f"jne {hex(top)}",
-                  "no hardware counters"):
+                  "Modelled, with high confidence", f"{hex(top + 8)}: 64-byte line",
+                  f"jne {hex(top)}", "no hardware counters"):
         assert words in screen
     assert max(map(len, text.splitlines())) <= 100
+
+
+def busy_recording():
+    """Samples all over the C library, and in its PLT."""
+    libc = os.path.realpath(support.tool("gcc", "-print-file-name=libc.so.6").strip())
+    made = perfdata.Recording(pathlib.Path(libc))
+    timer = made.event(0, perfdata.SOFTWARE)
+    findings = support.result("lint", "--cpu", "skylake", "--top", 30, libc)["findings"]
+    for rank, finding in enumerate(findings):
+        made.sample(timer, int(finding["address"], 16), count=3000 // (rank + 3))
+    stubs = re.findall(r"^(\w+) <.*@plt>:", support.tool("objdump", "-d", "-j", ".plt", "-j",
+                                                         ".plt.sec", libc), re.M)
+    for stub in stubs[-4:]:
+        made.sample(timer, int(stub, 16), count=100)
+    return made.write()
+
+
+def test_the_default_report_fits_two_screens_and_top_gives_the_rest():
+    words = ("report", "--cpu", "skylake", "-i", busy_recording())
+    brief, full = (support.uopscope(*words, *more).stdout for more in ((), ("--top", "10")))
+    assert len(brief.splitlines()) <= 60 < len(full.splitlines())
+    assert max(map(len, brief.splitlines())) <= 100
+    for part in ("Verdict ", "Next ", "   Change ", "Functions", "Stubs"):
+        assert f"\n{part}" in f"\n{brief}"
+    assert re.search(r"^32-byte windows.*\n.*MITE modelled.*\n +[\d.]+% +0x", brief, re.M)
+    assert "\nLoops" in full and "\nLoops" not in brief
+    assert not re.search(r"\b(cures?|hazards?|plans?|pads?|placements?|afresh)\b", full)
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

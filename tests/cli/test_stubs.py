@@ -221,4 +221,4 @@ def test_objc_msgsend(build):
 def test_the_text_gives_a_total_that_is_not_called_a_gain(program):
     made_up_stub(program(), "looping")
     text = support.uopscope("report", "-i", "made-up.data").stdout
-    assert "All stubs together: 25.0% of the time (not the gain" in text
+    assert "25.0% of the time in all (not the gain" in text

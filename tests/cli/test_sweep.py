@@ -86,7 +86,7 @@ def test_a_gain_that_no_rule_foresaw_is_advised_stored_patched_and_applied(shape
     support.uopscope("apply", "-i", "uopscope.data", "-o", "copy", "shapes")
     assert oracles.symbols("copy")["rigged"][0] % 64 == 32
     text = support.uopscope("report").stdout
-    assert "timed by a sweep" in text and "O is now (0)" in text
+    assert "timed by a sweep" in text and "the current offset, 0." in text
     other = support.result("report", "--cpu", "skylake,zen4")
     assert "swept-on-other-cpu" in support.warning_codes(other)
     assert not any(cure["gain"]["basis"] == "timed" for cure in other["cures"])
@@ -179,8 +179,17 @@ def test_a_plain_run_says_that_its_advice_is_not_timed(build):
     made = perfdata.Recording(binary)
     made.sample(made.cycles(), oracles.symbols(binary)["straddling"][0] + 56, count=200)
     result = support.result("report", "-i", made.write(), "--cpu", "zen4")
-    assert "not timed" in result["assessment"]["next_step"] and result["sweeps"] == []
+    assert "not timed" in result["assessment"]["reason"] and result["sweeps"] == []
     assert "'uopscope run --sweep -- COMMAND'" in result["assessment"]["next_step"]
+
+
+def test_a_sweep_with_too_few_samples_bounds_only_its_functions(shapes):
+    result = swept("-F", "99", "--", shapes(), "nested")
+    if result["recording"]["samples"] >= 100:
+        pytest.skip("the machine was too slow for a short run")
+    assert sweep_of(result, "nested")["bound"] >= 1
+    assert "too few samples" in result["assessment"]["reason"]
+    assert "gains more than" not in result["assessment"]["reason"]
 
 
 def test_a_stored_sweep_still_opens():

@@ -193,11 +193,12 @@ void run(void) { int n = 0; while (n < 40000000) n = step(n);
     support.tool("make")
 
 
-def samples_in_stub():
+def samples_in_stub(*callees):
     """On some CPUs hardly a real sample lands in a stub."""
     made = perfdata.Recording(pathlib.Path("libown.so").resolve())
-    stub = re.search(r"(\w+) <step@plt>:", support.tool("objdump", "-d", "libown.so"))[1]
-    made.sample(made.cycles(), int(stub, 16), count=200)
+    cycles, listing = made.cycles(), support.tool("objdump", "-d", "libown.so")
+    for callee in ("step", *callees):
+        made.sample(cycles, int(re.search(rf"(\w+) <{callee}@plt>:", listing)[1], 16), count=200)
     return made.write()
 
 
@@ -220,6 +221,29 @@ def test_build_times_advised_flags_and_leaves_the_tree(command):
     found["trials"] = [{**row, "verdict": "faster"}]
     pathlib.Path("trial").write_text(json.dumps(found))
     assert "-Bsymbolic-functions" in support.uopscope("fix", "--trial", "trial").stdout
+
+
+def test_build_times_the_flags_that_won_together():
+    """The cost that it prints falls by 2 for each flag."""
+    recording.need_recording()
+    need_namespaces()
+    pathlib.Path("own.c").write_text("""#include <stdio.h>
+int step(int n) { return n - 2 * FLAGS; }
+void run(void) { printf("cost %d\\n", step(6)); }
+""")
+    pathlib.Path("main.c").write_text("void run(void); int main(void) { run(); }")
+    pathlib.Path("Makefile").write_text(
+        "all:\n\tgcc -O2 -U_FORTIFY_SOURCE -fPIC -shared -DFLAGS=$(words $(F)) -o libown.so own.c\n"
+        "\tgcc -o main main.c -L. -lown '-Wl,-rpath,$$ORIGIN'\n")
+    support.tool("make")
+    found = result("try", *COST, "-i", samples_in_stub("printf"), "--build", "make F={flags}", "--",
+                   "./main", budget=8)
+    speedups = {row["flags"]: row["speedup"] for row in found["trials"] if row["flags"]}
+    assert speedups == pytest.approx({"-Wl,-Bsymbolic-functions": 1.5, "-fno-plt": 1.5,
+                                      "-Wl,-Bsymbolic-functions -fno-plt": 3})
+    pathlib.Path("trial").write_text(json.dumps(found))
+    patch = support.uopscope("fix", "--trial", "trial").stdout
+    assert "build with -Wl,-Bsymbolic-functions -fno-plt" in patch
 
 
 @pytest.mark.parametrize("target", ["../objects", "../objects/absent.o"])

@@ -114,7 +114,7 @@ def test_a_trial_file_of_format_2_still_opens():
                             fixtures / "format-2").stderr
     assert oracles.symbols("copy")["run"] != oracles.symbols(fixtures / "format-2")["run"]
     # This program subtracts the address of `hot` from a return address in it.
-    assert "with 10 functions laid out" in said and "hot: the instruction at 0x124c" in said
+    assert "with 10 functions reordered" in said and "hot: the instruction at 0x124c" in said
     assert support.run("./copy", "print").stdout == "0\n"
     changes = support.result("fix", "--trial", fixtures / "format-2.trial")["changes"]
     assert any(change["commands"] for change in changes)

@@ -204,7 +204,7 @@ def test_further_cures_count_what_they_omit():
     binary = library(functions({f"f{i}": STRADDLING for i in range(8)}))
     path = sampled(binary, [(oracles.symbols(binary)[f"f{i}"][0] + 56, 100) for i in range(8)])
     text = support.uopscope("report", "--cpu", "zen4", "--top", "5", "-i", path).stdout
-    assert "(3 more;" in text.split("Further cures")[1].split("Further findings")[0]
+    assert "(3 more;" in text.split("Other changes")[1].split("Other findings")[0]
 
 
 def test_modules_of_one_name_keep_their_own_cures():
@@ -259,7 +259,8 @@ def test_time_spread_over_many_stubs_gets_one_flag():
 def test_a_doubt_about_the_run_comes_before_its_cures(build):
     assessment = support.result("report", "-i", at_label(build, "straddling_top", 20))["assessment"]
     assert assessment["verdict"] == "cures"
-    assert assessment["reason"].startswith("There are too few samples to judge. 1 cure is")
+    assert assessment["reason"].startswith(
+        "There are too few samples (20) to tell where the time goes. 1 change is")
 
 
 def test_printed_names_are_accepted():
@@ -291,7 +292,7 @@ def test_a_verdict_speaks_of_its_scope():
     path = sampled(binary, [(at["dense"][0], 200), (at["wide"][0], 200), (stub, 100)])
     whole = support.result("report", "-i", path)
     part = support.result("report", "--symbol", "dense", "-i", path)
-    assert "only of dense, which holds 40.0%" in part["assessment"]["reason"]
+    assert "only dense, which has 40.0%" in part["assessment"]["reason"]
     assert part["footprint"] == whole["footprint"]
     assert "All stubs" not in support.uopscope("report", "--symbol", "dense", "-i", path).stdout
 
@@ -334,7 +335,7 @@ def test_bolt_is_not_advised_twice():
     path, _, _ = spread_over(12000, 4000, "\n.section .note.bolt_info\n.long 0, 0, 0")
     report = support.result("report", "-i", path)
     assert "layout" not in [cure["kind"] for cure in report["cures"]]
-    assert "BOLT has laid it out already" in str(report["assessment"])
+    assert "BOLT has reordered it already" in str(report["assessment"])
 
 
 def test_fix_names_what_it_would_change():
@@ -352,4 +353,4 @@ def test_the_base_of_the_shares_is_said_when_it_differs():
     recording.need_recording()
     script = "sleep 0.3; i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"
     done = support.uopscope("run", "--", "sh", "-c", script)
-    assert (done.stdout + done.stderr).count("shares below are of the samples") == 1
+    assert (done.stdout + done.stderr).count("Percentages below are of the samples") == 1

@@ -91,6 +91,47 @@ static void try_finds_a_real_gain_and_calls_it_an_alternative(void **state)
     assert_true(bench_elapsed(tried->bench) <= 20);
 }
 
+static char *describe_cures(const Study *study)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(GPtrArray) cures = cure_set_ranked(study->cures);
+    pointers_each (Cure, cure, cures)
+        g_string_append_printf(text, "%s %g %d %d %s\n", cure->id.text, cure->gain.high,
+                               cure->gain.basis, cure->worth_trying, cure->alternative_to.text);
+    g_string_append_printf(text, "%u sweeps, %u warnings", study->sweeps->len,
+                           study->warnings->len);
+    return g_string_free(text, FALSE);
+}
+
+static void try_leaves_its_study_as_it_was(void **state)
+{
+    g_autoptr(Tried) tried = studied((Script){.gain = 0.1, .noise = 0.02, .budget = 20});
+    g_autofree char *before = describe_cures(tried->study);
+    tried->result = trials_run(tried->study, &tried->reference, &(TryOptions){0}, NULL);
+    g_autofree char *after = describe_cures(tried->study);
+    assert_non_null(tried->result->best);
+    assert_string_equal(before, after);
+}
+
+static void cures_join_unless_they_make_the_same_edit(void **state)
+{
+    g_autoptr(Tried) tried = studied((Script){.budget = 1});
+    const CodeRow *rows = array_at(tried->study->lists[LIST_FUNCTIONS], CodeRow, 0);
+    Location hot = rows[0].row.location, whole = {hot.module, NO_ADDRESS};
+    g_autoptr(Cure) at_16 = study_new_shift(tried->study, hot, 16),
+                    at_32 = study_new_shift(tried->study, hot, 32),
+                    other = study_new_shift(tried->study, rows[1].row.location, 16),
+                    bypass = study_new_plt_bypass(tried->study, hot),
+                    no_plt = cure_building_with(whole, FLAG_NO_PLT),
+                    now = cure_building_with(whole, FLAG_BIND_NOW),
+                    both = cure_building_with(whole, FLAG_NO_PLT | FLAG_BIND_NOW);
+    assert_true(cures_can_join(at_16, other) && cures_can_join(at_16, bypass));
+    assert_true(cures_can_join(no_plt, now));
+    assert_false(cures_can_join(at_16, at_32) || cures_can_join(both, now));
+    assert_int_equal(build_flags_parse("-fno-plt -Wl,-z,now"), both->flags);
+    assert_int_equal(build_flags_parse("-fno-such-flag"), 0);
+}
+
 static void try_calls_no_identical_layout_faster(void **state)
 {
     for (unsigned seed = 0; seed < 3; seed++) {
@@ -426,6 +467,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(try_finds_a_real_gain_and_calls_it_an_alternative),
+        cmocka_unit_test(try_leaves_its_study_as_it_was),
+        cmocka_unit_test(cures_join_unless_they_make_the_same_edit),
         cmocka_unit_test(try_calls_no_identical_layout_faster),
         cmocka_unit_test(try_says_that_its_only_layout_is_slower),
         cmocka_unit_test(try_times_a_cure_worth_trying_of_a_lesser_function),

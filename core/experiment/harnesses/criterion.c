@@ -61,7 +61,8 @@ static void read_files(const char *home, GArray *figures, GHashTable *seen)
         json_auto_t *benchmark = json_load_file(about, 0, NULL),
                     *estimates = json_load_file(result, 0, NULL);
         const char *id = json_get_text(benchmark, "full_id");
-        double slope = estimate_of(estimates, "slope"); /* what it prints, if there is one */
+        double slope =
+            estimate_of(estimates, "slope"); /* criterion prints the slope if it has one */
         if (id && estimates && !was_printed(figures, id))
             figures_add(figures, seen, id)->value =
                 isnan(slope) ? estimate_of(estimates, "mean") : slope;

@@ -41,7 +41,10 @@ static void read_row(const json_t *row, GArray *benchmarks)
                       benchmark->repetitions++);
 }
 
-/* Random interleaving shuffles the rows, and "#2" must mean the same in every run. */
+/*
+ * Sorts rows by registration, since random interleaving shuffles them, and a suffix such as "#2"
+ * must name the same benchmark in every run.
+ */
 static int as_registered(const void *left, const void *right)
 {
     const Benchmark *a = left, *b = right;
@@ -49,7 +52,7 @@ static int as_registered(const void *left, const void *right)
                                   : COMPARE(a->instance, b->instance);
 }
 
-/* Row by row, since programs that run at once mix their documents. */
+/* Reads the JSON row by row, since programs that run at once interleave their documents. */
 static void read_program(const char *document, GArray *figures, GHashTable *seen)
 {
     g_autoptr(GArray) benchmarks = array_new(Benchmark);
@@ -75,7 +78,7 @@ void google_read(const HarnessRun *run, GArray *figures)
     const char *found = strstr(*run->streamed ? run->streamed : run->output, start);
     if (!found)
         return;
-    /* It writes counters that are not finite in a way that JSON does not allow. */
+    /* Google Benchmark writes NaN and Infinity for counters, which JSON does not allow. */
     g_autoptr(GRegex) odd = g_regex_new(": -?(NaN|Infinity|inf|nan)\\b", G_REGEX_RAW, 0, NULL);
     g_autofree char *text = g_regex_replace_literal(odd, found, -1, 0, ": null", 0, NULL);
     g_auto(GStrv) documents = g_strsplit(text ? text : "", start, 0);

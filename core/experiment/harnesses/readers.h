@@ -18,10 +18,10 @@ void zstd_read(const HarnessRun *run, GArray *figures);
 char *match_text(const GMatchInfo *match, int group);
 double match_number(const GMatchInfo *match, int group);
 
-/* Of "ps", "ns", "us", "ms" or "s". Microseconds may be written with a mu. */
+/* The nanoseconds in one "ps", "ns", "us", "ms" or "s". Microseconds may be written with a mu. */
 double nanoseconds_in(const char *unit);
 
-/* Repetitions within one process are no independent evidence, so they make one figure. */
+/* Averages a repetition into the figure. Repetitions within one process are not independent. */
 static inline void figure_repeat(Figure *figure, double value, unsigned repetition)
 {
     figure->value = repetition ? figure->value + (value - figure->value) / (repetition + 1) : value;

@@ -8,7 +8,7 @@ enum {
     FEWEST_PAIRS = 3,
     ENOUGH_PAIRS = 10,
     PILOT_PAIRS = 6,
-    MANY_PAIRS = 2000, /* at which it ends early, if it has decided */
+    MANY_PAIRS = 2000, /* a comparison that is decided by now ends early */
 };
 
 /* These runs warm the caches and size the experiment; their times are not used. */
@@ -60,7 +60,10 @@ static void time_round(Comparison *result, unsigned round)
         placements_time(result, round * PLACEMENTS_PER_ROUND + i);
 }
 
-/* Looking at the noise is safe, since it changes nothing that is run. */
+/*
+ * Tells the user if the noise needs a larger budget. It changes no run, so it cannot bias the
+ * result.
+ */
 static void foresee_noise(const Comparison *result, double pairs)
 {
     const Bench *bench = result->experiment->bench;
@@ -79,8 +82,8 @@ static void foresee_noise(const Comparison *result, double pairs)
 }
 
 /*
- * The clock ends the rounds, since stopping on a good-looking result would void the interval. The
- * one early look can only end a comparison that has had more pairs than most ever get.
+ * Times pairs until the budget ends, since stopping on a good result would bias the interval. The
+ * only early stop is after MANY_PAIRS.
  */
 static void time_rounds(Comparison *result, bool layouts)
 {
@@ -108,7 +111,7 @@ static void time_rounds(Comparison *result, bool layouts)
     }
 }
 
-/* The whole, unless a benchmark's code differs and the whole's does not. */
+/* The sizes to explain: those of the whole, unless only one benchmark's code differs. */
 static const Sizes *telling_sizes(const Comparison *result)
 {
     const Sizes *telling = result->placement_count ? &result->sizes : NULL;
@@ -142,7 +145,7 @@ static void conclude(Comparison *result, bool layouts)
     if (!bench->state.interrupted && !bench->results.has_fixed_time &&
         as_built->gains->len < ENOUGH_PAIRS)
         warn(experiment->warnings, "small-budget",
-             "A pair of runs takes %.2g s, so only %u as built fitted the budget. Shorten the "
+             "A pair of runs takes %.2g s, so only %u pairs fitted the budget. Shorten the "
              "commands, or raise --budget.",
              experiment->pair_seconds, as_built->gains->len);
     if (!bench_has_metric(bench) && !bench->options.has_server &&

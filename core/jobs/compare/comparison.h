@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     Candidate *candidate; /* B's copy against A's */
     GArray *costs[2];     /* double: the logarithm of each side's cost over that of A as built */
-    Interval relative[2]; /* of those, so here above 1 is slower */
+    Interval relative[2]; /* from `costs`, so here above 1 is slower */
 } Placement;
 
 /* What --check needs. With placements it judges `code`, and else the two as built. */
@@ -23,8 +23,8 @@ typedef struct {
     bool is_regression;
     bool is_decided;       /* B was shown to be slower, or not to be by more than the threshold */
     double most_loss;      /* the slow-down that the intervals allow, as a fraction; or NAN */
-    const char *benchmark; /* that is the regression, or else sets that bound; NULL for the whole */
-    const char *why_unjudged; /* why finding no regression is no all-clear, or NULL */
+    const char *benchmark; /* the one that regressed or sets `most_loss`; NULL for the whole */
+    const char *why_unjudged; /* why the check cannot pass even with no regression; or NULL */
 } Gate;
 
 typedef struct {
@@ -48,11 +48,16 @@ Comparison *comparison_run(Bench *bench, const Program programs[2], bool layouts
 void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
-/* In fresh_files.c. Each makes a run. The second gives the copies up if that fails. */
+/*
+ * In fresh_files.c. Each runs the command once. The first finds the files to copy for each pair,
+ * and the second drops the copies if the run fails with them.
+ */
 void fresh_files_choose(Variant *variant, Bench *bench);
 void fresh_files_check(Variant *variant, Bench *bench);
 
-/* In placements.c. The first fails only if runs cannot be made; all else sets the obstacle. */
+/*
+ * In placements.c. The first fails only if runs cannot be made; other problems set `hot.obstacle`.
+ */
 bool placements_prepare(Comparison *result, GError **error);
 void placements_time(Comparison *result, unsigned turn);
 void placements_conclude(Comparison *result);

@@ -7,7 +7,10 @@
 
 static const double HOT_SHARE = 0.005;
 
-/* A function with no counterpart may only be of a library that the other run did not sample. */
+/*
+ * An unmatched function with less of the time is ignored: the other run may just not have sampled
+ * its library.
+ */
 static const double LEAST_UNMATCHED_SHARE = 0.03;
 
 enum {
@@ -54,7 +57,7 @@ static int hottest_first(const void *left, const void *right)
     return COMPARE(((const MovedLoop *)right)->loop->share, ((const MovedLoop *)left)->loop->share);
 }
 
-/* The two functions have the same instructions. */
+/* Finds the data that moved, for two functions that have the same instructions. */
 static void find_moved_data(CodeEvidence *evidence, Module *const modules[2],
                             const Code *const codes[2])
 {
@@ -85,7 +88,7 @@ static int by_address(const void *left, const void *right)
     return COMPARE(*(void *const *)left, *(void *const *)right);
 }
 
-/* Cold callers decide how much work hot code gets, and hand it its data. */
+/* Looks for changes in cold callers, which decide how much work and what data hot code gets. */
 static void examine_callers(CodeEvidence *evidence, const Changes *changes, const ModulePair *pair)
 {
     g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);

@@ -4,7 +4,7 @@
 
 static const double LEAST_SHARE = 0.1;
 
-/* A file that the command writes or rebuilds must be the one that runs. */
+/* Adds a file to be copied for each pair, unless the command writes or rebuilds it. */
 static void add_file(Variant *variant, Bench *bench, const char *path, time_t since)
 {
     struct stat status;
@@ -29,7 +29,7 @@ void fresh_files_choose(Variant *variant, Bench *bench)
 {
     if (bench->options.has_hooks)
         return warn_of_same_files(bench, variant, "--prepare or --cleanup may change them");
-    /* The kernel's stamps lag by up to a tick. */
+    /* The kernel's file times lag the clock by up to a tick. */
     time_t since = g_get_real_time() - 10000;
     Outcome outcome;
     g_autoptr(GError) unsampled = NULL;

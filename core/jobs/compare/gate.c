@@ -29,7 +29,7 @@ static Sizes sizes_of(const Comparison *result, int benchmark, const Interval *a
     return sizes;
 }
 
-/* An interval that is in doubt, or missing, bounds nothing. */
+/* Adds one interval to the gate. One that is doubtful or missing gives no bound on the loss. */
 static void weigh(Gate *gate, const Interval *interval, Verdict verdict, const char *benchmark)
 {
     double loss = interval->doubt == DOUBT_NONE || interval->doubt == DOUBT_RARE_GAINS ||

@@ -79,7 +79,10 @@ static const FunctionChange *change_of(const HotCode *hot, const MovingFunction 
     return array_at(hot->changes->functions, FunctionChange, function->rank);
 }
 
-/* Both versions stay, since moving has a small cost that one side must not pay alone. */
+/*
+ * Leaves a function unmoved in both builds, since moving has a small cost that one side must not
+ * pay alone.
+ */
 static void leave(HotCode *hot, int side, unsigned rank, const char *reason)
 {
     array_push(hot->unmoved, UnmovedFunction,
@@ -211,7 +214,7 @@ static bool leave_misbehaving(HotCode *hot, int side, const Variant *whole, GErr
         if (!is_all && !variant_build(alone, error))
             return false;
         variant_discard(alone);
-        /* One with few samples cannot be checked alone, and is unlikely to be at fault. */
+        /* A module with few samples cannot be checked alone, and is unlikely to be at fault. */
         if (is_all || (alone->refusal && module->samples >= UINT64_C(4) * FEWEST_SAMPLES))
             leave_at(hot, side, (Location){module, NO_ADDRESS},
                      is_all ? whole->refusal : alone->refusal);
@@ -238,7 +241,10 @@ GPtrArray *hot_code_modules(const HotCode *hot, int side)
     return modules;
 }
 
-/* Placements show nothing if most of the code whose luck may differ stays where it is. */
+/*
+ * Refuses to time placements if most of the code that the builds may align differently cannot be
+ * moved.
+ */
 static void check_coverage(HotCode *hot)
 {
     const UnmovedFunction *hottest = NULL;
@@ -262,7 +268,10 @@ static void check_coverage(HotCode *hot)
 
 bool hot_code_check(HotCode *hot, Variant *first[2], GError **error)
 {
-    /* Writing is cheap beside running, so all that the rewriter refuses is found first. */
+    /*
+     * Writing a copy is cheaper than running it, so all the rewriter's refusals are collected
+     * first.
+     */
     for (int step = 0; step < 4;) {
         int side = step % 2;
         check_coverage(hot);

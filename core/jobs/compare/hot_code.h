@@ -54,7 +54,10 @@ unsigned hot_code_offset(const HotCode *hot, const MovingFunction *function, uns
 double hot_code_share(const HotCode *hot, int side);
 GPtrArray *hot_code_modules(const HotCode *hot, int side);
 
-/* Whether its luck stays in `code`: it was not moved, and the builds may place it differently. */
+/*
+ * Whether its alignment may still bias `code`: it was not moved, and the builds may place it
+ * differently.
+ */
 static inline bool unmoved_matters(const UnmovedFunction *unmoved)
 {
     return unmoved->function->change != CHANGE_SAME;

@@ -19,6 +19,6 @@ GArray *instrumented_copies_new(void);
 /* Writes the copy, and has it stand in for its module in the variant. */
 bool instrumented_copy_write(InstrumentedCopy *copy, Variant *variant, GError **error);
 
-/* In path.c. Adds stretches of the path through the functions that were counted. */
+/* In path.c. Adds short traces of the basic blocks that run in the counted functions. */
 bool count_path(Reference *reference, const GPtrArray *modules, Counts *counts, double seconds,
                 GPtrArray *warnings, GError **error);

@@ -13,7 +13,10 @@ enum {
 
 static const double HOT_SHARE = 0.2;
 
-/* Of the first run's CPU time. Counting only adds to it, so this allows for noise alone. */
+/*
+ * The least CPU time for a counted run, as a fraction of the first run's. Counting only adds time,
+ * so this allows for noise alone.
+ */
 static const double LEAST_WORK = 0.5;
 
 /* Below this share of the time, a function that was left alone is not worth a warning. */
@@ -26,14 +29,17 @@ typedef struct {
     GPtrArray *warnings;
 } CountJob;
 
-/* It relocates itself before anything of ours could run. */
+/* The dynamic loader cannot be counted: it relocates itself before our runtime could start. */
 static bool is_loader(const Module *module)
 {
     return g_regex_match_simple("^ld-(linux|musl|2\\.)", text_basename(module->path), G_REGEX_RAW,
                                 0);
 }
 
-/* In a short run the samples cannot choose, but small files are quick to copy. */
+/*
+ * Whether to count a module. A short run has too few samples to choose by, so small files always
+ * are.
+ */
 static bool is_wanted(const Profile *profile, const Module *module, const CountRequest *request)
 {
     if (!module->image || module->path[0] != '/' || is_loader(module))
@@ -82,7 +88,7 @@ static void leave(GHashTable *left, Module *module, uint64_t address, Obstacle o
         g_hash_table_insert(left, KEY(function->start), g_memdup2(&obstacle, sizeof(obstacle)));
 }
 
-/* A function whose old code ran has counts that fall short, so it gets none. */
+/* Leaves a function uncounted if its old code ran, since its counts then fall short. */
 static void leave_if_old(GHashTable *left, const InstrumentedCopy *copy, uint64_t address,
                          bool is_sample)
 {
@@ -147,7 +153,7 @@ static void read_targets(const CountJob *job, const InstrumentedCopy *copy, cons
     }
 }
 
-/* Each element opens with an address. */
+/* Drops the elements that lie in uncounted functions. Each element starts with an address. */
 static void drop_left(GArray *array, Module *module, GHashTable *left)
 {
     size_t size = g_array_get_element_size(array);
@@ -192,7 +198,7 @@ static void note_unknown_code(const CountJob *job, Module *module)
              100 * profile_share(job->profile, time), reason);
 }
 
-/* Some other way of doing the work may take as long. */
+/* Warns if the counted run skipped a hot function: it did other work, even if it took as long. */
 static void check_hot_functions_ran(const CountJob *job, Module *module, const ModuleCounts *counts,
                                     GHashTable *left)
 {
@@ -271,7 +277,7 @@ static char *find_objection(Reference *reference, const Outcome *counted)
         return NULL;
     if (!outcomes_end_alike(counted, first) || !is_known) {
         Bench *bench = reference->bench;
-        g_autoptr(GError) failure = NULL; /* the next run will meet it too */
+        g_autoptr(GError) failure = NULL; /* the next run reports any error */
         if (!bench->operations->run(bench, &reference->program, &again, &failure) ||
             !outcomes_end_alike(&again, first))
             return NULL;
@@ -302,7 +308,7 @@ static bool check_outcome(const CountJob *job, const Outcome *outcome)
     return !objection;
 }
 
-/* A cache, or make with nothing left to do, changes the work and not how the command ends. */
+/* Warns if the counted run did much less work, as with a warm cache, or make with nothing to do. */
 static void check_work(const CountJob *job, const Outcome *outcome)
 {
     const Outcome *first = &job->reference->outcome;

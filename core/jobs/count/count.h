@@ -4,7 +4,7 @@
 #include "core/experiment/reference.h"
 
 typedef struct {
-    bool takes_path;    /* in a run of its own, for the simulator */
+    bool takes_path;    /* also trace basic blocks, in a further run, for the simulator */
     double least_share; /* of the time, for a module to be counted */
 } CountRequest;
 

@@ -3,8 +3,8 @@
 #include "core/recording/shared_file.h"
 
 /*
- * The path's run can take this little of the time of one that counted with locks. To guess too
- * little is harmless, since surplus stretches are thinned out.
+ * The tracing run may take as little as this part of the counting run's time. Too low a guess is
+ * harmless, since surplus traces are thinned out.
  */
 static const double SHORTEST_PART = 0.2;
 
@@ -27,7 +27,9 @@ static bool write_copy(Variant *variant, Module *module, Counts *counts, const c
                                    NULL);
 }
 
-/* For each of a copy's notes, the step that stands for it; 0 if the counted run did not go there.
+/*
+ * Maps each block number that a copy traces to its step in the path; 0 if the counted run never
+ * reached it.
  */
 static uint32_t *steps_of_notes(const InstrumentedCopy *copy, Counts *counts)
 {
@@ -53,7 +55,7 @@ static int by_cpu(const void *a, const void *b)
     return COMPARE(cpu_of(*(const uint64_t *)a), cpu_of(*(const uint64_t *)b));
 }
 
-/* Each CPU has caches of its own, so what it ran is a stretch of its own. */
+/* Adds a trace, split by CPU, since each CPU has its own caches. */
 static void add_stretch(GArray *stretch, const GArray *copies, const GPtrArray *tables,
                         GArray *steps)
 {

@@ -41,7 +41,10 @@ static bool has_module_named(const Profile *profile, const Module *like)
     return false;
 }
 
-/* Builds are often called old and new, so files without a namesake may match each other. */
+/*
+ * Whether two modules may be builds of one file. Those with no namesake in the other recording may,
+ * since builds are often called old and new.
+ */
 static bool may_correspond(const Module *one, const Profile *its, const Module *other,
                            const Profile *others)
 {
@@ -60,7 +63,7 @@ static Matching *matching_of(Changes *changes, Module *old, Module *new)
     return matching;
 }
 
-/* Of the modules that may hold it, the one in which it is hottest. */
+/* Finds a function by its code, in the module where it is hottest. */
 static Version find_by_code(Changes *changes, int side, const Version *wanted)
 {
     Module *own = wanted->location.module;

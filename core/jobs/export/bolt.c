@@ -73,7 +73,10 @@ static GHashTable *find_rejoins(const LinkedModule *linked)
     return rejoins;
 }
 
-/* One edge into the middle of what BOLT takes for a block voids the whole function's profile. */
+/*
+ * Marks where BOLT starts blocks. One edge into the middle of a block would void the whole
+ * function's profile.
+ */
 static bool *find_labels(const Flow *flow, const Code *code)
 {
     bool *labelled = g_new0(bool, code->insns->len + 1);
@@ -113,7 +116,7 @@ static void add_function(Flow *flow, const Symbol *function)
     }
 }
 
-/* What no edge accounts for came from another module, the kernel or the unwinder. */
+/* Adds the entries that no edge accounts for: from another module, the kernel or the unwinder. */
 static void add_entries_from_outside(Flow *flow)
 {
     array_each (Edge, edge, flow->edges) {

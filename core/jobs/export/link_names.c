@@ -76,7 +76,7 @@ static LinkNames *read_names(Elf *elf, const char *path)
     return names;
 }
 
-/* Not through an Image, which a debug file cannot be, since it holds no code. */
+/* Reads the file with libelf directly, since a debug file holds no code and cannot be an Image. */
 static LinkNames *read_if_same_build(const char *path, const BuildId *wanted)
 {
     struct stat status;

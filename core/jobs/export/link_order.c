@@ -21,7 +21,10 @@ static void add_section(Listing *listing, const char *prefix, const char *name)
     g_ptr_array_add(listing->order->sections, g_strconcat(prefix, name, NULL));
 }
 
-/* The linked file does not say which prefix the compiler chose, and patterns are slow in gold. */
+/*
+ * Lists a section under every prefix: the linked file does not say which the compiler chose, and
+ * patterns are slow in gold.
+ */
 static void add_name(Listing *listing, const char *name)
 {
     if (!g_hash_table_add(listing->listed, (void *)name))

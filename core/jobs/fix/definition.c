@@ -10,7 +10,7 @@ static const char KEYWORDS[] =
     "auto decltype typeof __typeof __typeof__ struct union enum class typename static extern "
     "inline __inline __inline__ _Noreturn constexpr virtual explicit friend";
 
-/* These may also follow a '*', so they show nothing. */
+/* Qualifiers may also follow a '*', so they do not show where a declaration starts. */
 static const char QUALIFIERS[] =
     "const volatile restrict __restrict __restrict__ __attribute __attribute__";
 
@@ -172,7 +172,10 @@ static const Specifier *sure_specifier(const GArray *tokens, const Run *run)
     return sure ? sure : only;
 }
 
-/* It reads best before all the keywords, and must not come between "struct" and its tag. */
+/*
+ * The place before all the keywords, where an attribute reads best. It must not come between
+ * "struct" and its tag.
+ */
 static int before_keywords(const GArray *tokens, const Run *run, int place)
 {
     array_each (Specifier, each, run->specifiers) {
@@ -191,7 +194,7 @@ static int declarator_start(const GArray *tokens, int name)
     return with_scopes(tokens, name - token_is(tokens, name - 1, "~"));
 }
 
-/* -1 if none is sure. */
+/* The token before which an attribute can safely go, or -1 if there is none. */
 static int place_before(const GArray *tokens, int at, const Name *name)
 {
     int declarator = declarator_start(tokens, at);
@@ -332,7 +335,10 @@ static bool defines(const GArray *tokens, int at, int line, const Name *name, De
     return true;
 }
 
-/* The standards leave a directive there undefined. */
+/*
+ * Whether the definition is inside a macro's arguments, where the standards leave a directive
+ * undefined.
+ */
 static bool is_macro_argument(const GArray *tokens, int at)
 {
     for (int depth = 0; at-- > 0;) {

@@ -60,7 +60,7 @@ static const Loop *find_second_loop(const Module *module, const Code *code)
                                                   : NULL;
 }
 
-/* Two loops may want different shifts. These are the pairs of shifts that any compiler can give. */
+/* Two loops may need different shifts. This adds each pair of shifts that a compiler can give. */
 static void add_loop_pads(Sweep *sweep, const Code *code)
 {
     const Loop *loop = find_second_loop(sweep->entry.module, code);
@@ -122,7 +122,10 @@ GPtrArray *sweeps_choose(const Study *study)
     array_each (CodeRow, function, study->lists[LIST_FUNCTIONS])
         if (function->row.share >= SWEPT_SHARE || (study->scope.symbol && function->row.share >= 0))
             choose(study, function->row.location, function->row.share, sweeps);
-    /* A report sends its reader here to time these, however small their functions are. */
+    /*
+     * Functions with advice are swept however cold they are, since the report says to time it this
+     * way.
+     */
     g_autoptr(GPtrArray) cures = cure_set_ranked(study->cures);
     pointers_each (Cure, cure, cures)
         if (cure->worth_trying && cure_moves_code(cure))

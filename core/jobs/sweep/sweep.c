@@ -10,13 +10,16 @@
 
 static const double SLICE_SECONDS = 100e-6, TIMER_SECONDS = 200e-6;
 
-/* Parts of the first run's CPU time. A better placement alone can halve it. */
+/*
+ * A swept run with less than these parts of the first run's CPU time did other work, surely or
+ * perhaps. A better placement alone can halve the time.
+ */
 static const double REFUSED_WORK = 0.3, DOUBTFUL_WORK = 0.6;
 
 enum {
     SPARSE_SLICES = 1000, /* with fewer in a run, and long ones, it is worth ticking more often */
     MOST_RUNS = 16,
-    LONG_SLICE = 4 /* times what was wanted */
+    LONG_SLICE = 4 /* a slice is long at this multiple of the intended length */
 };
 
 /* One function as it is being swept. */
@@ -25,7 +28,7 @@ typedef struct {
     SweptFunction plan;
     TickLevel level;
     GPtrArray *runs;           /* GArray of Slice; the second of each two replays the first */
-    double cycles, all_cycles; /* in its slices; and of CPU time, in the runs that gave those */
+    double cycles, all_cycles; /* spent in its slices; and in all of the runs that gave those */
 } Subject;
 
 typedef struct {
@@ -33,8 +36,8 @@ typedef struct {
     Reference *reference;
     GArray *subjects;
     GRand *random;
-    double hertz;   /* of the time stamp */
-    double stretch; /* of slices, so that a long run does not use them all up */
+    double hertz;   /* the rate of the time-stamp counter */
+    double stretch; /* lengthens slices, so that a long run does not use them all up */
     bool has_threads;
     GArray *outcomes;
 } SweepJob;
@@ -84,7 +87,7 @@ static Slice *slices_of(const Subject *subject, const SharedFile *shared)
     return (Slice *)(void *)(shared->bytes + subject->plan.slices_offset + SLICES_AT);
 }
 
-/* In shuffled rounds, so that drift meets all placements alike. */
+/* Assigns placements to slices in shuffled rounds, so that drift affects all placements alike. */
 static void deal(const SweepJob *job, const Subject *subject, Slice *slices)
 {
     g_autoptr(GArray) round = array_new(unsigned);
@@ -185,7 +188,7 @@ static void take_slices(const SweepJob *job, Subject *subject, const SharedFile 
     subject->all_cycles += outcome->cpu_seconds * job->hertz;
 }
 
-/* The first run shows whether the function ticks often enough. */
+/* After the first run, adds more ticks if the function's slices came out too few and too long. */
 static void review_ticks(const SweepJob *job, Subject *subject)
 {
     const GArray *slices = subject->runs->pdata[0];
@@ -211,7 +214,7 @@ static void review_ticks(const SweepJob *job, Subject *subject)
     }
 }
 
-/* A run that has no partner is dealt to the two halves round by round. */
+/* Splits the slices into two halves by run. An odd last run is split round by round. */
 static void halve(const Subject *subject, GArray *halves[2])
 {
     const GPtrArray *runs = subject->runs;
@@ -262,7 +265,10 @@ static bool is_decided(const SweepJob *job)
     return true;
 }
 
-/* With no run to spare, three runs that all differ show that the output varies. */
+/*
+ * Compares the copy's output with the original's. There is no spare run of the original, so three
+ * different outputs are taken to mean that it varies by itself.
+ */
 static char *compare_outputs(const SweepJob *job)
 {
     const char *expected = job->reference->outcome.digests[OUTPUT_STANDARD],

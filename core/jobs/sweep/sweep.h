@@ -6,8 +6,10 @@
 
 static const double SWEPT_SHARE = 0.03;
 
-/* Sweep: one for each function with that much of the time, with its placements or the reason that
- * it can have none. */
+/*
+ * A Sweep for each function with SWEPT_SHARE of the time or with advice. It has its placements, or
+ * the reason why it cannot be swept.
+ */
 GPtrArray *sweeps_choose(const Study *study);
 
 /* Whether a block that has samples calls a stub. */
@@ -21,12 +23,11 @@ bool function_calls_through_plt(Location entry);
 bool sweeps_run(GPtrArray *sweeps, const Study *study, Reference *reference, double deadline,
                 GError **error);
 
-/* In ticks.c. How hard to look for places at which a function's work can be counted. */
+/* In ticks.c. A tick is a point where a function counts its work. This is how hard to seek them. */
 typedef enum {
-    TICKS_APART, /* from its hot code */
-    TICKS_ANYHOW /* since those came too seldom */
+    TICKS_APART, /* only outside the hot loops */
+    TICKS_ANYHOW /* inside them too, since those outside came too seldom */
 } TickLevel;
 
-/* Fills where the function ticks, or is interrupted. False if that level has nothing new to offer.
- */
+/* Chooses where the function ticks, or is interrupted. False if that level finds no new place. */
 bool ticks_plan(Location entry, TickLevel level, SweptFunction *function);

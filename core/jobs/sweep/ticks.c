@@ -92,7 +92,10 @@ static bool leads_into_inner_loop(const Code *code, const Block *block)
     return false;
 }
 
-/* The header runs in every turn, and the way into an inner loop in those that matter. */
+/*
+ * Places to tick in a cool loop: its header, which runs in every iteration, and the entries to its
+ * inner loops.
+ */
 static GArray *places_in_cool_loop(const Heat *heat, int loop)
 {
     const Code *code = heat->code;
@@ -187,7 +190,9 @@ static ZydisRegister find_counter(const Heat *heat, int loop)
     return ZYDIS_REGISTER_NONE;
 }
 
-/* A finaliser takes the timer's handler away. libc has none, but can be run and is never unloaded.
+/*
+ * Whether dlclose could unmap the timer's signal handler while it is installed. A finaliser would
+ * remove it; libc has none, but is never unloaded.
  */
 static bool could_strand_handler(const Image *image)
 {
@@ -214,7 +219,7 @@ static bool interrupt(const Heat *heat, int number, SweptFunction *function)
 static void plan_apart(const Heat *heat, SweptFunction *function)
 {
     const Code *code = heat->code;
-    /* Only frequent calls spend so much outside all loops. */
+    /* So many samples outside all loops mean that the function is called often. */
     if (samples_in(heat, -1, false) >= MAX(FREQUENT_CALL_SAMPLES, COOL * heat->samples))
         return;
     int sprawling = -1;

@@ -51,13 +51,15 @@ static bool run_build(const Building *building, const char *copy, const char *fl
     g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *name = (const char *[]){"CFLAGS", "CXXFLAGS", "LDFLAGS", NULL};
          *name && !has_place; name++) {
-        /* Set even for the plain build: a default of the build's own must go in both or neither. */
+        /*
+         * The plain build sets these too, so that the build's own defaults are overridden in both.
+         */
         const char *usual = g_getenv(*name) ? g_getenv(*name) : **name == 'C' ? "-O2 -g" : "";
         g_ptr_array_add(variables, g_strdup(*name));
         g_ptr_array_add(variables, g_strjoin(" ", usual, flags, NULL));
     }
     g_ptr_array_add(variables, NULL);
-    /* Mounted over the tree, the copy also takes what a build writes by absolute paths. */
+    /* The copy is mounted over the tree, so that it also catches writes by absolute path. */
     g_autoptr(GArray) mounts = array_new(StandIn);
     array_push(mounts, StandIn, building->tree, (char *)copy);
     const char *copying[] = {"cp", "-a", "--reflink=auto", ".", copy, NULL};

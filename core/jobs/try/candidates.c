@@ -4,10 +4,13 @@
 #include "core/jobs/try/try.h"
 #include "core/profile/symbolize.h"
 
-/* A layout aligns the hot loops too, so only a function that dominates is moved beside one. */
+/*
+ * The share that a function needs to be moved beside a layout, which aligns hot loops too; and to
+ * be tried at guessed offsets.
+ */
 static const double DOMINANT_SHARE = 0.3, GUESSED_SHARE = 0.1;
 
-/* Of the time that is left; the rest is for confirming. */
+/* The part of the remaining budget for the sweep. The rest is for confirming its winners. */
 static const double SWEEP_PART = 0.4;
 
 enum {
@@ -68,7 +71,10 @@ bool trials_want_functions(const Study *study, bool beside_layout)
     return sweeps->len;
 }
 
-/* A sweep reads the clock, and cannot see a figure that the command prints. */
+/*
+ * Adds a function's trials. If the command prints its own figure, which a sweep cannot see, offsets
+ * are guessed too.
+ */
 static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bool is_first,
                         bool has_own_figure)
 {

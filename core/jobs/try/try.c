@@ -1,7 +1,10 @@
 /* Times what is proposed against the original, and ranks it. */
 #include "core/jobs/try/try.h"
 
-/* The part of the budget for a layout beside other trials, and for timing the winners together. */
+/*
+ * Parts of the remaining budget: for the builds and for a layout, when other trials follow; and for
+ * timing the winners together.
+ */
 static const double BUILD_PART = 0.5, LAYOUT_PART = 0.5, TOGETHER_PART = 0.25;
 
 static void time_functions(const TrialReport *result, Reference *reference)
@@ -58,7 +61,7 @@ static void judge(Trial *trial, const Experiment *experiment)
     } else if (candidate->verdict == VERDICT_INCONCLUSIVE) {
         trial->reason = why_undecided(trial, experiment->bench->options.threshold);
     }
-    /* A few whole runs that decide nothing say less than the sweep did. */
+    /* The cure keeps the sweep's gain unless whole runs confirmed it, since a few runs say less. */
     if (!isnan(interval->low) &&
         (candidate->verdict == VERDICT_FASTER || isnan(trial->swept.low))) {
         trial->cure->gain = (Gain){interval->low, interval->high, BASIS_TIMED};
@@ -66,7 +69,9 @@ static void judge(Trial *trial, const Experiment *experiment)
     }
 }
 
-/* Among winners, one that source can give leads unless another is clearly better. */
+/*
+ * The sort key of a trial. A winner that source can give leads, unless another is clearly faster.
+ */
 static double merit_of(const Trial *trial)
 {
     const Candidate *candidate = trial->candidate;

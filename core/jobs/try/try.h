@@ -8,15 +8,15 @@ typedef enum {
     TRIAL_PLAN,
     TRIAL_OFFSET,
     TRIAL_BYPASS,
-    TRIAL_LAYOUT, /* those of all modules are timed as one, against the original */
+    TRIAL_LAYOUT, /* the layouts of all modules are timed together */
     TRIAL_BUILD   /* a build with flags, against the same build without them */
 } TrialKind;
 
 typedef struct {
     TrialKind kind;
     Cure *cure;       /* in the report's set; its gain becomes the timed one */
-    const Cure *plan; /* that this is an alternative to, or NULL */
-    Interval swept;   /* what a sweep gave, with none of the cost of moving; or no interval */
+    const Cure *plan; /* the plan that this is an alternative to, or NULL */
+    Interval swept;   /* the sweep's gain, which omits the cost of moving; or no interval */
 
     Candidate *candidate; /* against the original; a build's is against the plain build */
     const char *reason;   /* NULL if the figures speak for themselves */
@@ -71,7 +71,7 @@ static inline bool trial_is_of_function(const Trial *trial)
     return trial->kind <= TRIAL_BYPASS;
 }
 
-/* It looked faster when the time ran out. */
+/* Whether it looked faster, but the time ran out before that was confirmed. */
 static inline bool trial_is_unconfirmed(const Trial *trial)
 {
     return trial_is_of_function(trial) && trial->candidate->verdict == VERDICT_INCONCLUSIVE &&

@@ -5,7 +5,7 @@
 
 enum {
     MOST_PLANNED_INSNS =
-        40000,   /* planning is quadratic at worst; large interpreters have a third */
+        40000,   /* planning is quadratic at worst; large interpreters have a third as many */
     BATCH = 128, /* of functions; work is counted between batches, so results repeat */
 };
 
@@ -18,7 +18,10 @@ static const double UNASKED_WORK = 5e6, ASKED_WORK = 1.2e8;
  */
 static const double LEAST_SAVING = 0.005, LEAST_OWN_SAVING = 0.06;
 
-/* Hazards in one loop overlap, and the worst place yet timed was 2.23 times as slow. */
+/*
+ * The most of its time that a function can save. Hazards in one loop overlap, and the worst
+ * placement yet timed was 2.23 times as slow.
+ */
 static const double MOST_SAVED = 0.6;
 
 /* The work on one function. A thread fills it in, and take_over then adds it to the study. */

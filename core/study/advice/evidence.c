@@ -14,7 +14,10 @@ static void conclude(Finding *finding, Confidence confidence, const char *words)
     finding->doubt = words;
 }
 
-/* The kernel keeps up the sampling rate however rare an event is, so samples alone prove little. */
+/*
+ * Whether DSB misses are frequent beside uops. Sample counts cannot tell, since the kernel keeps up
+ * the sampling rate however rare an event is.
+ */
 static bool misses_often(const ModelledFunction *function)
 {
     Tally whole = loop_tally(function->module, function->code, -1);
@@ -41,7 +44,10 @@ static void judge_by_misses(const Profile *profile, const ModelledFunction *func
                  "The counters disagree: they saw no uop cache miss here.");
 }
 
-/* These counters skid, so they speak only for the whole loop or function. */
+/*
+ * Judges a finding by the measured MITE share of its whole loop or function, since those counters
+ * skid.
+ */
 static bool judge_by_ratio(const Profile *profile, const ModelledFunction *function,
                            Finding *finding)
 {

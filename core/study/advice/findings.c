@@ -42,7 +42,10 @@ static void assign_ids(const ModelledFunction *function, GArray *findings)
         if (memcmp(&stretch, &previous, sizeof(stretch)) != 0)
             content = hash_mnemonics(stretch.seed, code, stretch.first, stretch.last);
         previous = stretch;
-        /* Look-alikes go on from the last one's id, since there may be thousands of them. */
+        /*
+         * Findings with the same content chain their ids from the previous one, since there may be
+         * thousands.
+         */
         void *last;
         uint64_t hash = g_hash_table_lookup_extended(latest, KEY(content), NULL, &last)
                             ? hash_text(GPOINTER_TO_SIZE(last), "again")
@@ -80,7 +83,7 @@ static int minor_last(const void *a, const void *b)
     return COMPARE(((const Row *)a)->is_minor, ((const Row *)b)->is_minor);
 }
 
-/* One finding serves all the CPUs that have the trouble, worded for the worst of them. */
+/* Merges findings of the same hazard on several CPUs into one, worded for the worst CPU. */
 static void merge_or_add(GArray *findings, unsigned after_other_cpus, Finding *finding)
 {
     for (unsigned i = 0; i < after_other_cpus; i++) {
@@ -97,7 +100,7 @@ static void merge_or_add(GArray *findings, unsigned after_other_cpus, Finding *f
     g_array_append_val(findings, *finding);
 }
 
-/* In an object, only those that it has wherever the linker may put it. */
+/* In an unlinked object, drops the hazards that some offset open to the linker would avoid. */
 static void drop_uncertain(const ModelledFunction *function, const CpuModel *cpu, GArray *hazards)
 {
     const Code *code = function->code;

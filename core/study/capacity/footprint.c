@@ -8,14 +8,17 @@ enum {
  */
 static const double LOWEST_RATE = 0.07, RATE_STEP = 1.3;
 
-/* With more of the time than this in lines that no sample hit, fitting the caches is not shown. */
+/*
+ * If more of the time than this is in lines that no sample hit, the code is not known to fit the
+ * caches.
+ */
 static const double MOST_UNSEEN = 0.05;
 
 /* One noisy percentile is no evidence: this much of the time and samples must lie beyond a cache.
  */
 static const double LEAST_BEYOND_L1I = 0.03, FEWEST_BEYOND = 20;
 
-/* A unit with this many samples speaks for itself. */
+/* A line or page with this many samples needs no estimate. */
 static const double WELL_SAMPLED = 30;
 
 /* A line or a page. Where periods vary, its time does not follow from its count of samples. */
@@ -172,7 +175,10 @@ static Spread spread_of(const Profile *profile, uint64_t unit, double capacity)
     return spread_estimate(units, capacity);
 }
 
-/* Of the whole program's hot functions, whatever the scope; without a run, of those examined. */
+/*
+ * The uops per byte of the whole program's hot functions, whatever the scope; without a run, of all
+ * those examined.
+ */
 static double uops_per_byte(const Study *study, const Coverage *examined)
 {
     Study whole = *study;
@@ -216,7 +222,9 @@ void study_measure_footprint(Study *study, const Coverage *coverage)
     if (lines[2] <= core->l1i_lines)
         footprint->lines.share_beyond =
             fmin(footprint->lines.share_beyond, 1 - FOOTPRINT_SHARES[2]);
-    /* A miss in the L1i costs several times what the others do, so less of the time may meet one.
+    /*
+     * An L1i miss costs several times what the others do, so a smaller share of the time counts as
+     * too much.
      */
     footprint->exceeds_l1i =
         footprint->lines.share_beyond >= fmax(LEAST_BEYOND_L1I, FEWEST_BEYOND / samples);

@@ -10,7 +10,7 @@ enum {
 /* The parts of the time that a footprint is given for. */
 static const double FOOTPRINT_SHARES[FOOTPRINT_PARTS] = {0.5, 0.9, 0.99};
 
-/* Of one unit of code: 64-byte lines, or pages. */
+/* How the time is spread over one unit of code: 64-byte lines, or pages. */
 typedef struct {
     double holding[FOOTPRINT_PARTS]; /* how many of the hottest hold each part of the time */
     /* The time in those that no sample hit. */
@@ -19,7 +19,7 @@ typedef struct {
     unsigned seen;       /* how many were sampled */
 } Spread;
 
-/* The estimate runs low for a figure that reaches deep into what was not seen. */
+/* Whether a figure is likely too low, because much of it rests on units that no sample hit. */
 static inline bool spread_is_lower_bound(const Spread *spread, unsigned part)
 {
     return 1 - FOOTPRINT_SHARES[part] < spread->unseen_share / 5;

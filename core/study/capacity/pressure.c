@@ -2,10 +2,13 @@
 #include "core/profile/runs.h"
 #include "core/study/steps.h"
 
-/* Below this part of the time, what was counted does not speak for the program. */
+/* Counts that cover less of the time than this do not represent the program. */
 static const double LEAST_COVERED = 0.8;
 
-/* Nominal cycles for each 1,000 instructions, which themselves take 250 to 1,000. */
+/*
+ * A structure limits the program if its misses cost this many cycles per 1,000 instructions, which
+ * themselves take 250 to 1,000.
+ */
 static const double LEAST_STALL = 8;
 
 /* A PLT entry is not counted itself, but each call to it is. */
@@ -52,7 +55,10 @@ static void add_pressure(Study *study)
                              1000 * total->misses[structure] / total->instructions,
                              1000 * structure_cycles(core, total, structure) / total->instructions,
                              .culprits = array_new(Row)};
-        /* Windows that can never be cached cost cycles too, but findings speak of those. */
+        /*
+         * Windows that can never be cached cost cycles too, but they are reported as findings
+         * instead.
+         */
         pressure.limits = pressure.cycles_per_1000 >= LEAST_STALL && pressure.misses_per_1000 >= 1;
         rank_culprits(study, &pressure);
         g_array_append_val(study->pressure, pressure);

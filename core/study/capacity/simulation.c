@@ -155,7 +155,7 @@ static void play_path(const Profile *profile, const CpuModel *cpu, GArray *funct
     simulator_play(cpu, (PlayedRun **)played->pdata, path->counts->steps);
 }
 
-/* What was seen of all the runs whose counts have one number of bits. */
+/* A tier: all the runs of instructions whose execution counts have the same number of bits. */
 typedef struct {
     double plays, misses[STRUCTURES];
     double pieces, from_mite, switches;
@@ -163,7 +163,7 @@ typedef struct {
     double estimated[STRUCTURES]; /* the misses of the others, by their own rates */
 } Tier;
 
-/* From this part of a tier's executions unseen, the sample of it counts as thin. */
+/* A tier is thinly sampled if the traces miss this part of its executions. */
 static const double THIN = 0.05;
 
 static void add_to_tier(Tier *tier, const PlayedRun *run, double count)
@@ -186,8 +186,8 @@ static void add_to_tier(Tier *tier, const PlayedRun *run, double count)
 }
 
 /*
- * Runs execute in bursts that miss once, and a thin sample mostly meets the short ones. So there
- * the runs' own rates are too high, and are scaled to add up to the rate of the whole tier.
+ * Code runs in bursts that miss only once, and a thin sample mostly meets short bursts. That
+ * inflates each run's miss rate, so the rates are scaled to add up to the whole tier's.
  */
 static double correction(const Tier *tier, Structure structure)
 {
@@ -198,7 +198,9 @@ static double correction(const Tier *tier, Structure structure)
     return 1 - thinness * (1 - MIN(pooled / tier->estimated[structure], 1));
 }
 
-/* Of a tier that was hardly seen, the nearest one that was. */
+/*
+ * The tier to take miss rates from: this count's own, or the nearest that the traces saw enough of.
+ */
 static const Tier *tier_for(const Tier *tiers, uint64_t count)
 {
     int own = (int)g_bit_storage(count) - 1;

@@ -16,7 +16,9 @@ static void warn_of_empty_loops(Study *study)
 {
     array_each (LoopRow, loop, study->lists[LIST_LOOPS]) {
         const Location *start = &loop->row.location;
-        /* One benchmark of a suite holds little of the time. */
+        /*
+         * A benchmark is checked however cold it is, since one of a suite holds little of the time.
+         */
         const Symbol *function = module_function_at(start->module, start->address);
         bool is_benchmark = function && is_benchmark_name(function->name);
         if (!(is_benchmark || loop->row.share >= HOT_LOOP_SHARE) ||

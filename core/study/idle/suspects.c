@@ -142,7 +142,10 @@ void suspects_from_main(Module *module, GArray *suspects)
             continue;
         bool has_source;
         Suspect suspect = examine(module, code, &has_source);
-        /* Without source any small function looks folded, so only main's own callees count. */
+        /*
+         * Without source, any small function looks optimised away, so only main's direct callees
+         * count.
+         */
         if (suspect.has_source_loop ||
             (!has_source && i < called_by_main && suspect.fate != FATE_NO_LOOP))
             g_array_append_val(suspects, suspect);

@@ -47,7 +47,10 @@ static Location callee_of(Module *module, const Insn *call, const CallerSample *
     return (Location){0};
 }
 
-/* The stack skipped a function. That is no guess only if it has a single way into the stub. */
+/*
+ * When the call stack skipped a function, finds its call site. That is certain only if it has a
+ * single call to the stub.
+ */
 static bool find_only_site(Location callee, const CallerSample *seen, Caller *caller)
 {
     const Code *code = callee.module ? module_code_at(callee.module, callee.address) : NULL;

@@ -11,5 +11,5 @@ typedef struct {
     bool inferred;
 } Caller;
 
-/* False unless the code bears the sample out. */
+/* Checks a sampled caller against the code. False unless that really calls the stub. */
 bool caller_verify(const CallerSample *seen, Caller *caller);

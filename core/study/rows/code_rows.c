@@ -52,7 +52,10 @@ Delivery delivery_of(const Study *study, const Tally *tally, double modelled_mit
     return delivery;
 }
 
-/* Counters win where they exist. In a short run, the counts also say which rows matter. */
+/*
+ * Adds simulated figures, unless counters measured them. In a short run the counts also rank the
+ * rows.
+ */
 void row_add_simulated(const Study *study, Row *row, Delivery *delivery, Simulated simulated)
 {
     double uops = simulated_uops(&simulated);
@@ -212,7 +215,10 @@ static void add_sampled_windows(Study *study, Module *module, GArray *models)
     }
 }
 
-/* A large program runs hundreds of thousands, most of them only a few times. */
+/*
+ * Adds the unsampled windows that ran often. A large program runs hundreds of thousands, most only
+ * a few times.
+ */
 static void add_simulated_windows(Study *study, Module *module, GArray *models)
 {
     const double least_part = study->scope.symbol ? 0 : 1e-5;

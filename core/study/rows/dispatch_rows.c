@@ -4,7 +4,9 @@
 #include "core/profile/symbolize.h"
 #include "core/study/steps.h"
 
-/* As measured in docs/calls.md: a cache never won below the first, and always from the second on.
+/*
+ * Hit rates of an inline cache, as measured in docs/calls.md: it never won below the first, and
+ * always did from the second on.
  */
 static const double BREAK_EVEN = 0.3, GOOD_HIT_RATE = 0.95;
 
@@ -29,7 +31,9 @@ static void add_caches(const Dispatch *dispatch, DispatchRow *row)
 {
     CacheKey key = isnan(row->classes) ? KEY_TARGET : KEY_CLASS;
     const char *name = key == KEY_CLASS ? "class" : "target";
-    /* Counts have no order, so their calls are replayed from the path, which is a sample. */
+    /*
+     * Counts have no order, so counted calls are replayed from the traces, which are only a sample.
+     */
     Basis basis = row->basis != BASIS_COUNTED ? row->basis
                   : dispatch->hits            ? BASIS_TRACED
                                               : BASIS_SIMULATED;
@@ -120,7 +124,9 @@ static bool leads_back(const Code *code, uint64_t target, unsigned jump)
     return at == (int)jump;
 }
 
-/* No table shows if it is on the stack, or if each case loads its successor before a shared jump.
+/*
+ * Recognises an interpreter from its observed targets, for when no jump table is found: it may be
+ * on the stack, or each case may load its successor before a shared jump.
  */
 static Interpreter interpreter_seen(const Code *code, unsigned jump, const DispatchRow *row)
 {
@@ -150,7 +156,10 @@ static Interpreter interpreter_at(const Code *code, unsigned jump, const Dispatc
     return own ? interpreter_by_table(code, own) : interpreter_seen(code, jump, row);
 }
 
-/* A merged jump often has one twin, for the first opcode. */
+/*
+ * Whether the cases have their own jumps. Two do not count: a merged jump often has a twin for the
+ * first opcode.
+ */
 static bool is_threaded(Interpreter loop)
 {
     return loop.jumps > 2 && loop.jumps * FEW_TARGETS > loop.cases;

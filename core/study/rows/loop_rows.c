@@ -78,7 +78,10 @@ static double trips_from_bursts(const GArray *exits)
                : NAN;
 }
 
-/* Each time that its header runs is a trip. What does not come from within the loop enters it. */
+/*
+ * Iterations per entry: each execution of the header is an iteration, and each edge from outside an
+ * entry.
+ */
 static double trips_from_flow(const ModelledFunction *function, int loop, const GArray *flow)
 {
     const Code *code = function->code;

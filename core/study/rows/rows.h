@@ -88,7 +88,9 @@ typedef struct {
     const char *remedy; /* for what padding cannot mend, or NULL */
 } Finding;
 
-/* Of two that one cure clears, the one with more time leads, unless only it is of low confidence.
+/*
+ * Whether a finding should stand for a cure that clears both. The hotter does, unless it alone is
+ * of low confidence.
  */
 bool finding_leads(const Finding *finding, const Finding *other);
 
@@ -156,12 +158,12 @@ typedef struct {
 typedef struct {
     Row row;
     Sweep *sweep;
-    /* Unless it was not swept, or on another CPU than the advice is for. */
+    /* NULL and NAN if it was not swept, or was swept on another CPU than the advice is for. */
     Cure *advice, *bypass; /* the first is NULL unless it gains; the second if none was timed */
     double bound;          /* on the command's gain from any placement; else NAN */
 } SweepRow;
 
-/* How hard the program presses on one structure of the front end. */
+/* The simulated misses of one structure of the front end. */
 typedef struct {
     Structure structure;
     unsigned capacity;
