@@ -143,8 +143,7 @@ static void say_excess(GString *text, const Study *study)
         while (!most->limits)
             most++;
         say(text,
-            "The front end misses most in the %s, with %.1f simulated misses per 1,000 "
-            "instructions.",
+            "The costliest misses are in the %s: %.1f per 1,000 instructions, simulated.",
             structure_phrase(most->structure), most->misses_per_1000);
     } else if (footprint->exceeds_l1i) {
         say(text,

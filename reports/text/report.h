@@ -32,6 +32,9 @@ void put_findings(Page *page, const GPtrArray *findings);
 void put_stub_total(Page *page, const View *view);
 void put_pressure(Page *page, const View *view);
 
+/* A summary shows each window with its hottest branch. This is the first such branch, or NULL. */
+const BranchRow *first_branch_in_windows(const View *view, unsigned most);
+
 /* In dispatch.c. */
 void put_dispatch(Page *page, const View *view);
 void put_dispatch_site(Page *page, const DispatchRow *site);

@@ -106,7 +106,7 @@ static void put_in_detail(Page *page, const View *view, const Detail *detail)
         put_dispatch_advice(page, view);
     put_functions(page, view, detail->rows);
     put_windows(page, view, detail->rows);
-    if (!view->lists[LIST_WINDOWS]->len) /* otherwise each window shows its own */
+    if (!first_branch_in_windows(view, detail->rows))
         put_branches(page, view, detail->rows);
     put_stubs(page, view, minor_rows);
     put_other_warnings(page, view);

@@ -27,12 +27,22 @@ static void end_table(Page *page, Table *table, const View *view, ListKind list)
     put_omitted(page, view, list);
 }
 
+/* Two cells: the function, and the source line. */
 static void table_location(Table *table, Location location)
 {
     const SourceLocation *source = symbolize(location);
     g_autofree char *position = own_position_phrase(source);
     table_cell(table, "%s", source->name);
     table_cell(table, "%s", position);
+}
+
+/* The same cells, but a summary leaves out the source line, to make room for long names. */
+static void code_cells(Table *table, const View *view, const CodeRow *code)
+{
+    if (!view->options.is_summary)
+        return table_location(table, code->row.location);
+    table_cell(table, "%s", symbolize(code->row.location)->name);
+    table_cell(table, "-");
 }
 
 /* NAN on a CPU whose uop cache is not modelled, so that the whole column is left out. */
@@ -75,12 +85,21 @@ static void counter_cells(Table *table, const View *view, const Delivery *delive
                  view->study->profile->skids[MEASURE_MISPREDICTS] ? delivery->mispredicts : NAN);
 }
 
+/* Whether any of the first rows of a list of functions or windows has a figure for ways. */
+static bool has_ways(const View *view, ListKind list, unsigned most)
+{
+    each_row (CodeRow, code, list, most)
+        if (!isnan(if_modelled(view, code->delivery.ways)))
+            return true;
+    return false;
+}
+
 void put_functions(Page *page, const View *view, unsigned most)
 {
     if (!view->lists[LIST_FUNCTIONS]->len)
         return;
     page_heading(page, "Functions%s",
-                 cpu_limits_ways(study_cpu(view->study))
+                 has_ways(view, LIST_FUNCTIONS, most)
                      ? " (ways: the most uop cache ways that one window needs, modelled)"
                      : "");
     Table *table =
@@ -93,7 +112,7 @@ void put_functions(Page *page, const View *view, unsigned most)
         table_number(table, 0, if_modelled(view, function->delivery.ways));
         mite_cells(table, view, &function->delivery, true);
         counter_cells(table, view, &function->delivery);
-        table_location(table, function->row.location);
+        code_cells(table, view, function);
         table_cell(table, "%s", text_basename(function->row.location.module->path));
     }
     end_table(page, table, view, LIST_FUNCTIONS);
@@ -129,7 +148,17 @@ static const BranchRow *hottest_branch_in(const View *view, const CodeRow *windo
     array_each (BranchRow, branch, view->study->lists[LIST_BRANCHES]) {
         const Location *at = &branch->row.location;
         if (at->module == window->row.location.module && at->address >= window->start &&
-            at->address < window->end && !branch->row.is_minor)
+            at->address < window->end && branch->mnemonic && !branch->row.is_minor)
+            return branch;
+    }
+    return NULL;
+}
+
+const BranchRow *first_branch_in_windows(const View *view, unsigned most)
+{
+    each_row (CodeRow, window, LIST_WINDOWS, most) {
+        const BranchRow *branch = hottest_branch_in(view, window);
+        if (branch)
             return branch;
     }
     return NULL;
@@ -142,16 +171,12 @@ void put_windows(Page *page, const View *view, unsigned most)
     const CpuModel *cpu = study_cpu(view->study);
     bool with_branches = view->options.is_summary; /* which has no table of branches */
     g_autoptr(GString) notes = g_string_new(NULL);
-    if (cpu_limits_ways(cpu))
-        g_string_printf(notes, "; modelled: %s's uop cache allows %u ways per %u bytes", cpu->name,
+    if (has_ways(view, LIST_WINDOWS, most))
+        g_string_printf(notes, "; modelled for %s, with %u ways per %u bytes", cpu->name,
                         cpu->core->way_limit, cpu->core->window_bytes);
-    each_row (CodeRow, window, LIST_WINDOWS, most) {
-        const BranchRow *branch = with_branches ? hottest_branch_in(view, window) : NULL;
-        if (branch) {
-            g_string_append_printf(notes, "; hottest branch, %s", basis_name(branch->basis));
-            break;
-        }
-    }
+    const BranchRow *first = with_branches ? first_branch_in_windows(view, most) : NULL;
+    if (first)
+        g_string_append_printf(notes, "; hottest branch, %s", basis_name(first->basis));
     page_heading(page, notes->len ? "32-byte windows (%s)" : "32-byte windows%s",
                  notes->str + (notes->len ? strlen("; ") : 0));
     Table *table = TABLE(">time", ">address", ">ways", ">ways in line", ">DSB misses",
@@ -164,13 +189,10 @@ void put_windows(Page *page, const View *view, unsigned most)
         table_number(table, 0, window->delivery.dsb_misses);
         mite_cells(table, view, &window->delivery, false);
         const BranchRow *branch = with_branches ? hottest_branch_in(view, window) : NULL;
-        table_cell(table, "%s", branch && branch->mnemonic ? branch->mnemonic : "-");
+        table_cell(table, "%s", branch ? branch->mnemonic : "-");
         table_percent(table, branch ? branch->taken_rate : NAN);
         table_number(table, 0, branch ? branch->counted_mispredicts : NAN);
-        const SourceLocation *source = symbolize(window->row.location);
-        g_autofree char *position = with_branches ? NULL : own_position_phrase(source);
-        table_cell(table, "%s", source->name);
-        table_cell(table, "%s", position ? position : "-");
+        code_cells(table, view, window);
     }
     end_table(page, table, view, LIST_WINDOWS);
 }

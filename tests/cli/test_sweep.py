@@ -184,8 +184,8 @@ def test_a_plain_run_says_that_its_advice_is_not_timed(build):
 
 
 def test_a_sweep_with_too_few_samples_bounds_only_its_functions(shapes):
-    result = swept("-F", "99", "--", shapes(), "nested")
-    if result["recording"]["samples"] >= 100:
+    result = swept("-F", "49", "--", shapes(), "nested")
+    if result["recording"]["time_samples"] >= 100:
         pytest.skip("the machine was too slow for a short run")
     assert sweep_of(result, "nested")["bound"] >= 1
     assert "too few samples" in result["assessment"]["reason"]

@@ -236,8 +236,8 @@ void run(void) { printf("cost %d\\n", step(6)); }
         "all:\n\tgcc -O2 -U_FORTIFY_SOURCE -fPIC -shared -DFLAGS=$(words $(F)) -o libown.so own.c\n"
         "\tgcc -o main main.c -L. -lown '-Wl,-rpath,$$ORIGIN'\n")
     support.tool("make")
-    found = result("try", *COST, "-i", samples_in_stub("printf"), "--build", "make F={flags}", "--",
-                   "./main", budget=8)
+    found = result("try", *COST, "-i", samples_in_stub("printf"), "--build", "make F={flags}",
+                   "--precision", 50, "--", "./main", budget=100)
     speedups = {row["flags"]: row["speedup"] for row in found["trials"] if row["flags"]}
     assert speedups == pytest.approx({"-Wl,-Bsymbolic-functions": 1.5, "-fno-plt": 1.5,
                                       "-Wl,-Bsymbolic-functions -fno-plt": 3})

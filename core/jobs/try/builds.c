@@ -136,6 +136,14 @@ static Trial *add_trial(const Building *building, Variant *plain, BuildFlags fla
     return trial;
 }
 
+/* The pairs that each of so many builds can have before the deadline, in the bench's time. */
+static unsigned pairs_for_each(const Experiment *experiment, unsigned builds, double deadline)
+{
+    double pairs =
+        (deadline - bench_elapsed(experiment->bench)) / experiment->pair_seconds / builds;
+    return (unsigned)CLAMP(pairs, FEWEST_PAIRS, MOST_PAIRS);
+}
+
 /* Flags that each win alone need not win together, so their union is built and timed too. */
 static void time_winners_joined(const Building *building, Variant *plain, unsigned pairs)
 {
@@ -233,10 +241,10 @@ bool trials_time_builds(TrialReport *result, Reference *reference, double part, 
              "No advice for this program needs a rebuild.");
     unsigned builds = timed->len + (timed->len > 1); /* one more, for the winners together */
     bench_make_room(reference->bench, builds * USUAL_PAIRS * experiment->pair_seconds / part);
-    double affordable = part * experiment_pairs_left(experiment) / MAX(builds, 1);
-    unsigned pairs = (unsigned)CLAMP(affordable, FEWEST_PAIRS, MOST_PAIRS);
+    Bench *bench = reference->bench;
+    double deadline = bench_elapsed(bench) + part * (bench->state.budget - bench_elapsed(bench));
     pointers_each (Candidate, candidate, timed)
-        experiment_confirm(experiment, candidate, pairs);
-    time_winners_joined(&building, plain, pairs);
+        experiment_confirm(experiment, candidate, pairs_for_each(experiment, builds--, deadline));
+    time_winners_joined(&building, plain, pairs_for_each(experiment, 1, deadline));
     return true;
 }
