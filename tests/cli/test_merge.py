@@ -83,4 +83,4 @@ def test_timers_of_different_models_are_added_with_a_warning(made_up):
 def test_timer_samples_never_pass_for_a_counters(made_up, counters):
     text = uopscope("report", "-i", made_up("a", perfdata.SKYLAKE, counters[0]),
                     "-i", made_up("b", perfdata.SKYLAKE, counters[1])).stdout
-    assert "20 cpu-clock samples" in text
+    assert "Samples   20 cpu-clock;" in text
