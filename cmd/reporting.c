@@ -26,9 +26,9 @@ void reporting_init(Reporting *reporting, const Command *command)
                 {"module", 0, 0, G_OPTION_ARG_FILENAME, &reporting->module,
                  "Only this executable or library", "NAME"},
                 {"top", 0, 0, G_OPTION_ARG_FILENAME, &reporting->top,
-                 "Rows in each list (default 10)", "N"},
+                 "Show every table, with this many rows (default: a summary, or 10)", "N"},
                 {"all", 0, 0, G_OPTION_ARG_NONE, &reporting->all,
-                 "No row limit and no hotness threshold", NULL},
+                 "Show every table and row, however cold", NULL},
                 {"binary-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reporting->binary_directories,
                  "Also look for the recorded binaries here", "DIR"},
                 {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &reporting->debuginfod,
@@ -82,7 +82,7 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
     for (char **directory = reporting->binary_directories; directory && *directory; directory++)
         if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
             return fail(error, "--binary-dir needs a directory, and %s is none", *directory);
-    reporting->view.top = (unsigned)top;
+    scope->top = (unsigned)top;
     scope->all = reporting->all;
     scope->symbol = reporting->symbol;
     scope->module = reporting->module;
@@ -94,10 +94,12 @@ bool reporting_check(Reporting *reporting, ResultKind kind, FILE *stream, GError
         !output_check(&reporting->output, kind, stream, error))
         return false;
     if (!reporting->top && g_str_equal(reporting->output.format->name, "sarif"))
-        reporting->view.top = MAX(reporting->view.top, SARIF_ROWS);
+        scope->top = MAX(scope->top, SARIF_ROWS);
+    reporting->view.is_summary = !reporting->top && !scope_is_focused(scope) &&
+                                 g_str_equal(reporting->output.format->name, "text");
     if (kind == RESULT_REPORT && g_str_equal(reporting->output.format->name, "html")) {
         reporting->view.listings = LISTING_HOT_PARTS;
-        reporting->view.top = MIN(reporting->view.top, MOST_PAGE_ROWS);
+        scope->top = MIN(scope->top, MOST_PAGE_ROWS);
     }
     return true;
 }
@@ -183,11 +185,13 @@ int reporting_finish(Reporting *reporting, ResultKind kind, GError **error)
 {
     reporting->scope.is_brief = g_str_equal(reporting->output.format->name, "text");
     g_autoptr(Study) study = study_new(reporting->profile, &reporting->scope, error);
+    if (study && study->check.failed) /* a log of CI must show all that failed */
+        reporting->view.is_summary = false;
     g_autoptr(View) view = study ? view_new(study, &reporting->view) : NULL;
     if (!view || !output_write(&reporting->output, kind, view, error))
         return STATUS_FAILED;
     if (g_str_equal(reporting->output.format->name, "csv")) /* a table has no place for them */
-        pointers_each (Warning, warning, study->warnings)
+        pointers_each (Warning, warning, view->warnings)
             command_note("%s", warning->message);
     return study->check.failed ? STATUS_CHECK_FAILED : STATUS_DONE;
 }

@@ -17,7 +17,8 @@ static void take_hook_entries(Target *target)
     Timing *timing = &target->timing;
     timing_init(timing);
     timing->runner.reads_harnesses = false;
-    timing->runner.pairing = PAIRING_ALTERNATE;
+    timing->runner.bench.pairing = PAIRING_ALTERNATE;
+    timing->runner.bench.budget = INFINITY;
     GOptionEntry *taken = target->hook_entries;
     for (const GOptionEntry **table =
              (const GOptionEntry *[]){timing->options, timing->pair_options, NULL};
@@ -50,7 +51,7 @@ Target *target_new(void)
         {"count", 0, 0, G_OPTION_ARG_NONE, &target->count,
          "Count every branch exactly and simulate the caches; runs the command three times", NULL},
         {"sweep", 0, 0, G_OPTION_ARG_NONE, &target->sweep,
-         "Time every placement of the hot functions; runs the command three times", NULL},
+         "Time every alignment of the hot functions; runs the command three times", NULL},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &target->options.plan.extra_events,
          "Also sample this libpfm4 event; may be repeated", "EVENT"},
         {0},
@@ -244,7 +245,10 @@ static bool record(Target *target, bool summarise, Outcome *outcome, GError **er
     return true;
 }
 
-/* A runner takes signals for itself, so none may exist while the user's own run is made. */
+/*
+ * Runs a hook with a runner of its own. A runner blocks signals, so none may exist during the
+ * user's own run.
+ */
 static bool run_hook(const Target *target, const char *option, char **words, GError **error)
 {
     g_autoptr(Bench) bench = words ? runner_new(&target->timing.runner, error) : NULL;
@@ -274,8 +278,6 @@ static bool record_server(Target *target, const Program *program, bool summarise
 {
     g_autoptr(Bench) bench = runner_new(&target->timing.runner, error);
     g_autoptr(Profile) profile = profile_new();
-    if (bench)
-        bench->budget = INFINITY;
     if (!bench || !runner_record(bench, program, target->options, outcome, error) ||
         !bench_check(bench, program, outcome, true, error) ||
         !profile_read(profile, target->options.path, &(BinarySearch){0}, error))
@@ -306,7 +308,7 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
     off_t input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
     if (target->count)
         command_note("the command will run three times: to be sampled, and then with its output "
-                     "hidden, to be counted and to have its path noted");
+                     "hidden, to be counted and to be traced");
     if (target->sweep)
         command_note("the command will run %s, to be swept; %s its output",
                      target->count ? "twice more" : "three times",
@@ -332,11 +334,10 @@ bool target_record(Target *target, const Command *command, bool summarise, int *
         g_auto(Reference) reference;
         reference_init(&reference, bench, program);
         reference.outcome = first;
-        bench->budget = INFINITY;
         if (is_count)
             *reference.outcome.digests[OUTPUT_STANDARD] = 0; /* it compares standard error too */
         else
-            bench->timeout = bench_timeout_after(first.seconds);
+            bench->state.timeout = bench_timeout_after(first.seconds);
         if (!(is_count ? counting_add(target->options.path, &reference, summarise, error)
                        : sweeping_add(command, target->options.path, &reference, summarise, error)))
             return false;

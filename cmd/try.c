@@ -80,7 +80,9 @@ static bool save(const Keeping *keeping, const StandIn *stand_in, GError **error
     return is_saved;
 }
 
-/* Nobody asked for the default one, so the work goes on without it. */
+/*
+ * If the default trial file cannot be written, try goes on without it, since nobody asked for it.
+ */
 static bool claim_trial_file(Keeping *keeping, const Output *output, GError **error)
 {
     Destination trial = trial_destination(keeping);
@@ -90,7 +92,7 @@ static bool claim_trial_file(Keeping *keeping, const Output *output, GError **er
     if (destination_claim(trial, trial.is_default ? &cause : error))
         return true;
     if (cause)
-        command_note("the winners will not be kept for fix and apply: %s", cause->message);
+        command_note("the result will not be kept for fix and apply: %s", cause->message);
     return keeping->lacks_default = trial.is_default;
 }
 
@@ -121,7 +123,10 @@ static bool claim_copies(const Profile *profile, const Keeping *keeping, GError 
     return true;
 }
 
-/* Left in place, an earlier result would pass for this one's if this one fails or finds nothing. */
+/*
+ * Renames an earlier trial file, which would otherwise pass for this run's if this one fails or
+ * finds nothing.
+ */
 static bool set_old_trial_aside(Keeping *keeping, GError **error)
 {
     Destination trial = trial_destination(keeping);
@@ -167,7 +172,7 @@ static bool write_results(TrialReport *result, const Output *output, const Keepi
     bool is_json = g_str_equal(output->format->name, "json");
     bool has_leader = result->best;
     pointers_each (Trial, trial, result->trials)
-        has_leader |= trial_is_unconfirmed(trial) && result->experiment->bench->interrupted;
+        has_leader |= trial_is_unconfirmed(trial) && result->experiment->bench->state.interrupted;
     if (!keeping->lacks_default &&
         (trial_file || keeping->had_trial_file || (has_leader && (!is_json || unsaved))))
         result->trial_file = trial_destination(keeping).path;
@@ -197,7 +202,7 @@ static int try_main(const Command *command, char **argv, GError **error)
     timing_init(&timing);
     const GOptionEntry options[] = {
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &keeping.file,
-         "Keep the copy with the winners, if it is faster", "FILE"},
+         "Keep the rewritten binary, if it is faster", "FILE"},
         {"save-dir", 0, 0, G_OPTION_ARG_FILENAME, &keeping.directory,
          "The same for every file that changes", "DIR"},
         BIND_OWN_CALLS_OPTION(&binds),

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/id.h"
+#include "core/cure/build_flags.h"
 #include "core/model/rules/rule.h"
 #include "core/profile/profile.h"
 
@@ -38,7 +39,10 @@ typedef struct {
     Basis basis;
 } Gain;
 
-/* From nothing, since most hazards are hidden by other stalls, to all of this share of the time. */
+/*
+ * A modelled gain. It runs from none, since other stalls hide most hazards, to saving all of this
+ * share of the time.
+ */
 Gain gain_up_to(double share_saved);
 
 /* A hazard that a plan clears, or leaves or adds. */
@@ -69,7 +73,7 @@ typedef struct {
     const char *module, *symbol, *linkage_name;
     const char *file, *producer; /* where it is defined and what compiled it; NULL if unknown */
     int line;
-    double built;      /* when the binary was, in seconds since the epoch */
+    double built;      /* the binary's modification time, in seconds since the epoch */
     bool reproducible; /* by a compiler or assembler */
     GArray *loops;     /* PinnedLoop */
 } CureSource;
@@ -80,6 +84,9 @@ typedef struct {
     CureKind kind;
     unsigned offset;  /* of the entry, modulo 64 */
     GArray *pads;     /* Pad, by address */
+    BuildFlags flags; /* that give the same change in a build, or 0 */
+
+    /* Words for the reader. Nothing is decided from them. */
     char *how;        /* a sentence; cure_read_source writes it for a cure that moves code */
     const char *risk; /* or NULL */
 
@@ -92,7 +99,7 @@ typedef struct {
 
     /* From the planner; the arrays are NULL for any other cure. */
     double saving;           /* in the units of a hazard's cost */
-    double time_saved;       /* the same with no allowance for doubt */
+    double time_saved;       /* `saving` without its discount for low confidence */
     GArray *clears, *leaves; /* PlanHazard */
 
     struct ModuleOrder *order; /* of a layout that is ready to be written; else NULL */
@@ -102,11 +109,22 @@ typedef struct {
 /* Takes over `how`. */
 Cure *cure_new(CureKind kind, Location location, char *how);
 
-Cure *cure_building_with(Location location, const char *flags);
+/*
+ * A flag or a change to source. `cause` is a fixed name, such as a rule's, that tells it from other
+ * advice for the same place. Takes over `how`.
+ */
+Cure *cure_advising(CureKind kind, Location location, const char *cause, BuildFlags flags,
+                    char *how);
+
+/* A rebuild with exactly these flags. */
+Cure *cure_building_with(Location location, BuildFlags flags);
 
 /* A shift, pads or a bypass. `pads` has the bytes before each instruction, or is NULL. */
 Cure *cure_moving(Module *module, const Code *code, unsigned offset, const uint8_t *pads,
                   bool bypass_plt);
+
+/* A copy for a job to change. The cure must have no `order` yet. */
+Cure *cure_copy(const Cure *cure);
 
 void cure_free(Cure *cure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cure, cure_free)
@@ -119,6 +137,12 @@ static inline bool cure_moves_code(const Cure *cure)
 {
     return cure->kind <= CURE_PLT_BYPASS;
 }
+
+/*
+ * Whether both can be applied at once. Two cures cannot if they make the same kind of edit to the
+ * same code, as two placements of one function do, or if they share a flag.
+ */
+bool cures_can_join(const Cure *a, const Cure *b);
 
 /* The bytes before each instruction, as layout_place takes them. The caller frees them. */
 uint8_t *cure_pad_bytes(const Cure *cure, const Code *code);
@@ -145,6 +169,6 @@ bool cure_is_in_rust(const Cure *cure);
 /* Go's code can be neither moved in a copy nor placed by its compiler. The module may be NULL. */
 bool module_is_go(const Module *module);
 
-/* The caller frees these. The first is for a table: "entry at 16, 2 pads". */
+/* The caller frees these. The first is for a table: "entry at 16, nops in 2 places". */
 char *cure_brief(const Cure *cure);
 char *pad_phrase(Module *module, const Pad *pad);

@@ -5,26 +5,28 @@
 
 typedef struct {
     double sides[2];
-    double step; /* the coarser of their last printed places, as a fraction */
+    double step; /* the coarser of the two last printed digits, as a fraction */
     bool is_new; /* the baseline did not name it */
 } PairFigures;
 
 static double gain_of(const Bench *bench, const PairFigures *pair)
 {
     return pair->sides[0] > 0 && pair->sides[1] > 0
-               ? (bench->higher_is_better ? -1 : 1) * log(pair->sides[0] / pair->sides[1])
+               ? (bench_higher_is_better(bench) ? -1 : 1) * log(pair->sides[0] / pair->sides[1])
                : NAN;
 }
 
 static bool has_rows(const Bench *bench)
 {
-    return bench->harness || bench->benchmarks->len > 1;
+    return bench->results.harness || bench->results.benchmarks->len > 1;
 }
 
 static bool check_match(const Candidate *candidate, const Bench *bench, const Outcome outcomes[2],
                         GError **error)
 {
-    /* A copy has been checked against its reference instead. */
+    /*
+     * Only compare's two commands need this: a copy's failures were checked against the original.
+     */
     for (int side = 0; side < 2 && !candidate->variant->reference; side++) {
         const char *failure = bench_lone_failure(bench, &outcomes[side], &outcomes[!side]);
         if (failure)
@@ -44,7 +46,7 @@ static double add_figures(Candidate *candidate, const Bench *bench, const Outcom
     g_autoptr(GArray) gains = array_new(double);
     GArray *figures = array_new(PairFigures);
     g_ptr_array_add(candidate->figures, figures);
-    for (unsigned i = 0; i < bench->benchmarks->len; i++) {
+    for (unsigned i = 0; i < bench->results.benchmarks->len; i++) {
         PairFigures pair = {{outcomes[0].figures[i], outcomes[1].figures[i]},
                             MAX(outcomes[0].steps[i], outcomes[1].steps[i]),
                             !outcomes[0].is_listed[i]};
@@ -52,9 +54,9 @@ static double add_figures(Candidate *candidate, const Bench *bench, const Outcom
         if (!isnan(gain_of(bench, &pair)))
             array_push(gains, double, gain_of(bench, &pair));
         else if (pair.sides[0] > 0 || pair.sides[1] > 0)
-            warn(bench->warnings, "one-sided-benchmark",
+            warn(bench->results.warnings, "one-sided-benchmark",
                  "%s had a figure only in %s, so those runs of it are not compared.",
-                 (char *)bench->benchmarks->pdata[i],
+                 (char *)bench->results.benchmarks->pdata[i],
                  pair.sides[0] > 0 ? "A (or the baseline)" : "B (or the changed copy)");
     }
     return mean_of(gains);
@@ -65,7 +67,7 @@ bool candidate_add_pair(Candidate *candidate, const Bench *bench, const Outcome 
 {
     if (!check_match(candidate, bench, outcomes, error))
         return false;
-    double gain = bench->benchmarks->len
+    double gain = bench->results.benchmarks->len
                       ? add_figures(candidate, bench, outcomes)
                       : log(bench_cost(bench, &outcomes[0]) / bench_cost(bench, &outcomes[1]));
     if (isnan(gain))
@@ -99,7 +101,10 @@ static double median_figure(const Candidate *candidate, unsigned index, int side
     return median_of(values);
 }
 
-/* Over so many benchmarks from `first`. The median, since some formats drop final zeros. */
+/*
+ * The typical rounding step of `count` benchmarks from `first`. It takes medians, since some
+ * formats drop trailing zeros.
+ */
 static double usual_step(const Candidate *candidate, unsigned first, unsigned count)
 {
     g_autoptr(GArray) medians = array_new(double);
@@ -116,23 +121,25 @@ static double usual_step(const Candidate *candidate, unsigned first, unsigned co
 
 static Doubt doubt_of(const Bench *bench, const GArray *gains, double step, unsigned tests)
 {
-    return step > bench->threshold ? DOUBT_ROUNDING
-                                   : doubt_of_trimming(gains, bench->threshold, tests);
+    return step > bench->options.threshold
+               ? DOUBT_ROUNDING
+               : doubt_of_trimming(gains, bench->options.threshold, tests);
 }
 
 void candidate_judge(Candidate *candidate, const Bench *bench, Interval interval)
 {
-    interval.doubt =
-        doubt_of(bench, candidate->gains, usual_step(candidate, 0, bench->benchmarks->len), 1);
+    interval.doubt = doubt_of(bench, candidate->gains,
+                              usual_step(candidate, 0, bench->results.benchmarks->len), 1);
     candidate->interval = interval;
-    candidate->verdict = verdict_of(interval, bench->threshold);
+    candidate->verdict = verdict_of(interval, bench->options.threshold);
 }
 
 GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench)
 {
     GArray *rows = array_new(BenchmarkRow);
-    unsigned count =
-        candidate && candidate->figures->len && has_rows(bench) ? bench->benchmarks->len : 0;
+    unsigned count = candidate && candidate->figures->len && has_rows(bench)
+                         ? bench->results.benchmarks->len
+                         : 0;
     for (unsigned i = 0; i < count; i++) {
         g_autoptr(GArray) gains = candidate_benchmark_gains(candidate, bench, i);
         Interval interval = interval_of(gains);
@@ -140,9 +147,9 @@ GArray *candidate_benchmarks(const Candidate *candidate, const Bench *bench)
         bool is_new = !gains->len;
         pointers_each (GArray, figures, candidate->figures)
             is_new &= pair_in(figures, i)->is_new;
-        array_push(rows, BenchmarkRow, bench->benchmarks->pdata[i],
+        array_push(rows, BenchmarkRow, bench->results.benchmarks->pdata[i],
                    {median_figure(candidate, i, 0), median_figure(candidate, i, 1)}, interval,
-                   gains->len ? verdict_among(interval, bench->threshold, count)
+                   gains->len ? verdict_among(interval, bench->options.threshold, count)
                               : VERDICT_NOT_TRIED,
                    is_new);
     }
@@ -175,5 +182,5 @@ void candidate_warn(const Candidate *candidate, const Bench *bench, GPtrArray *w
     }
     if (!is_named)
         warn_of_doubt(warnings, candidate->interval.doubt,
-                      bench->has_metric ? "the figure" : "the time");
+                      bench_has_metric(bench) ? "the figure" : "the time");
 }

@@ -8,14 +8,17 @@ enum {
 
 static const uint64_t MOST_COPIED_BYTES = UINT64_C(2) << 30;
 
-/* One of each group is checked whatever the budget, which tells whether it can be moved at all. */
+/*
+ * Builds the candidates that fit the budget. One of each group is always built, to learn whether
+ * its function can be moved.
+ */
 static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
 {
     GPtrArray *admitted = g_ptr_array_new();
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
     pointers_each (Candidate, candidate, candidates) {
         bool is_first = g_hash_table_add(groups, KEY(candidate->group));
-        if (experiment->bench->copied_bytes > MOST_COPIED_BYTES) {
+        if (experiment->bench->state.copied_bytes > MOST_COPIED_BYTES) {
             warn(experiment->warnings, "copy-limit",
                  "The copies reached their limit of 2 GiB, so some layouts were not tried. Use a "
                  "stripped binary, or choose one function with --symbol.");
@@ -23,7 +26,7 @@ static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
         }
         bool has_time = experiment_pairs_left(experiment) >= FIRST_LOOK * (admitted->len + 1);
         experiment->is_out_of_time |= !is_first && !has_time;
-        if ((is_first || has_time) && !experiment->bench->interrupted &&
+        if ((is_first || has_time) && !experiment->bench->state.interrupted &&
             experiment_admit(experiment, candidate))
             g_ptr_array_add(admitted, candidate);
     }
@@ -31,8 +34,9 @@ static GPtrArray *admit(Experiment *experiment, const GPtrArray *candidates)
 }
 
 /*
- * Stopping at a good moment would find gains that are not there. So the looks are fixed, and the
- * chance of a false win is shared: a half for the first, a sixth for the second, and so on.
+ * Stopping whenever the result looks good would find false gains. So a candidate is judged only
+ * after fixed numbers of pairs, and those looks share the chance of a false win: a half for the
+ * first, a sixth for the second, and so on.
  */
 static void judge(const Experiment *experiment, Candidate *candidate, unsigned look,
                   unsigned rivals)
@@ -41,8 +45,8 @@ static void judge(const Experiment *experiment, Candidate *candidate, unsigned l
     if (!candidate->gains->len || candidate_refusal(candidate))
         return;
     candidate_judge(candidate, bench, interval_of(candidate->gains));
-    Verdict strict =
-        verdict_among(candidate->interval, bench->threshold, rivals * (look + 1) * (look + 2));
+    Verdict strict = verdict_among(candidate->interval, bench->options.threshold,
+                                   rivals * (look + 1) * (look + 2));
     if (strict != candidate->verdict)
         candidate->verdict = VERDICT_INCONCLUSIVE;
     candidate->confirmed = candidate->verdict != VERDICT_INCONCLUSIVE;
@@ -56,10 +60,10 @@ static bool is_settled(const Experiment *experiment, const Candidate *candidate,
         is_beaten |= other->group == candidate->group && other->verdict == VERDICT_FASTER &&
                      other->interval.low > candidate->interval.speedup;
     return is_beaten || candidate_refusal(candidate) || candidate->confirmed ||
-           candidate->interval.high <= 1 + experiment->bench->threshold;
+           candidate->interval.high <= 1 + experiment->bench->options.threshold;
 }
 
-/* In turns, so that all have as many when the time ends. False once it has. */
+/* Times the candidates in turn, so that all have as many pairs. Returns false once time is up. */
 static bool time_up_to(Experiment *experiment, const GPtrArray *open, unsigned pairs)
 {
     Outcome outcomes[2];
@@ -89,6 +93,6 @@ void experiment_decide(Experiment *experiment, const GPtrArray *candidates)
     }
     experiment->is_out_of_time |= !has_time;
     pointers_each (Candidate, candidate, all)
-        if (experiment->bench->precision > 0 && candidate->verdict == VERDICT_FASTER)
+        if (experiment->bench->options.precision > 0 && candidate->verdict == VERDICT_FASTER)
             experiment_confirm(experiment, candidate, 0);
 }

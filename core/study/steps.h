@@ -38,7 +38,7 @@ static inline Row row_at(Module *module, uint64_t address, double share, double 
     return (Row){{module, address}, share, isnan(rank) ? 0 : rank, false};
 }
 
-/* What reading the functions showed besides their rows. */
+/* Totals over the functions that were examined. */
 typedef struct {
     double time;        /* in code that was decoded, or is a stub */
     double uops, bytes; /* of instructions, weighted by heat */
@@ -58,6 +58,8 @@ void study_add_windows(Study *study, Module *module, GArray *models);
 void study_withhold_modelled_mite(Study *study);
 Delivery delivery_of(const Study *study, const Tally *tally, double modelled_mite, double ways);
 void row_add_simulated(const Study *study, Row *row, Delivery *delivery, Simulated simulated);
+/* Without samples, ranks a row of counted code by the instructions that it executed. */
+void row_rank_by_counts(const Study *study, Row *row, double instructions);
 double measured_mite_share(const Profile *profile, const Tally *tally);
 
 /* In loop_rows.c, findings.c and evidence.c. Thread-safe. */
@@ -80,6 +82,16 @@ void study_weigh_pressure(Study *study);
 void study_cure_modules(Study *study);
 void study_take_stored_sweeps(Study *study);
 void study_warn_of_limits(Study *study);
+void study_finish_top_rows(Study *study);
+
+/*
+ * In advice.c. Gives functions (FunctionFindings, the most wanted first) their findings' words and
+ * pads, and plans as many of them as a few seconds' work allows.
+ */
+void study_advise(Study *study, const GPtrArray *functions);
+
+/* The findings of the function at `entry`, or NULL if it has none. */
+FunctionFindings *study_findings_of(const Study *study, Location entry);
 
 /* In read_ahead.c. No thread outlives the second, so a finished study may start commands. */
 void study_read_ahead(const Study *study);
@@ -89,8 +101,8 @@ void study_finish_reading(const Study *study);
 bool module_is_bolted(const Module *module);
 bool module_is_laid_out(const Module *module); /* by BOLT or by us */
 
-/* In idle_work.c. Returns the words of the warnings that it adds, or NULL. */
-char *study_warn_of_idle_work(Study *study);
+/* In idle_work.c. Returns whether the command seems to do no real work. */
+bool study_warn_of_idle_work(Study *study);
 
 /* In assessment.c. The first comes before any cure, since gains are of the whole command. */
 void study_split_time(Study *study, const Coverage *coverage);

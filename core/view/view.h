@@ -11,8 +11,8 @@ typedef enum {
 
 typedef struct {
     const char *command;
-    unsigned top; /* rows in each list */
     ListingScope listings;
+    bool is_summary; /* the text report is cut to a screen or two */
 } ViewOptions;
 
 /* One piece of advice that is given in full. It has a cure, a finding or both. */
@@ -22,7 +22,7 @@ typedef struct {
     const StubRow *stub; /* the hottest that the cure removes, or NULL */
 } Headline;
 
-/* Others are given only because the user asked for all there is. */
+/* False for a headline that is shown only because of --all or --symbol. */
 static inline bool headline_matters(const Headline *headline)
 {
     return (headline->finding && headline->finding->matters) ||
@@ -53,7 +53,8 @@ typedef struct {
 
 typedef struct {
     ViewOptions options;
-    Study *study;
+    const Study *study;
+    GPtrArray *warnings; /* the study's, and any about the listings */
 
     GArray *lists[LIST_COUNT]; /* copies of the study's rows */
     unsigned omitted[LIST_COUNT];
@@ -71,12 +72,13 @@ typedef struct {
     HeatMap *heat_map;          /* or NULL */
 } View;
 
-/* Has the study advise on the findings that are shown. The study must outlive the view. */
-View *view_new(Study *study, const ViewOptions *options);
+/* Each list has at most `scope.top` rows. The study must outlive the view. */
+View *view_new(const Study *study, const ViewOptions *options);
 void view_free(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
 
-/* Whether a headline gives this cure or this finding; either may be NULL. */
+/* Whether this headline, or any of the view's, gives this cure or finding; either may be NULL. */
+bool headline_gives(const Headline *headline, const Cure *cure, const Finding *finding);
 bool view_headlines(const View *view, const Cure *cure, const Finding *finding);
 
 /* In listing.c. */

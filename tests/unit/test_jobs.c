@@ -1,8 +1,8 @@
 /* try, compare and scale against a scripted bench, with known answers. */
 #include "core/jobs/compare/comparison.h"
 #include "core/jobs/scale/scale.h"
-#include "core/jobs/try/try.h"
 #include "probes/run/runner.h"
+#include "reports/trial_summary.h"
 #include "tests/unit/scripted_bench.h"
 
 #include <math.h>
@@ -86,8 +86,50 @@ static void try_finds_a_real_gain_and_calls_it_an_alternative(void **state)
     assert_true(best->candidate->confirmed && best->cure->gain.basis == BASIS_TIMED);
     assert_true(best->cure->gain.low < 1.1 && 1.1 < best->cure->gain.high);
     assert_string_equal(best->cure->alternative_to.text, plan->cure->id.text);
-    assert_holds(tried->result->summary, "entry at 48 (an alternative to the plan, entry at");
+    g_autofree char *summary = trials_summary(tried->result);
+    assert_holds(summary, "entry at 48 (the model chose entry at");
     assert_true(bench_elapsed(tried->bench) <= 20);
+}
+
+static char *describe_cures(const Study *study)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(GPtrArray) cures = cure_set_ranked(study->cures);
+    pointers_each (Cure, cure, cures)
+        g_string_append_printf(text, "%s %g %d %d %s\n", cure->id.text, cure->gain.high,
+                               cure->gain.basis, cure->worth_trying, cure->alternative_to.text);
+    g_string_append_printf(text, "%u sweeps, %u warnings", study->sweeps->len,
+                           study->warnings->len);
+    return g_string_free(text, FALSE);
+}
+
+static void try_leaves_its_study_as_it_was(void **state)
+{
+    g_autoptr(Tried) tried = studied((Script){.gain = 0.1, .noise = 0.02, .budget = 20});
+    g_autofree char *before = describe_cures(tried->study);
+    tried->result = trials_run(tried->study, &tried->reference, &(TryOptions){0}, NULL);
+    g_autofree char *after = describe_cures(tried->study);
+    assert_non_null(tried->result->best);
+    assert_string_equal(before, after);
+}
+
+static void cures_join_unless_they_make_the_same_edit(void **state)
+{
+    g_autoptr(Tried) tried = studied((Script){.budget = 1});
+    const CodeRow *rows = array_at(tried->study->lists[LIST_FUNCTIONS], CodeRow, 0);
+    Location hot = rows[0].row.location, whole = {hot.module, NO_ADDRESS};
+    g_autoptr(Cure) at_16 = study_new_shift(tried->study, hot, 16),
+                    at_32 = study_new_shift(tried->study, hot, 32),
+                    other = study_new_shift(tried->study, rows[1].row.location, 16),
+                    bypass = study_new_plt_bypass(tried->study, hot),
+                    no_plt = cure_building_with(whole, FLAG_NO_PLT),
+                    now = cure_building_with(whole, FLAG_BIND_NOW),
+                    both = cure_building_with(whole, FLAG_NO_PLT | FLAG_BIND_NOW);
+    assert_true(cures_can_join(at_16, other) && cures_can_join(at_16, bypass));
+    assert_true(cures_can_join(no_plt, now));
+    assert_false(cures_can_join(at_16, at_32) || cures_can_join(both, now));
+    assert_int_equal(build_flags_parse("-fno-plt -Wl,-z,now"), both->flags);
+    assert_int_equal(build_flags_parse("-fno-such-flag"), 0);
 }
 
 static void try_calls_no_identical_layout_faster(void **state)
@@ -96,7 +138,8 @@ static void try_calls_no_identical_layout_faster(void **state)
         g_autoptr(Tried) tried =
             try_with((Script){.noise = 0.05, .spoiled = 0.05, .budget = 10, .seed = seed});
         assert_null(tried->result->best);
-        assert_holds(tried->result->summary, "None of the");
+        g_autofree char *summary = trials_summary(tried->result);
+        assert_holds(summary, "None of the");
         assert_true(bench_has_time(tried->bench, -0.3)); /* its last pair may end late */
     }
 }
@@ -158,7 +201,9 @@ static void a_variant_has_a_copy_of_each_module_with_cures(void **state)
     Location warm = array_at(tried->study->lists[LIST_FUNCTIONS], CodeRow, 1)->row.location;
     Module *other = module_new("/proc/self/exe", MODULE_FILE, image_open("/proc/self/exe", NULL));
     g_autoptr(Cure) cure = cure_moving(other, module_code_at(other, hot.address), 8, NULL, false);
-    Cure *cures[] = {study_shift(tried->study, warm, 16), cure, study_shift(tried->study, hot, 32)};
+    g_autoptr(Cure) first = study_new_shift(tried->study, warm, 16),
+                    last = study_new_shift(tried->study, hot, 32);
+    Cure *cures[] = {first, cure, last};
     Variant *variant = variant_new(&tried->reference, cures, 3);
     assert_true(variant_build(variant, NULL));
     assert_null(variant->refusal);
@@ -169,7 +214,7 @@ static void a_variant_has_a_copy_of_each_module_with_cures(void **state)
 /* This one starts a process, but times nothing. */
 static void the_runner_binds_every_stand_in(void **state)
 {
-    RunnerOptions options = {.budget = 1};
+    RunnerOptions options = {.bench.budget = 1};
     g_autoptr(Bench) bench = runner_new(&options, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++) {
@@ -380,8 +425,7 @@ static void scale_checks_a_harness_that_prints_zero_against_the_clock(void **sta
 {
     for (int is_wide = 0; is_wide < 2; is_wide++) {
         g_autoptr(ScriptedBench) bench =
-            scripted_bench_new((Script){by_size, .noise = 0.02, .budget = 0.1});
-        bench->has_metric = true;
+            scripted_bench_new((Script){by_size, .noise = 0.02, .budget = 0.1, .has_metric = true});
         g_autoptr(GArray) sizes = sizes_parse(is_wide ? "1e3,1e12" : "1,100", NULL);
         ScaleRequest request = {(char *[]){scripted_program(), "{n}", NULL}, sizes};
         g_autoptr(Scale) scale = scale_run(bench, &request, NULL);
@@ -423,6 +467,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(try_finds_a_real_gain_and_calls_it_an_alternative),
+        cmocka_unit_test(try_leaves_its_study_as_it_was),
+        cmocka_unit_test(cures_join_unless_they_make_the_same_edit),
         cmocka_unit_test(try_calls_no_identical_layout_faster),
         cmocka_unit_test(try_says_that_its_only_layout_is_slower),
         cmocka_unit_test(try_times_a_cure_worth_trying_of_a_lesser_function),

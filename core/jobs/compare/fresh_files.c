@@ -4,7 +4,7 @@
 
 static const double LEAST_SHARE = 0.1;
 
-/* A file that the command writes or rebuilds must be the one that runs. */
+/* Adds a file to be copied for each pair, unless the command writes or rebuilds it. */
 static void add_file(Variant *variant, Bench *bench, const char *path, time_t since)
 {
     struct stat status;
@@ -19,7 +19,7 @@ static void add_file(Variant *variant, Bench *bench, const char *path, time_t si
 
 static void warn_of_same_files(Bench *bench, const Variant *variant, const char *why)
 {
-    warn(bench->warnings, "same-files",
+    warn(bench->results.warnings, "same-files",
          "Every run of %s used the same files, since %s. Identical files can run 1 to 2%% apart, "
          "which the interval does not allow for.",
          text_basename(*program_measured(&variant->program)), why);
@@ -27,9 +27,9 @@ static void warn_of_same_files(Bench *bench, const Variant *variant, const char 
 
 void fresh_files_choose(Variant *variant, Bench *bench)
 {
-    if (bench->has_hooks)
+    if (bench->options.has_hooks)
         return warn_of_same_files(bench, variant, "--prepare or --cleanup may change them");
-    /* The kernel's stamps lag by up to a tick. */
+    /* The kernel's file times lag the clock by up to a tick. */
     time_t since = g_get_real_time() - 10000;
     Outcome outcome;
     g_autoptr(GError) unsampled = NULL;
@@ -47,7 +47,7 @@ void fresh_files_choose(Variant *variant, Bench *bench)
                 add_file(variant, bench, module->path, since);
     if (!variant->program.stand_ins->len) {
         g_clear_pointer(&variant->program.stand_ins, g_array_unref);
-        warn_of_same_files(bench, variant, "no copy could stand in for them");
+        warn_of_same_files(bench, variant, "no copy could replace them");
     }
 }
 
@@ -55,7 +55,7 @@ void fresh_files_check(Variant *variant, Bench *bench)
 {
     Outcome outcome;
     g_autoptr(GError) failure = NULL;
-    if (variant->program.stand_ins && !bench->interrupted &&
+    if (variant->program.stand_ins && !bench->state.interrupted &&
         !(variant_freshen(variant, bench, &failure) &&
           bench->operations->run(bench, &variant->program, &outcome, &failure) &&
           outcome.exit_status == 0)) {

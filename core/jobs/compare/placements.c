@@ -43,7 +43,7 @@ bool placements_prepare(Comparison *result, GError **error)
     bench_make_room(experiment->bench, seconds_for(experiment, WANTED_PLACEMENTS));
     if (!bench_has_time(experiment->bench, seconds_for(experiment, FEWEST_PLACEMENTS))) {
         hot->obstacle = g_strdup_printf(
-            "A pair of runs takes %.2g s, so placements do not fit the budget. Shorten the "
+            "A pair of runs takes %.2g s, so other alignments do not fit the budget. Shorten the "
             "commands, or use --budget %.0f or more.",
             experiment->pair_seconds,
             ceil(bench_elapsed(experiment->bench) + seconds_for(experiment, WANTED_PLACEMENTS)));
@@ -66,7 +66,8 @@ static double recent_cost(const Comparison *result)
     unsigned count = MIN(figures->len, RECENT_RUNS);
     g_autoptr(GArray) recent = g_array_append_vals(
         array_new(double), array_at(figures, double, figures->len - count), count);
-    return result->experiment->bench->higher_is_better ? 1 / median_of(recent) : median_of(recent);
+    return bench_higher_is_better(result->experiment->bench) ? 1 / median_of(recent)
+                                                             : median_of(recent);
 }
 
 /* Each pair's copies are written for it and removed after, as 128 large files would fill a disk. */

@@ -10,13 +10,16 @@
 
 static const double SLICE_SECONDS = 100e-6, TIMER_SECONDS = 200e-6;
 
-/* Parts of the first run's CPU time. A better placement alone can halve it. */
+/*
+ * A swept run with less than these parts of the first run's CPU time did other work, surely or
+ * perhaps. A better placement alone can halve the time.
+ */
 static const double REFUSED_WORK = 0.3, DOUBTFUL_WORK = 0.6;
 
 enum {
     SPARSE_SLICES = 1000, /* with fewer in a run, and long ones, it is worth ticking more often */
     MOST_RUNS = 16,
-    LONG_SLICE = 4 /* times what was wanted */
+    LONG_SLICE = 4 /* a slice is long at this multiple of the intended length */
 };
 
 /* One function as it is being swept. */
@@ -25,16 +28,16 @@ typedef struct {
     SweptFunction plan;
     TickLevel level;
     GPtrArray *runs;           /* GArray of Slice; the second of each two replays the first */
-    double cycles, all_cycles; /* in its slices; and of CPU time, in the runs that gave those */
+    double cycles, all_cycles; /* spent in its slices; and in all of the runs that gave those */
 } Subject;
 
 typedef struct {
-    Study *study;
+    const Study *study;
     Reference *reference;
     GArray *subjects;
     GRand *random;
-    double hertz;   /* of the time stamp */
-    double stretch; /* of slices, so that a long run does not use them all up */
+    double hertz;   /* the rate of the time-stamp counter */
+    double stretch; /* lengthens slices, so that a long run does not use them all up */
     bool has_threads;
     GArray *outcomes;
 } SweepJob;
@@ -84,7 +87,7 @@ static Slice *slices_of(const Subject *subject, const SharedFile *shared)
     return (Slice *)(void *)(shared->bytes + subject->plan.slices_offset + SLICES_AT);
 }
 
-/* In shuffled rounds, so that drift meets all placements alike. */
+/* Assigns placements to slices in shuffled rounds, so that drift affects all placements alike. */
 static void deal(const SweepJob *job, const Subject *subject, Slice *slices)
 {
     g_autoptr(GArray) round = array_new(unsigned);
@@ -185,7 +188,7 @@ static void take_slices(const SweepJob *job, Subject *subject, const SharedFile 
     subject->all_cycles += outcome->cpu_seconds * job->hertz;
 }
 
-/* The first run shows whether the function ticks often enough. */
+/* After the first run, adds more ticks if the function's slices came out too few and too long. */
 static void review_ticks(const SweepJob *job, Subject *subject)
 {
     const GArray *slices = subject->runs->pdata[0];
@@ -198,7 +201,7 @@ static void review_ticks(const SweepJob *job, Subject *subject)
     subject->level = TICKS_ANYHOW;
     if (!slices->len) {
         sweep_refuse(subject->sweep,
-                     g_strdup("its copy never ran, or could not open its file of slices"));
+                     g_strdup("its copy never ran, or could not open its file of timings"));
     } else if (ticks_plan(subject->sweep->entry, TICKS_ANYHOW, &subject->plan)) {
         g_ptr_array_set_size(subject->runs, 0);
         subject->cycles = subject->all_cycles = 0;
@@ -211,7 +214,7 @@ static void review_ticks(const SweepJob *job, Subject *subject)
     }
 }
 
-/* A run that has no partner is dealt to the two halves round by round. */
+/* Splits the slices into two halves by run. An odd last run is split round by round. */
 static void halve(const Subject *subject, GArray *halves[2])
 {
     const GPtrArray *runs = subject->runs;
@@ -246,7 +249,7 @@ static bool estimate(const Subject *subject)
 
 static bool is_decided(const SweepJob *job)
 {
-    double threshold = job->reference->bench->threshold;
+    double threshold = job->reference->bench->options.threshold;
     array_each (Subject, subject, job->subjects) {
         const Sweep *sweep = subject->sweep;
         if (sweep->reason)
@@ -262,7 +265,10 @@ static bool is_decided(const SweepJob *job)
     return true;
 }
 
-/* With no run to spare, three runs that all differ show that the output varies. */
+/*
+ * Compares the copy's output with the original's. There is no spare run of the original, so three
+ * different outputs are taken to mean that it varies by itself.
+ */
 static char *compare_outputs(const SweepJob *job)
 {
     const char *expected = job->reference->outcome.digests[OUTPUT_STANDARD],
@@ -273,7 +279,7 @@ static char *compare_outputs(const SweepJob *job)
         return NULL;
     if (g_str_equal(first, last) || g_str_equal(first, expected) || g_str_equal(last, expected))
         return g_strdup("the copy's standard output differs from the original's");
-    warn(job->reference->bench->warnings, "output-varies",
+    warn(job->reference->bench->results.warnings, "output-varies",
          "The command's standard output varies from run to run, so copies were not checked against "
          "it; their exit status was.");
     return NULL;
@@ -283,9 +289,10 @@ static char *find_objection(const SweepJob *job, const Outcome *outcome, bool ma
 {
     const Outcome *first = &job->reference->outcome;
     g_autofree char *ending = outcome_ending(outcome);
-    const char *remedy = warnings_find(job->reference->bench->warnings, "input-not-replayed")
-                             ? "if it reads standard input, redirect that from a file"
-                             : "--prepare can make each run start alike";
+    const char *remedy =
+        warnings_find(job->reference->bench->results.warnings, "input-not-replayed")
+            ? "if it reads standard input, redirect that from a file"
+            : "--prepare can make each run start alike";
     if (!outcomes_end_alike(outcome, first))
         return g_strdup_printf("the copy %s, unlike the original%s%s", ending,
                                outcome->signal ? "" : "; ", outcome->signal ? "" : remedy);
@@ -350,7 +357,7 @@ static void conclude(const SweepJob *job)
     }
     if (most > REFUSED_WORK * first && most < DOUBTFUL_WORK * first)
         warn(
-            job->reference->bench->warnings, "swept-run-differs",
+            job->reference->bench->results.warnings, "swept-run-differs",
             "The swept runs took at most %.2g s of CPU time and the first %.2g s, so they may have "
             "done other work; --prepare can make each run start alike.",
             most, first);
@@ -358,18 +365,18 @@ static void conclude(const SweepJob *job)
         subject->sweep->slowdown = most > 0 && first > 0 ? least / first : 1;
     array_each (Subject, subject, job->subjects)
         if (!subject->sweep->reason && !estimate(subject))
-            sweep_refuse(subject->sweep,
-                         job->reference->bench->interrupted ? g_strdup("the sweep was interrupted")
-                         : subject->plan.interrupted_loop->len && !subject->sweep->slices
-                             ? g_strdup("its loop must be interrupted with SIGURG, which the "
-                                        "program uses or blocks")
-                             : g_strdup_printf("its %u slices were too few for %u placements; give "
-                                               "the command more work",
-                                               subject->sweep->slices,
-                                               subject->sweep->placements->len));
+            sweep_refuse(
+                subject->sweep,
+                job->reference->bench->state.interrupted ? g_strdup("the sweep was interrupted")
+                : subject->plan.interrupted_loop->len && !subject->sweep->slices
+                    ? g_strdup("its loop must be interrupted with SIGURG, which the "
+                               "program uses or blocks")
+                    : g_strdup_printf("its %u timings were too few for %u alignments; give "
+                                      "the command more work",
+                                      subject->sweep->slices, subject->sweep->placements->len));
 }
 
-bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double deadline,
+bool sweeps_run(GPtrArray *sweeps, const Study *study, Reference *reference, double deadline,
                 GError **error)
 {
     Bench *bench = reference->bench;
@@ -393,7 +400,7 @@ bool sweeps_run(GPtrArray *sweeps, Study *study, Reference *reference, double de
             (bench_elapsed(bench) + (bench_elapsed(bench) - started) / outcomes->len < deadline &&
              outcomes->len < MOST_RUNS && !is_decided(&job))))
         continue;
-    if (failure && !bench->interrupted) {
+    if (failure && !bench->state.interrupted) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }

@@ -11,19 +11,6 @@ enum {
     MOST_PAIRS = 200
 };
 
-/* Advice is written for people, and often offers several ways. This is the one that is timed. */
-static const struct {
-    const char *mention, *flags;
-} rebuilds[] = {
-    {"-Bsymbolic-functions", "-Wl,-Bsymbolic-functions"},
-    {"-fno-plt", "-fno-plt"},
-    {"-fno-gcse", "-fno-gcse -fno-crossjumping"},
-    {"-ftls-model=initial-exec", "-ftls-model=initial-exec"},
-    {"-z now", "-Wl,-z,now"},
-    {"-falign-loops=64", "-falign-loops=64"},
-    {"-mbranches-within-32B-boundaries", "-Wa,-mbranches-within-32B-boundaries"},
-};
-
 typedef struct {
     TrialReport *result;
     Reference *reference;
@@ -31,29 +18,23 @@ typedef struct {
     GPtrArray *modules; /* that ran, and lie in it; the hottest first */
 } Building;
 
-static bool mentions(const char *advice, const char *flag)
+/* The flags of all advice for the modules in the tree, minor advice too: a build shows its worth.
+ */
+static BuildFlags advised_flags(const Building *building)
 {
-    return advice && strstr(advice, flag);
-}
-
-/* Minor advice too: a build shows what it is worth. */
-static bool is_advised(const Building *building, const char *flag)
-{
-    Study *study = building->result->study;
+    const Study *study = building->result->study;
+    BuildFlags flags = 0;
     pointers_each (Module, module, building->modules)
-        if (g_str_equal(flag, "-fno-gcse") && study_has_merged_dispatch(study, module))
-            return true;
+        if (study_has_merged_dispatch(study, module))
+            flags |= FLAG_KEEP_COMPUTED_GOTOS;
     table_each (Cure, cure, study->cures)
-        if (g_ptr_array_find(building->modules, cure->location.module, NULL) &&
-            mentions(cure->kind == CURE_PLT_BYPASS ? "-fno-plt" : cure->how, flag))
-            return true;
+        if (g_ptr_array_find(building->modules, cure->location.module, NULL))
+            flags |= cure->flags;
     array_each (Finding, finding, study->lists[LIST_FINDINGS])
-        if (g_ptr_array_find(building->modules, finding->row.location.module, NULL) &&
-            (mentions(finding->remedy, flag) ||
-             (finding->hazard.rule && finding->confidence > CONFIDENCE_LOW &&
-              mentions(finding->hazard.rule->flag, flag))))
-            return true;
-    return false;
+        if (finding->hazard.rule && finding->confidence > CONFIDENCE_LOW &&
+            g_ptr_array_find(building->modules, finding->row.location.module, NULL))
+            flags |= build_flags_avoiding(finding->hazard.rule->kind);
+    return flags;
 }
 
 static bool run_build(const Building *building, const char *copy, const char *flags, GError **error)
@@ -70,13 +51,15 @@ static bool run_build(const Building *building, const char *copy, const char *fl
     g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *name = (const char *[]){"CFLAGS", "CXXFLAGS", "LDFLAGS", NULL};
          *name && !has_place; name++) {
-        /* Set even for the plain build: a default of the build's own must go in both or neither. */
+        /*
+         * The plain build sets these too, so that the build's own defaults are overridden in both.
+         */
         const char *usual = g_getenv(*name) ? g_getenv(*name) : **name == 'C' ? "-O2 -g" : "";
         g_ptr_array_add(variables, g_strdup(*name));
         g_ptr_array_add(variables, g_strjoin(" ", usual, flags, NULL));
     }
     g_ptr_array_add(variables, NULL);
-    /* Mounted over the tree, the copy also takes what a build writes by absolute paths. */
+    /* The copy is mounted over the tree, so that it also catches writes by absolute path. */
     g_autoptr(GArray) mounts = array_new(StandIn);
     array_push(mounts, StandIn, building->tree, (char *)copy);
     const char *copying[] = {"cp", "-a", "--reflink=auto", ".", copy, NULL};
@@ -114,7 +97,7 @@ static Variant *build(const Building *building, const char *flags)
         !take_products(building, copy, variant, &failure))
         variant->refusal = g_strdup(failure->message);
     file_remove_tree(copy);
-    bench->budget += bench_elapsed(bench) - before;
+    bench->state.budget += bench_elapsed(bench) - before;
     return variant;
 }
 
@@ -131,27 +114,49 @@ static bool have_same_code(const Variant *a, const Variant *b)
     return true;
 }
 
-static Trial *add_trial(const Building *building, Variant *plain, const char *flags)
+static Trial *add_trial(const Building *building, Variant *plain, BuildFlags flags)
 {
     TrialReport *result = building->result;
-    Variant *variant = build(building, flags);
+    Variant *variant = build(building, build_flags_text(flags));
     if (!variant->refusal && have_same_code(plain, variant))
         variant->refusal =
             g_strdup("the flags changed no code; if they should have, see that --build "
-                     "builds afresh, and takes CFLAGS and LDFLAGS or has {flags}");
+                     "rebuilds everything, and takes CFLAGS and LDFLAGS or has {flags}");
     Module *module = building->modules->pdata[0];
     Cure *cure =
-        study_add_cure(result->study, cure_building_with((Location){module, NO_ADDRESS}, flags));
+        cure_set_add(result->cures, cure_building_with((Location){module, NO_ADDRESS}, flags));
     cure->share = profile_share(result->study->profile, module->time);
     cure_read_source(cure);
     Trial *trial = g_new(Trial, 1);
     *trial = (Trial){.kind = TRIAL_BUILD,
                      .cure = cure,
                      .swept = NO_INTERVAL,
-                     .flags = flags,
                      .candidate = experiment_add(result->experiment, plain, variant)};
     g_ptr_array_add(result->trials, trial);
     return trial;
+}
+
+/* The pairs that each of so many builds can have before the deadline, in the bench's time. */
+static unsigned pairs_for_each(const Experiment *experiment, unsigned builds, double deadline)
+{
+    double pairs =
+        (deadline - bench_elapsed(experiment->bench)) / experiment->pair_seconds / builds;
+    return (unsigned)CLAMP(pairs, FEWEST_PAIRS, MOST_PAIRS);
+}
+
+/* Flags that each win alone need not win together, so their union is built and timed too. */
+static void time_winners_joined(const Building *building, Variant *plain, unsigned pairs)
+{
+    Experiment *experiment = building->result->experiment;
+    BuildFlags joined = 0;
+    unsigned winners = 0;
+    pointers_each (Trial, trial, building->result->trials)
+        if (trial->kind == TRIAL_BUILD && trial->candidate->verdict == VERDICT_FASTER) {
+            joined |= trial->cure->flags;
+            winners++;
+        }
+    if (winners > 1 && experiment_pairs_left(experiment) >= 0)
+        experiment_confirm(experiment, add_trial(building, plain, joined)->candidate, pairs);
 }
 
 static int hottest_first(const void *a, const void *b)
@@ -159,7 +164,7 @@ static int hottest_first(const void *a, const void *b)
     return COMPARE((*(Module *const *)b)->time, (*(Module *const *)a)->time);
 }
 
-/* The installed system is left out: trees link to its tools, and root could write them all. */
+/* Whether a build could write outside the tree through this link. /usr and /dev do not count. */
 static bool lets_build_out(const char *link, const char *tree)
 {
     g_autofree char *real = realpath(link, NULL), *text = g_file_read_link(link, NULL),
@@ -170,7 +175,7 @@ static bool lets_build_out(const char *link, const char *tree)
            !g_str_has_prefix(target, "/usr/") && (!real || access(real, W_OK) == 0);
 }
 
-/* A copy of such a link still leads to the user's own files. */
+/* The build runs in a copy of the tree, where such a link would still reach the real files. */
 static bool check_links_stay_within(const char *tree, GError **error)
 {
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
@@ -197,7 +202,7 @@ static bool check_can_build(const Building *building, GError **error)
 {
     Bench *bench = building->reference->bench;
     if (!building->modules->len)
-        return fail(error, "--build: no file that ran lies in the current directory; run try from "
+        return fail(error, "--build: no file that ran is in the current directory; run try from "
                            "the top of the tree that holds the source and what is built");
     if (g_str_has_prefix(bench->directory, building->tree))
         return fail(error, "--build: the current directory holds the scratch folder; set TMPDIR");
@@ -220,21 +225,26 @@ bool trials_time_builds(TrialReport *result, Reference *reference, double part, 
     if (!check_can_build(&building, error))
         return false;
     Variant *plain = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(rebuilds) && !reference->bench->interrupted; i++) {
-        if (!is_advised(&building, rebuilds[i].mention))
+    BuildFlags advised = advised_flags(&building);
+    for (BuildFlags flag = 1; flag < FLAGS_END && !reference->bench->state.interrupted;
+         flag <<= 1) {
+        if (!(advised & flag))
             continue;
         if (!plain && (plain = build(&building, ""))->refusal)
             return fail(error, "--build: %s", plain->refusal);
-        Candidate *candidate = add_trial(&building, plain, rebuilds[i].flags)->candidate;
+        Candidate *candidate = add_trial(&building, plain, flag)->candidate;
         if (!candidate_refusal(candidate))
             g_ptr_array_add(timed, candidate);
     }
     if (!plain)
         warn(experiment->warnings, "nothing-to-build",
              "No advice for this program needs a rebuild.");
-    bench_make_room(reference->bench, timed->len * USUAL_PAIRS * experiment->pair_seconds / part);
-    double pairs = part * experiment_pairs_left(experiment) / MAX(timed->len, 1);
+    unsigned builds = timed->len + (timed->len > 1); /* one more, for the winners together */
+    bench_make_room(reference->bench, builds * USUAL_PAIRS * experiment->pair_seconds / part);
+    Bench *bench = reference->bench;
+    double deadline = bench_elapsed(bench) + part * (bench->state.budget - bench_elapsed(bench));
     pointers_each (Candidate, candidate, timed)
-        experiment_confirm(experiment, candidate, (unsigned)CLAMP(pairs, FEWEST_PAIRS, MOST_PAIRS));
+        experiment_confirm(experiment, candidate, pairs_for_each(experiment, builds--, deadline));
+    time_winners_joined(&building, plain, pairs_for_each(experiment, 1, deadline));
     return true;
 }

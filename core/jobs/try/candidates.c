@@ -4,10 +4,13 @@
 #include "core/jobs/try/try.h"
 #include "core/profile/symbolize.h"
 
-/* A layout aligns the hot loops too, so only a function that dominates is moved beside one. */
+/*
+ * The share that a function needs to be moved beside a layout, which aligns hot loops too; and to
+ * be tried at guessed offsets.
+ */
 static const double DOMINANT_SHARE = 0.3, GUESSED_SHARE = 0.1;
 
-/* Of the time that is left; the rest is for confirming. */
+/* The part of the remaining budget for the sweep. The rest is for confirming its winners. */
 static const double SWEEP_PART = 0.4;
 
 enum {
@@ -15,7 +18,7 @@ enum {
     MOST_WINNERS = 4
 };
 
-static void add(TrialReport *result, Cure *cure, const Cure *plan)
+static void add(TrialReport *result, Cure *cure, Cure *plan)
 {
     pointers_each (Trial, known, result->trials)
         if (known->cure == cure)
@@ -33,7 +36,7 @@ static void add(TrialReport *result, Cure *cure, const Cure *plan)
     trial->plan = trial->kind == TRIAL_OFFSET ? plan : NULL;
     if (trial->plan) {
         cure->alternative_to = plan->id;
-        ((Cure *)plan)->alternative_to = (Id){0};
+        plan->alternative_to = (Id){0};
     }
     g_ptr_array_add(result->trials, trial);
 }
@@ -41,17 +44,19 @@ static void add(TrialReport *result, Cure *cure, const Cure *plan)
 /* Without a sweep, whole runs can only afford the plan and the offsets that a compiler can give. */
 static void add_guesses(TrialReport *result, Location entry, Cure *plan)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     if (plan)
         add(result, plan, plan);
-    Cure *bypass = study_plt_bypass(study, entry);
+    Cure *bypass = cure_set_add(result->cures, study_new_plt_bypass(study, entry));
     if (bypass->worth_trying || function_calls_through_plt(entry))
         add(result, bypass, plan);
-    for (unsigned shift = COMPILER_ALIGNMENT; shift < LINE_BYTES; shift += COMPILER_ALIGNMENT)
-        add(result, study_shift(study, entry, (unsigned)entry.address + shift), plan);
+    for (unsigned shift = COMPILER_ALIGNMENT; shift < LINE_BYTES; shift += COMPILER_ALIGNMENT) {
+        Cure *shifted = study_new_shift(study, entry, (unsigned)entry.address + shift);
+        add(result, cure_set_add(result->cures, shifted), plan);
+    }
 }
 
-static GPtrArray *choose_functions(Study *study, bool beside_layout)
+static GPtrArray *choose_functions(const Study *study, bool beside_layout)
 {
     GPtrArray *sweeps = sweeps_choose(study);
     for (unsigned i = sweeps->len; beside_layout && !study->scope.symbol && i-- > 0;)
@@ -60,25 +65,20 @@ static GPtrArray *choose_functions(Study *study, bool beside_layout)
     return sweeps;
 }
 
-bool trials_want_functions(Study *study, bool beside_layout)
+bool trials_want_functions(const Study *study, bool beside_layout)
 {
     g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout);
     return sweeps->len;
 }
 
-static const SweepRow *row_of(const Study *study, Location entry)
-{
-    array_each (SweepRow, row, study->sweeps)
-        if (location_equal(&row->sweep->entry, &entry))
-            return row;
-    return NULL;
-}
-
-/* A sweep reads the clock, and cannot see a figure that the command prints. */
+/*
+ * Adds a function's trials. If the command prints its own figure, which a sweep cannot see, offsets
+ * are guessed too.
+ */
 static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bool is_first,
                         bool has_own_figure)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     Location entry = row->sweep->entry;
     if (row->advice && result->trials->len < MOST_WINNERS)
         add(result, row->advice, plan);
@@ -94,34 +94,39 @@ static void propose_for(TrialReport *result, const SweepRow *row, Cure *plan, bo
 
 bool trials_propose(TrialReport *result, Reference *reference, bool beside_layout, GError **error)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     Bench *bench = reference->bench;
     g_autoptr(GPtrArray) sweeps = choose_functions(study, beside_layout), plans = g_ptr_array_new();
     g_autoptr(GArray) entries = array_new(Location);
     for (unsigned i = 0; i < sweeps->len;) {
         Location entry = ((Sweep *)sweeps->pdata[i])->entry;
-        if (harness_owns(bench->harness, symbolize_names(entry).symbol)) { /* it is in no figure */
+        if (harness_owns(bench->results.harness,
+                         symbolize_names(entry).symbol)) { /* no benchmark's time includes it */
             g_ptr_array_remove_index(sweeps, i);
             continue;
         }
         g_array_append_val(entries, entry);
-        g_ptr_array_add(plans, study_plan(study, entry));
-        if (row_of(study, entry)) /* the recording has it already */
+        g_ptr_array_add(plans, cure_set_add(result->cures, study_new_plan(study, entry)));
+        if (sweep_rows_find(result->sweeps, entry)) /* the recording has it already */
             g_ptr_array_remove_index(sweeps, i);
         else
             i++;
     }
     if (entries->len)
         bench_make_room(bench, USUAL_PAIRS * result->experiment->pair_seconds);
-    double left = bench->budget - bench_elapsed(bench);
+    double left = bench->state.budget - bench_elapsed(bench);
     /* Two swept runs are made whatever the budget, since without them nothing is learnt. */
     if (sweeps->len && !sweeps_run(sweeps, study, reference,
                                    bench_elapsed(bench) + SWEEP_PART * MAX(left, 0), error))
         return false;
-    while (sweeps->len)
-        study_take_sweep(study, g_ptr_array_steal_index(sweeps, 0));
+    while (sweeps->len) {
+        Sweep *sweep = g_ptr_array_steal_index(sweeps, 0);
+        SweepRow row = study_judge_sweep(study, sweep, result->cures);
+        g_ptr_array_add(result->new_sweeps, sweep);
+        g_array_append_val(result->sweeps, row);
+    }
     for (unsigned i = 0; i < entries->len; i++)
-        propose_for(result, row_of(study, *array_at(entries, Location, i)), plans->pdata[i], !i,
-                    bench->has_metric && !bench->harness);
+        propose_for(result, sweep_rows_find(result->sweeps, *array_at(entries, Location, i)),
+                    plans->pdata[i], !i, bench_has_metric(bench) && !bench->results.harness);
     return true;
 }

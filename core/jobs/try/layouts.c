@@ -36,7 +36,7 @@ static bool has_runs(const Profile *profile)
 static bool add_counts(TrialReport *result, Reference *reference, GError **error)
 {
     Profile *profile = result->study->profile;
-    bench_tell(reference->bench, "counting its branches, to lay its code out afresh");
+    bench_tell(reference->bench, "counting its branches, to reorder its code");
     Counts *counts = count_run(reference, profile, &(CountRequest){false, LEAST_SHARE},
                                result->experiment->warnings, error);
     if (!counts)
@@ -58,7 +58,7 @@ static bool add_counts(TrialReport *result, Reference *reference, GError **error
 
 static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
 {
-    Study *study = result->study;
+    const Study *study = result->study;
     GPtrArray *cures = g_ptr_array_new();
     pointers_each (Module, module, study->profile->modules) {
         if (!module->runs->len || !module->image ||
@@ -78,7 +78,7 @@ static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
                  refusal->message);
             continue;
         }
-        Cure *cure = study_layout(study, module);
+        Cure *cure = cure_set_add(result->cures, study_new_layout(study, module));
         rewrite_plan_layout(survey, cure, study->scope.cpus, result->options.binds_own_calls);
         g_ptr_array_add(cures, cure);
     }
@@ -92,7 +92,7 @@ bool trials_time_layouts(TrialReport *result, Reference *reference, double part,
     if (!has_runs(result->study->profile) && !add_counts(result, reference, error))
         return false;
     g_autoptr(GPtrArray) cures =
-        bench->interrupted ? g_ptr_array_new() : plan_layouts(result, reference);
+        bench->state.interrupted ? g_ptr_array_new() : plan_layouts(result, reference);
     if (!cures->len)
         return true;
     Variant *variant = variant_new(reference, (Cure **)cures->pdata, cures->len);

@@ -1,7 +1,10 @@
 /* Times what is proposed against the original, and ranks it. */
 #include "core/jobs/try/try.h"
 
-/* The part of the budget for a layout beside other trials, and for timing the winners together. */
+/*
+ * Parts of the remaining budget: for the builds and for a layout, when other trials follow; and for
+ * timing the winners together.
+ */
 static const double BUILD_PART = 0.5, LAYOUT_PART = 0.5, TOGETHER_PART = 0.25;
 
 static void time_functions(const TrialReport *result, Reference *reference)
@@ -27,7 +30,7 @@ static void time_functions(const TrialReport *result, Reference *reference)
     }
     const Bench *bench = experiment->bench;
     experiment->reserve =
-        may_combine ? TOGETHER_PART * MAX(bench->budget - bench_elapsed(bench), 0) : 0;
+        may_combine ? TOGETHER_PART * MAX(bench->state.budget - bench_elapsed(bench), 0) : 0;
     experiment_decide(experiment, candidates);
 }
 
@@ -56,9 +59,9 @@ static void judge(Trial *trial, const Experiment *experiment)
         trial->reason = "the copy gains less than the sweep did; it pays for moving the function, "
                         "which a change to the source would not";
     } else if (candidate->verdict == VERDICT_INCONCLUSIVE) {
-        trial->reason = why_undecided(trial, experiment->bench->threshold);
+        trial->reason = why_undecided(trial, experiment->bench->options.threshold);
     }
-    /* A few whole runs that decide nothing say less than the sweep did. */
+    /* The cure keeps the sweep's gain unless whole runs confirmed it, since a few runs say less. */
     if (!isnan(interval->low) &&
         (candidate->verdict == VERDICT_FASTER || isnan(trial->swept.low))) {
         trial->cure->gain = (Gain){interval->low, interval->high, BASIS_TIMED};
@@ -66,7 +69,9 @@ static void judge(Trial *trial, const Experiment *experiment)
     }
 }
 
-/* Among winners, one that source can give leads unless another is clearly better. */
+/*
+ * The sort key of a trial. A winner that source can give leads, unless another is clearly faster.
+ */
 static double merit_of(const Trial *trial)
 {
     const Candidate *candidate = trial->candidate;
@@ -90,12 +95,12 @@ static int winners_first(const void *left, const void *right)
 static void list_cures(const TrialReport *result)
 {
     pointers_each (Trial, trial, result->trials)
-        g_ptr_array_add(result->cures, trial->cure);
-    g_autoptr(GPtrArray) advised = study_ranked_cures(result->study);
+        g_ptr_array_add(result->listed, trial->cure);
+    g_autoptr(GPtrArray) advised = cure_set_ranked(result->cures);
     pointers_each (Cure, cure, advised)
-        if (cure->worth_trying && !g_ptr_array_find(result->cures, cure, NULL)) {
+        if (cure->worth_trying && !g_ptr_array_find(result->listed, cure, NULL)) {
             cure_read_source(cure);
-            g_ptr_array_add(result->cures, cure);
+            g_ptr_array_add(result->listed, cure);
         }
 }
 
@@ -112,19 +117,19 @@ static void conclude(TrialReport *result)
     const Trial *first = result->trials->len ? result->trials->pdata[0] : NULL;
     result->best = first && first->candidate->verdict == VERDICT_FASTER ? first : NULL;
     list_cures(result);
-    if (has_run && !bench->interrupted && !result->best &&
-        bench->budget < 12 * experiment->pair_seconds)
+    if (has_run && !bench->state.interrupted && !result->best &&
+        bench->state.budget < 12 * experiment->pair_seconds)
         warn(experiment->warnings, "small-budget",
              "A pair of runs takes %.2g s, so few fit the budget. Shorten the command, or raise "
              "--budget.",
              experiment->pair_seconds);
 }
 
-TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *options,
+TrialReport *trials_run(const Study *study, Reference *reference, const TryOptions *options,
                         GError **error)
 {
     Bench *bench = reference->bench;
-    bool wants_layout = !bench->has_fixed_time && trials_want_layout(study);
+    bool wants_layout = !bench->results.has_fixed_time && trials_want_layout(study);
     g_autoptr(TrialReport) result = g_new(TrialReport, 1);
     *result = (TrialReport){
         .options = *options,
@@ -132,21 +137,29 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
         .experiment = experiment_new(reference->bench, 2 * reference->outcome.seconds + 0.005),
         .command = program_phrase(&reference->program),
         .trials = g_ptr_array_new_with_free_func(g_free),
-        .cures = g_ptr_array_new()};
+        .cures = cure_set_copy(study->cures),
+        .sweeps = g_array_copy(study->sweeps),
+        .new_sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweep_free),
+        .listed = g_ptr_array_new()};
+    array_each (SweepRow, row, result->sweeps) {
+        row->advice = cure_set_find(result->cures, row->advice);
+        row->bypass = cure_set_find(result->cures, row->bypass);
+    }
     warnings_add_some(result->experiment->warnings, study->warnings,
                       (const char *[]){"missing-binary", "anonymous-code", "generated-code",
                                        "few-samples", "no-samples", "privileged-program",
                                        "empty-loop", NULL});
     Experiment *experiment = result->experiment;
-    bool moves_functions = !bench->has_fixed_time && trials_want_functions(study, wants_layout);
-    if (options->build && !bench->has_fixed_time &&
+    bool moves_functions =
+        !bench->results.has_fixed_time && trials_want_functions(study, wants_layout);
+    if (options->build && !bench->results.has_fixed_time &&
         !trials_time_builds(result, reference, moves_functions || wants_layout ? BUILD_PART : 1,
                             error))
         return NULL;
-    if (wants_layout && !bench->interrupted &&
+    if (wants_layout && !bench->state.interrupted &&
         !trials_time_layouts(result, reference, moves_functions ? LAYOUT_PART : 1, error))
         return NULL;
-    if (moves_functions && !bench->interrupted &&
+    if (moves_functions && !bench->state.interrupted &&
         !trials_propose(result, reference, wants_layout, error))
         return NULL;
     time_functions(result, reference);
@@ -158,7 +171,6 @@ TrialReport *trials_run(Study *study, Reference *reference, const TryOptions *op
                                               : result->best ? result->best->candidate
                                                              : result->layout,
                                               bench);
-    result->summary = trials_summary(result);
     return g_steal_pointer(&result);
 }
 
@@ -168,9 +180,11 @@ void trial_report_free(TrialReport *result)
         return;
     experiment_free(result->experiment);
     g_ptr_array_unref(result->trials);
-    g_ptr_array_unref(result->cures);
+    g_ptr_array_unref(result->listed);
+    g_array_unref(result->sweeps);
+    g_ptr_array_unref(result->new_sweeps);
+    g_hash_table_unref(result->cures);
     g_clear_pointer(&result->benchmarks, g_array_unref);
     g_free(result->command);
-    g_free(result->summary);
     g_free(result);
 }

@@ -14,7 +14,10 @@ static void conclude(Finding *finding, Confidence confidence, const char *words)
     finding->doubt = words;
 }
 
-/* The kernel keeps up the sampling rate however rare an event is, so samples alone prove little. */
+/*
+ * Whether DSB misses are frequent beside uops. Sample counts cannot tell, since the kernel keeps up
+ * the sampling rate however rare an event is.
+ */
 static bool misses_often(const ModelledFunction *function)
 {
     Tally whole = loop_tally(function->module, function->code, -1);
@@ -41,7 +44,10 @@ static void judge_by_misses(const Profile *profile, const ModelledFunction *func
                  "The counters disagree: they saw no uop cache miss here.");
 }
 
-/* These counters skid, so they speak only for the whole loop or function. */
+/*
+ * Judges a finding by the measured MITE share of its whole loop or function, since those counters
+ * skid.
+ */
 static bool judge_by_ratio(const Profile *profile, const ModelledFunction *function,
                            Finding *finding)
 {
@@ -134,7 +140,7 @@ void evidence_add_unexplained(const Study *study, const ModelledFunction *functi
             .message =
                 "Many uop cache misses were measured in this window, and no rule explains them.",
             .remedy = "the hot code may exceed the cache or crowd one of its sets; shrink it, or "
-                      "time other placements",
+                      "time other alignments",
             .cpus = UINT64_C(1) << cpu, .confidence = CONFIDENCE_MEDIUM, .basis = BASIS_MEASURED,
             .hazard = extent);
     }

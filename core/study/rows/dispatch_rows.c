@@ -4,7 +4,9 @@
 #include "core/profile/symbolize.h"
 #include "core/study/steps.h"
 
-/* As measured in docs/calls.md: a cache never won below the first, and always from the second on.
+/*
+ * Hit rates of an inline cache, as measured in docs/calls.md: it never won below the first, and
+ * always did from the second on.
  */
 static const double BREAK_EVEN = 0.3, GOOD_HIT_RATE = 0.95;
 
@@ -29,7 +31,9 @@ static void add_caches(const Dispatch *dispatch, DispatchRow *row)
 {
     CacheKey key = isnan(row->classes) ? KEY_TARGET : KEY_CLASS;
     const char *name = key == KEY_CLASS ? "class" : "target";
-    /* Counts have no order, so their calls are replayed from the path, which is a sample. */
+    /*
+     * Counts have no order, so counted calls are replayed from the traces, which are only a sample.
+     */
     Basis basis = row->basis != BASIS_COUNTED ? row->basis
                   : dispatch->hits            ? BASIS_TRACED
                                               : BASIS_SIMULATED;
@@ -120,7 +124,9 @@ static bool leads_back(const Code *code, uint64_t target, unsigned jump)
     return at == (int)jump;
 }
 
-/* No table shows if it is on the stack, or if each case loads its successor before a shared jump.
+/*
+ * Recognises an interpreter from its observed targets, for when no jump table is found: it may be
+ * on the stack, or each case may load its successor before a shared jump.
  */
 static Interpreter interpreter_seen(const Code *code, unsigned jump, const DispatchRow *row)
 {
@@ -150,7 +156,10 @@ static Interpreter interpreter_at(const Code *code, unsigned jump, const Dispatc
     return own ? interpreter_by_table(code, own) : interpreter_seen(code, jump, row);
 }
 
-/* A merged jump often has one twin, for the first opcode. */
+/*
+ * Whether the cases have their own jumps. Two do not count: a merged jump often has a twin for the
+ * first opcode.
+ */
 static bool is_threaded(Interpreter loop)
 {
     return loop.jumps > 2 && loop.jumps * FEW_TARGETS > loop.cases;
@@ -183,6 +192,7 @@ static void classify_jump(const Code *code, unsigned index, double kinds, Dispat
     if (!loop.jumps || is_threaded(loop) || kinds <= FEW_TARGETS)
         return;
     row->kind = "merged-dispatch";
+    row->is_merged = true;
     row->advice = module_keep(
         row->row.location.module,
         g_strdup_printf(
@@ -198,6 +208,7 @@ static void classify(const Code *code, unsigned index, const Dispatch *dispatch,
     double kinds = role == SITE_LOOKUP ? row->classes : g_hash_table_size(dispatch->targets);
     bool is_known = kinds > 0 && !(row->unresolved > MOST_MISSING);
     if (is_known) {
+        row->has_one_target = kinds == 1;
         row->shape = kinds == 1 ? "one" : kinds <= FEW_TARGETS ? "few" : "many";
         add_caches(dispatch, row);
     }
@@ -322,7 +333,7 @@ static void add_row(Study *study, Module *module, const BranchSite *branch)
         (double)observations < HOT_SHARE / 50 * (double)study->profile->instructions &&
         !(share >= HOT_SHARE);
     /* A merged jump may be a block of its own, while its misses are charged to the cases. */
-    if (g_str_equal(row.kind, "merged-dispatch"))
+    if (row.is_merged)
         share = profile_share(study->profile, module_tally(module, code->start, code->end).time);
     if (is_rough || share < LEAST_ADVISED_SHARE)
         row.advice = NULL;

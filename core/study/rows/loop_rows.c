@@ -78,7 +78,10 @@ static double trips_from_bursts(const GArray *exits)
                : NAN;
 }
 
-/* Each time that its header runs is a trip. What does not come from within the loop enters it. */
+/*
+ * Iterations per entry: each execution of the header is an iteration, and each edge from outside an
+ * entry.
+ */
 static double trips_from_flow(const ModelledFunction *function, int loop, const GArray *flow)
 {
     const Code *code = function->code;
@@ -172,6 +175,8 @@ void loops_add(const Study *study, const ModelledFunction *function, GArray *loo
             .trip_basis = BASIS_MEASURED,
         };
         add_branch_figures(function, i, flow, &row);
+        if (profile_has_only_counts(study->profile))
+            row_rank_by_counts(study, &row.row, counted_instructions(function, i));
         row_add_simulated(study, &row.row, &row.delivery, simulated);
         g_array_append_val(loops, row);
     }

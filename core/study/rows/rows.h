@@ -12,7 +12,10 @@ typedef struct {
     bool is_minor; /* too cold, or seen too little, to be shown unasked */
 } Row;
 
-/* For arrays of any kind of row. */
+/* By path, then by address. */
+int location_order(const Location *a, const Location *b);
+
+/* Sorts arrays of any kind of row: by rank, then by location. */
 int row_order(const void *left, const void *right);
 
 /* Where a stretch of code gets its uops. */
@@ -36,7 +39,8 @@ typedef struct {
     uint64_t start, end; /* a window's location is its hottest address, which names it best */
     double line_ways;    /* of a window, where the cache's unit is the whole line */
     double calls;        /* of a function */
-    bool has_got_calls;  /* likewise */
+    bool has_got_calls;  /* of a function */
+    double instructions; /* that a function executed; NAN unless it was counted */
 } CodeRow;               /* a function or a window */
 
 typedef struct {
@@ -77,14 +81,16 @@ typedef struct {
     Hazard hazard;
     FunctionFindings *function;
 
-    /* For a hazard, study_advise fills these. */
+    /* For a hazard, these are filled only once its function is advised on. */
     const char *message;
     Cure *cure;         /* or NULL */
     Pad pad;            /* the least that clears this finding alone; of 0 bytes if none does */
     const char *remedy; /* for what padding cannot mend, or NULL */
 } Finding;
 
-/* Of two that one cure clears, the one with more time leads, unless only it is of low confidence.
+/*
+ * Whether a finding should stand for a cure that clears both. The hotter does, unless it alone is
+ * of low confidence.
  */
 bool finding_leads(const Finding *finding, const Finding *other);
 
@@ -144,19 +150,20 @@ typedef struct {
     double unresolved;        /* the fraction of the calls whose target was not seen */
     GArray *targets, *caches; /* TargetRow, CacheRow */
     unsigned omitted_targets; /* by a view */
-    bool is_call;
+    bool is_call, has_one_target;
+    bool is_merged; /* an interpreter's jump that the compiler made out of many */
     Basis basis;
 } DispatchRow;
 
 typedef struct {
     Row row;
     Sweep *sweep;
-    /* Unless it was not swept, or on another CPU than the advice is for. */
+    /* NULL and NAN if it was not swept, or was swept on another CPU than the advice is for. */
     Cure *advice, *bypass; /* the first is NULL unless it gains; the second if none was timed */
     double bound;          /* on the command's gain from any placement; else NAN */
 } SweepRow;
 
-/* How hard the program presses on one structure of the front end. */
+/* The simulated misses of one structure of the front end. */
 typedef struct {
     Structure structure;
     unsigned capacity;
