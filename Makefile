@@ -9,7 +9,7 @@ BPF_CC ?= clang
 PYTHON ?= /usr/bin/python3
 Q := $(if $(V),,@)
 
-PACKAGES := glib-2.0 jansson libdw libelf libzstd zlib libbpf
+PACKAGES := glib-2.0 jansson libdw libelf libzstd zlib libdeflate libbpf
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)

@@ -1,7 +1,7 @@
 #include "core/binary/debug/debug_files.h"
 
 #include "core/base/files.h"
-#include "core/binary/debug/zstd_sections.h"
+#include "core/binary/debug/unpack.h"
 #include "core/binary/elf/origins.h"
 
 #include <elfutils/libdwelf.h>
@@ -16,8 +16,10 @@ struct DebugFiles {
     Dwfl_Module *symbol_module;
     Elf *lent; /* for the session that is starting */
     Dwarf *dwarf, *supplement;
+    Elf *supplement_elf;
     const char *supplement_name;
     char *dwarf_path, *last_found; /* the file that holds the DWARF, and the last that was found */
+    GPtrArray *copies;             /* UnpackedElf, from which libdw reads */
     GError *failure;
     GThread *reader; /* while there is one, all but the symbols' session is its own */
 };
@@ -30,6 +32,8 @@ void debug_files_free(DebugFiles *files)
     dwfl_end(files->symbols);
     dwfl_end(files->lines);
     dwarf_end(files->supplement);
+    elf_end(files->supplement_elf);
+    g_ptr_array_unref(files->copies);
     g_clear_error(&files->failure);
     g_free(files->dwarf_path);
     g_free(files->last_found);
@@ -38,8 +42,10 @@ void debug_files_free(DebugFiles *files)
 
 static DebugFiles *files_of(Image *image)
 {
-    if (!image->debug)
+    if (!image->debug) {
         image->debug = g_new0(DebugFiles, 1);
+        image->debug->copies = g_ptr_array_new_with_free_func((GDestroyNotify)unpacked_elf_free);
+    }
     return image->debug;
 }
 
@@ -181,46 +187,73 @@ Dwfl_Module *image_debug(Image *image)
     return files->symbol_module;
 }
 
-/* The file, or a copy of it that libdw can read; or -1. */
-static int open_unpacked(Image *image, const char *path)
+/* An open ELF file, or a decompressed copy of one. */
+typedef struct {
+    Elf *elf; /* NULL if it cannot be read */
+    int fd;   /* -1 for a copy */
+} DwarfFile;
+
+static void dwarf_file_clear(DwarfFile *file)
+{
+    elf_end(file->elf);
+    fd_close(&file->fd);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DwarfFile, dwarf_file_clear)
+
+static DwarfFile open_as_is(Image *image, const char *path)
 {
     struct stat status;
-    auto_fd int fd = file_open_regular(path, &status, NULL);
+    int fd = file_open_regular(path, &status, NULL);
     if (fd < 0 && !has_spare_descriptors())
         image->lacks_descriptors = true;
-    g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    return elf && zstd_sections_exist(elf) ? zstd_sections_unpack(elf, first_failure(image))
-                                           : g_steal_fd(&fd);
+    return (DwarfFile){fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL), fd};
 }
 
-/* By its path if it is still there, since libdw looks for .dwo files beside it. */
-static int open_again(Image *image)
+static DwarfFile unpack(Image *image, Elf *elf)
+{
+    UnpackedElf *copy = unpacked_elf_new(elf, first_failure(image));
+    if (copy)
+        g_ptr_array_add(image->debug->copies, copy);
+    return (DwarfFile){copy ? elf_begin(-1, ELF_C_READ_MMAP, copy->elf) : NULL, -1};
+}
+
+/* Makes a copy only for zstd, since libdw finds .dwo files from the descriptor's path. */
+static DwarfFile open_readable(Image *image, const char *path)
+{
+    DwarfFile file = open_as_is(image, path);
+    if (!file.elf || !elf_has_zstd_sections(file.elf))
+        return file;
+    DwarfFile copy = unpack(image, file.elf);
+    dwarf_file_clear(&file);
+    return copy;
+}
+
+/* Opens the image's own file, or copies its mapping if the path now names another file. */
+static DwarfFile open_again(Image *image)
 {
     struct stat now;
     bool is_there = stat(image->path, &now) == 0 && now.st_dev == image->status.st_dev &&
                     now.st_ino == image->status.st_ino;
-    return is_there ? open_unpacked(image, image->path)
-                    : zstd_sections_unpack(image->elf, first_failure(image));
+    return is_there ? open_readable(image, image->path) : unpack(image, image->elf);
 }
 
-/* Takes over `taken`, which is open on the file at `path` or on a copy of it. */
-static void load_dwarf(Image *image, int taken, const char *path)
+/* Takes over `taken`, which is the file at `path` or a copy of it. */
+static void load_dwarf(Image *image, DwarfFile taken, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = lend_elf,
                                              .find_debuginfo = note_debug_file};
     DebugFiles *files = image->debug;
-    auto_fd int fd = taken;
-    g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    g_auto(DwarfFile) file = taken;
     dwfl_end(files->lines);
     files->lines = dwfl_begin(&callbacks);
-    Dwfl_Module *module = report(files->lines, image, elf, path);
+    Dwfl_Module *module = report(files->lines, image, file.elf, path);
     Dwarf_Addr bias;
     const char *separate = NULL;
     files->dwarf = module ? dwfl_module_getdwarf(module, &bias) : NULL;
     dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, &separate);
     g_free(files->dwarf_path);
     files->dwarf_path = g_strdup(separate ? separate : path);
-    elf_cntl(elf, ELF_C_FDREAD);
+    elf_cntl(file.elf, ELF_C_FDREAD);
 }
 
 Cursor dwarf_section_bytes(Dwarf *dwarf, const char *name)
@@ -257,12 +290,14 @@ static const char *read_supplement_link(Dwarf *dwarf, BuildId *checksum)
 static void attach_supplement(Image *image, const char *path, const BuildId *wanted)
 {
     DebugFiles *files = image->debug;
-    auto_fd int fd = open_unpacked(image, path);
+    g_auto(DwarfFile) file = open_readable(image, path);
     BuildId found;
-    files->supplement = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
-    if (files->supplement && elf_cntl(dwarf_getelf(files->supplement), ELF_C_FDREAD) == 0 &&
-        (!wanted ||
-         (read_supplement_link(files->supplement, &found) && build_id_equal(wanted, &found))))
+    if (file.elf && (file.fd < 0 || elf_cntl(file.elf, ELF_C_FDREAD) == 0)) {
+        files->supplement_elf = g_steal_pointer(&file.elf);
+        files->supplement = dwarf_begin_elf(files->supplement_elf, DWARF_C_READ, NULL);
+    }
+    if (files->supplement && (!wanted || (read_supplement_link(files->supplement, &found) &&
+                                          build_id_equal(wanted, &found))))
         dwarf_setalt(files->dwarf, files->supplement);
 }
 
@@ -295,15 +330,37 @@ static __attribute__((noreturn)) void run_out_of_memory(void)
     g_error("libdw failed to allocate memory");
 }
 
+/*
+ * Loads the debug file that a package installed under the image's build-id; false if there is none.
+ * Distributions compress these, and left to libdw that would take most of a short report's time.
+ */
+static bool load_installed(Image *image)
+{
+    g_autofree char *link = installed_debug_path(&image->build_id),
+                    *path = link ? realpath(link, NULL) : NULL;
+    if (!path)
+        return false;
+    g_auto(DwarfFile) file = open_as_is(image, path);
+    const void *id;
+    ssize_t size = file.elf ? dwelf_elf_gnu_build_id(file.elf, &id) : 0;
+    BuildId found = size > 0 ? build_id_from(id, (size_t)size) : (BuildId){0};
+    if (!build_id_equal(&found, &image->build_id) || !file_has_compressed_sections(path))
+        return false;
+    load_dwarf(image, unpack(image, file.elf), path);
+    return true;
+}
+
 static void *read_dwarf(void *data)
 {
     Image *image = data;
     DebugFiles *files = image->debug;
-    load_dwarf(image, open_again(image), image->path);
+    bool is_installed = !has_own_dwarf(image) && load_installed(image);
+    if (!is_installed)
+        load_dwarf(image, open_again(image), image->path);
     g_autofree char *separate =
         g_strcmp0(files->dwarf_path, image->path) == 0 ? NULL : g_strdup(files->dwarf_path);
-    if (separate && file_has_zstd_sections(separate))
-        load_dwarf(image, open_unpacked(image, separate), separate);
+    if (separate && !is_installed && file_has_zstd_sections(separate))
+        load_dwarf(image, open_readable(image, separate), separate);
     if (files->dwarf) {
         dwarf_new_oom_handler(files->dwarf, run_out_of_memory);
         find_supplement(image);
@@ -320,6 +377,8 @@ void image_await_dwarf(Image *image)
 
 Dwarf *image_dwarf(Image *image)
 {
+    if (image->generated)
+        return NULL;
     DebugFiles *files = files_of(image);
     image_await_dwarf(image);
     if (!files->lines)
@@ -366,13 +425,13 @@ bool file_has_zstd_sections(const char *path)
     struct stat status;
     auto_fd int fd = file_open_regular(path, &status, NULL);
     g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    return elf && zstd_sections_exist(elf);
+    return elf && elf_has_zstd_sections(elf);
 }
 
 char *image_why_no_lines(Image *image)
 {
     bool is_read = image_dwarf(image);
-    const GError *failure = image->debug->failure;
+    const GError *failure = files_of(image)->failure;
     if (image->lacks_descriptors)
         return g_strdup("its debug file could not be looked for, with so many open files; raise "
                         "'ulimit -Hn'");

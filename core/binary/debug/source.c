@@ -10,52 +10,115 @@ enum {
     MOST_NESTING = 256
 };
 
-/* A range of code and the DIE that describes it: a unit, or a function within a unit. */
+/* A range of code and the DIE that describes it: a unit, a function, or a scope within one. */
 typedef struct {
     uint64_t start, end;
     Dwarf_Die die;
-    Dwarf_Die content;  /* of a unit: the same, or with split DWARF its other half */
-    GHashTable *bodies; /* of a unit: shared by all units; content DIE to an array of Span */
 } Span;
 
-static void span_clear(void *data)
+/* A range of code that .debug_aranges lists, and the offset of its unit's DIE. */
+typedef struct {
+    uint64_t start, end, offset;
+} ListedRange;
+
+typedef struct {
+    Dwarf_Die die;
+    Dwarf_Die content; /* the same, or with split DWARF the half in the .dwo file */
+} Unit;
+
+/* Each part is read when it is first needed. libdw takes long to walk DIEs and their ranges. */
+struct SourceIndex {
+    GArray *listed;    /* ListedRange by start */
+    GArray *units;     /* Span by start */
+    GHashTable *inner; /* by DIE, an array of Span: a unit's functions, or a scope's children */
+};
+
+void source_index_free(SourceIndex *index)
 {
-    g_clear_pointer(&((Span *)data)->bodies, g_hash_table_unref);
+    if (!index)
+        return;
+    g_array_unref(index->listed);
+    g_clear_pointer(&index->units, g_array_unref);
+    g_hash_table_unref(index->inner);
+    g_free(index);
 }
 
-static void add_ranges(GArray *spans, Dwarf_Die *ranged, Span span)
+/* The linker leaves discarded functions at address 0 or 1. */
+static bool is_live_range(uint64_t start, uint64_t end)
 {
-    Dwarf_Addr base;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(ranged, at, &base, &span.start, &span.end)) > 0;)
-        /* The linker leaves discarded functions at address 0 or 1. */
-        if (span.start > 1 && span.start < span.end) {
-            if (span.bodies)
-                g_hash_table_ref(span.bodies);
-            g_array_append_val(spans, span);
-        }
+    return start > 1 && start < end;
 }
 
-/* Built from the units' own ranges, because clang writes no .debug_aranges. */
+static void add_ranges(GArray *spans, Dwarf_Die *die)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (is_live_range(start, end))
+            array_push(spans, Span, start, end, *die);
+}
+
+static GArray *read_listed_ranges(Dwarf *dwarf)
+{
+    GArray *listed = array_new(ListedRange);
+    Dwarf_Aranges *ranges;
+    size_t count;
+    if (!dwarf || dwarf_getaranges(dwarf, &ranges, &count) != 0)
+        return listed;
+    for (size_t i = 0; i < count; i++) { /* libdw has sorted them */
+        Dwarf_Addr start;
+        Dwarf_Word length;
+        Dwarf_Off offset;
+        if (dwarf_getarangeinfo(dwarf_onearange(ranges, i), &start, &length, &offset) == 0 &&
+            is_live_range(start, start + length))
+            array_push(listed, ListedRange, start, start + length, offset);
+    }
+    return listed;
+}
+
+static SourceIndex *index_of(Image *image)
+{
+    if (!image->sources) {
+        image->sources = g_new(SourceIndex, 1);
+        *image->sources = (SourceIndex){
+            .listed = read_listed_ranges(image_dwarf(image)),
+            .inner = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    }
+    return image->sources;
+}
+
+/* Reads the ranges of every unit, for code that .debug_aranges leaves out, as it does clang's. */
 static GArray *units_of(Image *image)
 {
-    if (image->units)
-        return image->units;
-    image->units = array_new(Span);
-    g_array_set_clear_func(image->units, span_clear);
+    SourceIndex *index = index_of(image);
+    if (index->units)
+        return index->units;
+    index->units = array_new(Span);
     Dwarf *dwarf = image_dwarf(image);
-    g_autoptr(GHashTable) bodies =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    Span unit = {.bodies = bodies};
+    Dwarf_Die die;
     for (Dwarf_CU *each = NULL;
-         dwarf && dwarf_get_units(dwarf, each, &each, NULL, NULL, &unit.die, NULL) == 0;)
-        add_ranges(image->units, &unit.die, unit);
-    g_array_sort(image->units, compare_leading_u64);
-    return image->units;
+         dwarf && dwarf_get_units(dwarf, each, &each, NULL, NULL, &die, NULL) == 0;)
+        add_ranges(index->units, &die);
+    g_array_sort(index->units, compare_leading_u64);
+    return index->units;
+}
+
+/* Asks .debug_aranges for the unit, and believes it only if the unit's own ranges agree. */
+static bool find_listed_unit(Image *image, uint64_t address, Dwarf_Die *die)
+{
+    const ListedRange *range = array_floor(index_of(image)->listed, address);
+    return range && address < range->end && dwarf_offdie(image_dwarf(image), range->offset, die) &&
+           dwarf_haspc(die, address) > 0;
 }
 
 bool image_has_lines(Image *image)
 {
-    return (image->dump ? image->dump->lines : units_of(image))->len > 0;
+    if (image->dump)
+        return image->dump->lines->len > 0;
+    const GArray *listed = index_of(image)->listed;
+    Dwarf_Die die;
+    return (listed->len &&
+            find_listed_unit(image, array_at(listed, ListedRange, 0)->start, &die)) ||
+           units_of(image)->len > 0;
 }
 
 static Span *span_at(GArray *spans, uint64_t address)
@@ -64,15 +127,19 @@ static Span *span_at(GArray *spans, uint64_t address)
     return span && address < span->end ? span : NULL;
 }
 
-static Span *unit_at(Image *image, uint64_t address)
+static bool find_unit(Image *image, uint64_t address, Unit *unit)
 {
-    Span *unit = span_at(units_of(image), address);
-    if (unit && !unit->content.addr) {
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->content, NULL, NULL, NULL);
-        if (!unit->content.addr)
-            unit->content = unit->die;
+    *unit = (Unit){0};
+    if (!find_listed_unit(image, address, &unit->die)) {
+        const Span *span = span_at(units_of(image), address);
+        if (!span)
+            return false;
+        unit->die = span->die;
     }
-    return unit;
+    dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &unit->content, NULL, NULL, NULL);
+    if (!unit->content.addr)
+        unit->content = unit->die;
+    return true;
 }
 
 /* As dwarf_attr_integrate, which looks for DWARF 5's supplementary references in the wrong file. */
@@ -124,34 +191,36 @@ static char *why_split_unit_is_unread(const Image *image, const char *name, cons
 
 char *image_unread_debug_file(Image *image, uint64_t address)
 {
-    Span *unit = unit_at(image, image_origin_of(image, address));
-    if (!unit)
+    Unit unit;
+    if (!find_unit(image, image_origin_of(image, address), &unit))
         return NULL;
     const char *name = image_supplement_name(image);
     if (name && !dwarf_getalt(image_dwarf(image)))
         return g_strdup_printf("%s, which is missing or of another build; restore that file", name);
-    if (unit->content.addr != unit->die.addr)
+    if (unit.content.addr != unit.die.addr)
         return NULL;
-    name = text_of(&unit->die, DW_AT_dwo_name);
-    name = name ? name : text_of(&unit->die, DW_AT_GNU_dwo_name);
-    return name ? why_split_unit_is_unread(image, name, text_of(&unit->die, DW_AT_comp_dir)) : NULL;
+    name = text_of(&unit.die, DW_AT_dwo_name);
+    name = name ? name : text_of(&unit.die, DW_AT_GNU_dwo_name);
+    return name ? why_split_unit_is_unread(image, name, text_of(&unit.die, DW_AT_comp_dir)) : NULL;
 }
 
-/* A copy's line tables cover its moved code, unless they are the original's. */
-static uint64_t address_for_lines(Image *image, uint64_t address)
+/* A copy that kept the original's line tables has no row for moved code, so its origin is used. */
+static Dwarf_Line *line_row_at(Image *image, uint64_t address, Unit *unit)
 {
-    return unit_at(image, address) ? address : image_origin_of(image, address);
+    if (find_unit(image, address, unit))
+        return dwarf_getsrc_die(&unit->die, address);
+    uint64_t origin = image_origin_of(image, address);
+    return find_unit(image, origin, unit) ? dwarf_getsrc_die(&unit->die, origin) : NULL;
 }
 
 bool image_line_table_at(Image *image, uint64_t address, uint64_t *offset, uint64_t *file)
 {
-    address = address_for_lines(image, address);
-    Span *unit = unit_at(image, address);
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    Unit unit;
+    Dwarf_Line *row = line_row_at(image, address, &unit);
     Dwarf_Files *files;
     if (!row || dwarf_line_file(row, &files, file) != 0)
         return false;
-    *offset = number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX);
+    *offset = number_of(&unit.die, DW_AT_stmt_list, UINT64_MAX);
     return true;
 }
 
@@ -168,13 +237,12 @@ SourcePosition image_position_at(Image *image, uint64_t address)
 {
     if (image->generated)
         return generated_position_at(image, address);
-    address = address_for_lines(image, address);
-    Span *unit = unit_at(image, address);
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    Unit unit;
+    Dwarf_Line *row = line_row_at(image, address, &unit);
     SourcePosition position = {0};
     if (row && dwarf_lineno(row, &position.line) == 0) {
         position.file = dwarf_linesrc(row, NULL, NULL);
-        position.directory = text_of(&unit->die, DW_AT_comp_dir);
+        position.directory = text_of(&unit.die, DW_AT_comp_dir);
     }
     return position;
 }
@@ -186,28 +254,30 @@ static void collect_bodies(Dwarf_Die *parent, GArray *bodies, int depth)
          end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
-            add_ranges(bodies, &die, (Span){.die = die});
+            add_ranges(bodies, &die);
         if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
             collect_bodies(&die, bodies, depth + 1);
     }
 }
 
-static Span *body_at(Span *unit, uint64_t address)
+/* The out-of-line function that holds an address, or NULL. Sets `unit` to its unit. */
+static Span *body_at(Image *image, uint64_t address, Unit *unit)
 {
-    if (!unit)
+    if (!find_unit(image, address, unit))
         return NULL;
-    GArray *bodies = g_hash_table_lookup(unit->bodies, unit->content.addr);
+    GHashTable *inner = index_of(image)->inner;
+    GArray *bodies = g_hash_table_lookup(inner, unit->content.addr);
     if (!bodies) {
         bodies = array_new(Span);
         collect_bodies(&unit->content, bodies, 0);
         g_array_sort(bodies, compare_leading_u64);
-        g_hash_table_insert(unit->bodies, unit->content.addr, bodies);
+        g_hash_table_insert(inner, unit->content.addr, bodies);
     }
     return span_at(bodies, address);
 }
 
 /* File numbers count in the unit that holds the attribute, which may not be the DIE's own. */
-static SourcePosition position_of(Span *unit, Dwarf_Die *die, unsigned file_name,
+static SourcePosition position_of(Unit *unit, Dwarf_Die *die, unsigned file_name,
                                   unsigned line_name)
 {
     const char *linked = text_of(die, DW_AT_linkage_name);
@@ -229,25 +299,34 @@ static SourcePosition position_of(Span *unit, Dwarf_Die *die, unsigned file_name
     return position;
 }
 
-static bool enter_scope_at(Dwarf_Die *scope, uint64_t address)
+/* The first child of a scope that holds an address, or NULL. Children's ranges may overlap. */
+static Span *child_at(Image *image, Span *scope, uint64_t address)
 {
-    for (int end = dwarf_child(scope, scope); !end; end = dwarf_siblingof(scope, scope))
-        if (dwarf_haspc(scope, address) > 0)
-            return true;
-    return false;
+    GHashTable *inner = index_of(image)->inner;
+    GArray *children = g_hash_table_lookup(inner, scope->die.addr);
+    if (!children) {
+        children = array_new(Span);
+        Dwarf_Die die;
+        for (int end = dwarf_child(&scope->die, &die); !end; end = dwarf_siblingof(&die, &die))
+            add_ranges(children, &die);
+        g_hash_table_insert(inner, scope->die.addr, children);
+    }
+    array_each (Span, child, children)
+        if (address >= child->start && address < child->end)
+            return child;
+    return NULL;
 }
 
 GArray *image_inlined_at(Image *image, uint64_t address)
 {
     address = image_origin_of(image, address);
     GArray *frames = array_new(SourcePosition);
-    Span *unit = unit_at(image, address), *body = body_at(unit, address);
-    if (!body)
-        return frames;
-    for (Dwarf_Die scope = body->die;
-         frames->len < MOST_NESTING && enter_scope_at(&scope, address);)
-        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) {
-            SourcePosition frame = position_of(unit, &scope, DW_AT_call_file, DW_AT_call_line);
+    Unit unit;
+    Span *scope = body_at(image, address, &unit);
+    while (scope && frames->len < MOST_NESTING && (scope = child_at(image, scope, address)))
+        if (dwarf_tag(&scope->die) == DW_TAG_inlined_subroutine) {
+            SourcePosition frame =
+                position_of(&unit, &scope->die, DW_AT_call_file, DW_AT_call_line);
             g_array_prepend_val(frames, frame);
         }
     return frames;
@@ -255,24 +334,25 @@ GArray *image_inlined_at(Image *image, uint64_t address)
 
 SourcePosition image_definition_at(Image *image, uint64_t address)
 {
-    address = image_origin_of(image, address);
-    Span *unit = unit_at(image, address), *body = body_at(unit, address);
-    return body ? position_of(unit, &body->die, DW_AT_decl_file, DW_AT_decl_line)
+    Unit unit;
+    Span *body = body_at(image, image_origin_of(image, address), &unit);
+    return body ? position_of(&unit, &body->die, DW_AT_decl_file, DW_AT_decl_line)
                 : (SourcePosition){0};
 }
 
 uint64_t image_declared_alignment_at(Image *image, uint64_t address)
 {
-    address = image_origin_of(image, address);
-    Span *body = body_at(unit_at(image, address), address);
+    Unit unit;
+    Span *body = body_at(image, image_origin_of(image, address), &unit);
     return body ? number_of(&body->die, DW_AT_alignment, 0) : 0;
 }
 
 const char *image_producer_at(Image *image, uint64_t address)
 {
-    address = image_origin_of(image, address);
-    Span *unit = unit_at(image, address);
-    return unit ? text_of(&unit->content, DW_AT_producer) : NULL;
+    Unit unit;
+    return find_unit(image, image_origin_of(image, address), &unit)
+               ? text_of(&unit.content, DW_AT_producer)
+               : NULL;
 }
 
 char *source_path(const SourcePosition *position)

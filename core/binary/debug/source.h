@@ -10,6 +10,8 @@ typedef struct {
     int line;              /* 0 if unknown */
 } SourcePosition;
 
+void source_index_free(SourceIndex *index);
+
 bool image_has_lines(Image *image);
 
 /*

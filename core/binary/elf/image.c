@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/binary/debug/debug_files.h"
+#include "core/binary/debug/source.h"
 #include "core/binary/elf/origins.h"
 
 #include <elfutils/libdwelf.h>
@@ -16,7 +17,7 @@ void image_free(Image *image)
     g_clear_pointer(&image->objects, g_array_unref);
     g_clear_pointer(&image->labels, g_array_unref);
     g_clear_pointer(&image->relocations, g_array_unref);
-    g_clear_pointer(&image->units, g_array_unref);
+    source_index_free(image->sources);
     g_clear_pointer(&image->generated, g_array_unref);
     g_clear_pointer(&image->dump, jitdump_unref);
     g_clear_pointer(&image->unlinked_sections, g_array_unref);

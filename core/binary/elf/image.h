@@ -15,6 +15,7 @@ typedef struct {
 } Segment;
 
 typedef struct DebugFiles DebugFiles;
+typedef struct SourceIndex SourceIndex;
 
 typedef struct {
     char *path;
@@ -35,8 +36,9 @@ typedef struct {
 
     /* Read on first use, by the files beside this one. */
     DebugFiles *debug;
+    SourceIndex *sources;
     bool lacks_descriptors; /* to look for its debug file */
-    GArray *functions, *objects, *labels, *relocations, *units;
+    GArray *functions, *objects, *labels, *relocations;
 } Image;
 
 /* Cheap: symbols and debug information are read when first asked for. Keeps no descriptor. */

@@ -3,7 +3,7 @@
 #include "core/binary/elf/objects.h"
 
 #include "core/base/files.h"
-#include "core/binary/debug/zstd_sections.h"
+#include "core/binary/debug/unpack.h"
 #include "core/binary/elf/archive.h"
 
 #include <ar.h>
@@ -259,12 +259,10 @@ static bool add_object(const Link *link, Elf *elf, const char *name, GError **er
     /* libelf takes a file whose table of sections is cut off for one that has none. */
     if (!elf_nextscn(elf, NULL))
         return fail(error, "it is cut short or damaged; copy or build it again");
-    if (!zstd_sections_exist(elf))
+    if (!elf_has_zstd_sections(elf))
         return add_sections(link, elf, name, error);
-    auto_fd int fd = zstd_sections_unpack(elf, error);
-    g_autoptr(Elf) plain = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    return fd >= 0 &&
-           (plain ? add_sections(link, plain, name, error) : fail(error, "%s", elf_errmsg(-1)));
+    g_autoptr(UnpackedElf) plain = unpacked_elf_new(elf, error);
+    return plain && add_sections(link, plain->elf, name, error);
 }
 
 static bool add_member(const Link *link, Elf *member, GError **error)

@@ -20,7 +20,6 @@ Image *jit_image_new(const char *path, JitDump *dump, const GPtrArray *generatio
         .generated = array_new(JitCode),
         .functions = array_new(Symbol),
         .objects = array_new(Symbol),
-        .units = array_new(Symbol),
     };
     /* An ELF file of just a header answers every question about sections with none. */
     elf_version(EV_CURRENT);

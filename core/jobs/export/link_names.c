@@ -2,7 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/binary/debug/debug_files.h"
-#include "core/binary/debug/zstd_sections.h"
+#include "core/binary/debug/unpack.h"
 
 #include <elfutils/libdwelf.h>
 
