@@ -7,6 +7,8 @@
 #include "core/binary/decode/insn.h"
 #include "core/binary/elf/relocations.h"
 
+#include <emmintrin.h>
+
 enum {
     SMALLEST_GAP = 16,
     FURTHEST_OWN_JUMP = 16 << 10,
@@ -17,7 +19,14 @@ enum {
     FEWEST_SOUGHT_BYTES = 1024
 };
 
-/* That something enters code at an address, from the weakest. */
+enum {
+    CALL_OPCODE = 0xe8,
+    LEA_OPCODE = 0x8d,
+    RIP_MODRM_MASK = 0xc7,
+    RIP_MODRM = 0x05
+};
+
+/* The evidence that an address is a function's entry, from the weakest to the strongest. */
 typedef enum {
     EVIDENCE_NONE,
     EVIDENCE_STORED, /* a word of data holds it, which may be a switch's table */
@@ -96,24 +105,63 @@ static void note(GArray *gaps, uint64_t address, Evidence evidence)
             (uint8_t)MAX(gap->evidence[address - gap->start], evidence);
 }
 
-/* By the bytes alone, which is fast. A false match counts only if it hits the end of a function. */
+/* Notes what the four bytes at `at` lead to, as the operand of a call or lea, or as a pointer. */
+static void note_operand(const Image *image, const Segment *segment, uint64_t at, GArray *gaps)
+{
+    const uint8_t *bytes = image->bytes + segment->offset;
+    int32_t value;
+    memcpy(&value, bytes + at, sizeof(value));
+    uint64_t target = segment->address + at + 4 + (uint64_t)value;
+    if (segment->executable && bytes[at - 1] == CALL_OPCODE)
+        note(gaps, target, EVIDENCE_CALLED);
+    else if (segment->executable && bytes[at - 2] == LEA_OPCODE &&
+             (bytes[at - 1] & RIP_MODRM_MASK) == RIP_MODRM)
+        note(gaps, target, EVIDENCE_TAKEN);
+    if (image->header.e_type == ET_EXEC)
+        note(gaps, (uint32_t)value, segment->executable ? EVIDENCE_TAKEN : EVIDENCE_STORED);
+}
+
+typedef uint8_t Lanes __attribute__((vector_size(16)));
+
+static Lanes lanes_at(const uint8_t *bytes)
+{
+    Lanes lanes;
+    memcpy(&lanes, bytes, sizeof(lanes));
+    return lanes;
+}
+
+/* Tests 16 places at once for one byte of a number, which must lie between those of two bounds. */
+static Lanes byte_is_between(const uint8_t *bytes, unsigned byte, uint32_t low, uint32_t high)
+{
+    low >>= 8 * byte;
+    high >>= 8 * byte;
+    return (Lanes)(lanes_at(bytes + byte) - (uint8_t)low <= (uint8_t)MIN(high - low, UINT8_MAX));
+}
+
+/*
+ * Finds calls and pointers by their bytes, without decoding. A false match does harm only if it
+ * hits the end of a function.
+ */
 static void search_segment(const Image *image, const Segment *segment, GArray *gaps)
 {
     const uint8_t *bytes = image->bytes + segment->offset;
-    bool is_absolute = image->header.e_type == ET_EXEC;
-    uint64_t lowest = array_at(gaps, Gap, 0)->start,
-             span = array_at(gaps, Gap, gaps->len - 1)->end - lowest;
-    for (uint64_t at = 2; at + 4 <= segment->file_size; at++) {
-        int32_t value;
-        memcpy(&value, bytes + at, sizeof(value));
-        uint64_t target = segment->address + at + 4 + (uint64_t)value;
-        if (segment->executable && bytes[at - 1] == 0xe8)
-            note(gaps, target, EVIDENCE_CALLED);
-        else if (segment->executable && bytes[at - 2] == 0x8d && (bytes[at - 1] & 0xc7) == 5)
-            note(gaps, target, EVIDENCE_TAKEN);
-        if (is_absolute && (uint32_t)value - lowest < span)
-            note(gaps, (uint32_t)value, segment->executable ? EVIDENCE_TAKEN : EVIDENCE_STORED);
+    uint32_t low = (uint32_t)MIN(array_at(gaps, Gap, 0)->start, UINT32_MAX),
+             high = (uint32_t)MIN(array_at(gaps, Gap, gaps->len - 1)->end, UINT32_MAX);
+    bool has_code = segment->executable, has_pointers = image->header.e_type == ET_EXEC;
+    uint64_t at = 2;
+    for (; at + sizeof(Lanes) + 3 <= segment->file_size; at += sizeof(Lanes)) {
+        Lanes before = lanes_at(bytes + at - 1), found = {0};
+        if (has_code)
+            found = (Lanes)((before == CALL_OPCODE) | ((lanes_at(bytes + at - 2) == LEA_OPCODE) &
+                                                       ((before & RIP_MODRM_MASK) == RIP_MODRM)));
+        if (has_pointers)
+            found |= byte_is_between(bytes + at, 3, low, high) &
+                     byte_is_between(bytes + at, 2, low, high);
+        for (int places = _mm_movemask_epi8((__m128i)found); places; places &= places - 1)
+            note_operand(image, segment, at + (unsigned)__builtin_ctz((unsigned)places), gaps);
     }
+    for (; at + 4 <= segment->file_size; at++)
+        note_operand(image, segment, at, gaps);
 }
 
 static void gather_evidence(Image *image, GArray *gaps)
