@@ -110,7 +110,6 @@ UnpackedElf *unpacked_elf_new(Elf *elf, GError **error)
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return fail_null(error, "%s", g_strerror(errno));
-    madvise(bytes, size, MADV_HUGEPAGE); /* page faults would take half as long as decompressing */
     g_autoptr(UnpackedElf) copy = g_new(UnpackedElf, 1);
     *copy = (UnpackedElf){NULL, memcpy(bytes, file, file_size), size};
     array_each (PackedSection, section, sections) {

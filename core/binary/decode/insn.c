@@ -46,20 +46,21 @@ static InsnKind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-static void find_target(const ZydisDecodedInstruction *decoded, Insn *insn)
+static void find_target(const ZydisDecodedInstruction *decoded, InsnForm *form)
 {
     const ZydisDecodedInstructionRaw *raw = &decoded->raw;
     bool has_memory = (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) && raw->modrm.mod == 0;
+    form->target = (InsnField){raw->disp.offset, raw->disp.size / 8};
     if (raw->imm[0].is_relative) {
-        insn->target = insn_end(insn) + raw->imm[0].value.u;
-        insn->relative_at = raw->imm[0].offset;
-        insn->is_short = raw->imm[0].size == 8;
+        form->target_kind = TARGET_RELATIVE;
+        form->target = (InsnField){raw->imm[0].offset, raw->imm[0].size / 8};
+        form->insn.is_short = raw->imm[0].size == 8;
     } else if (has_memory && raw->modrm.rm == 5) {
-        insn->target = insn_end(insn) + (uint64_t)raw->disp.value;
-        insn->relative_at = raw->disp.offset;
+        form->target_kind = TARGET_RELATIVE;
     } else if (has_memory && raw->modrm.rm == 4 && raw->sib.base == 5) {
-        insn->target = (uint64_t)raw->disp.value;
+        form->target_kind = TARGET_ABSOLUTE;
     }
+    form->insn.relative_at = form->target_kind == TARGET_RELATIVE ? form->target.at : 0;
 }
 
 static void find_flags(const ZydisDecodedInstruction *decoded, Insn *insn)
@@ -78,26 +79,78 @@ static void find_flags(const ZydisDecodedInstruction *decoded, Insn *insn)
         ((flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & tested) == tested;
 }
 
-bool insn_decode(Cursor bytes, uint64_t address, Insn *insn)
+/* How many leading bytes decide the form. A SIB byte matters only to mod 0 and to vector indexes.
+ */
+static unsigned deciding_length(const ZydisDecodedInstruction *decoded)
+{
+    const ZydisDecodedInstructionRaw *raw = &decoded->raw;
+    if ((decoded->attributes & ZYDIS_ATTRIB_HAS_SIB) && raw->modrm.mod &&
+        decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        return raw->sib.offset;
+    return raw->disp.size     ? raw->disp.offset
+           : raw->imm[0].size ? raw->imm[0].offset
+                              : decoded->length;
+}
+
+static bool decode_form(Cursor bytes, InsnForm *form)
 {
     ZydisDecodedInstruction decoded;
     ZydisDecoderContext context;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes.at,
                                                     cursor_left(&bytes), &decoded)))
         return false;
-    *insn = (Insn){
-        .address = address,
-        .mnemonic = (uint16_t)decoded.mnemonic,
-        .length = decoded.length,
-        .kind = kind_of(&decoded),
-        .condition = CONDITION_NONE,
-        .target_index = -1,
-    };
-    if (insn->kind == INSN_CONDITIONAL && decoded.opcode < 0x90)
-        insn->condition = decoded.opcode & 0x0f;
-    find_target(&decoded, insn);
-    find_flags(&decoded, insn);
-    uops_classify(&decoded, insn);
+    *form = (InsnForm){.insn = {.mnemonic = (uint16_t)decoded.mnemonic,
+                                .length = decoded.length,
+                                .kind = kind_of(&decoded),
+                                .condition = CONDITION_NONE,
+                                .target_index = -1}};
+    if (form->insn.kind == INSN_CONDITIONAL && decoded.opcode < 0x90)
+        form->insn.condition = decoded.opcode & 0x0f;
+    find_target(&decoded, form);
+    find_flags(&decoded, &form->insn);
+    uops_classify(&decoded, form);
+
+    if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_3DNOW) /* its opcode comes last */
+        form_remember(cursor_over(bytes.at, deciding_length(&decoded)), form);
+    return true;
+}
+
+static inline int64_t field_value(const uint8_t *bytes, InsnField field)
+{
+    int16_t half;
+    int32_t word;
+    switch (field.size) {
+    case 1:
+        return (int8_t)bytes[field.at];
+    case 2:
+        memcpy(&half, bytes + field.at, sizeof(half));
+        return half;
+    case 4:
+        memcpy(&word, bytes + field.at, sizeof(word));
+        return word;
+    case 8:
+        return (int64_t)load_u64(bytes + field.at, 0);
+    default:
+        return 0;
+    }
+}
+
+bool insn_decode(Cursor bytes, uint64_t address, Insn *insn)
+{
+    InsnForm fresh;
+    const InsnForm *form = form_find(bytes);
+    if (!form && decode_form(bytes, &fresh))
+        form = &fresh;
+    if (!form || form->insn.length > cursor_left(&bytes))
+        return false;
+    *insn = form->insn;
+    insn->address = address;
+    if (form->target_kind != TARGET_NONE)
+        insn->target = (form->target_kind == TARGET_RELATIVE ? insn_end(insn) : 0) +
+                       (uint64_t)field_value(bytes.at, form->target);
+    if (form->constant.size)
+        insn->wide_constant =
+            uops_is_wide(insn, field_value(bytes.at, form->constant), form->constant.size);
     return true;
 }
 

@@ -89,8 +89,15 @@ static void count_uops(const ZydisDecodedInstruction *decoded, const Entry *entr
         insn->uops = 2;
 }
 
-void uops_classify(const ZydisDecodedInstruction *decoded, Insn *insn)
+bool uops_is_wide(const Insn *insn, int64_t constant, unsigned size)
 {
+    return size == 8 ? constant != (int32_t)constant
+                     : !insn->target && constant != (int16_t)constant;
+}
+
+void uops_classify(const ZydisDecodedInstruction *decoded, InsnForm *form)
+{
+    Insn *insn = &form->insn;
     const Entry *entry = &entries[decoded->mnemonic];
     const ZydisDecodedInstructionRaw *raw = &decoded->raw;
     ZydisMnemonic mnemonic = decoded->mnemonic;
@@ -104,11 +111,8 @@ void uops_classify(const ZydisDecodedInstruction *decoded, Insn *insn)
     if (!writes_memory && !rip_relative && !(uses_memory && has_constant))
         insn->fusion = entry->fusion;
 
-    int64_t constant = raw->imm[0].size == 32 ? (int32_t)raw->imm[0].value.s : raw->imm[0].value.s;
-    insn->wide_constant =
-        has_constant &&
-        (constant != (int32_t)constant ||
-         (uses_memory && !insn->target && raw->imm[0].size > 16 && constant != (int16_t)constant));
+    if (has_constant && (raw->imm[0].size == 64 || (raw->imm[0].size == 32 && uses_memory)))
+        form->constant = (InsnField){raw->imm[0].offset, raw->imm[0].size / 8};
     insn->changes_length = has_constant && raw->imm[0].size == 16 && decoded->operand_width == 16;
     insn->avoids_loop_buffer = mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP ||
                                insn_is_call(insn) || insn->kind == INSN_RETURN ||

@@ -1,7 +1,10 @@
-/* How many uops an instruction makes, and the other properties that the front end cares about. */
+/* What an instruction costs the front end: its uops, its fusion class and its uop cache slots. */
 #pragma once
 
-#include "core/binary/decode/insn.h"
+#include "core/binary/decode/forms.h"
 
-/* `insn` already has its kind and target. */
-void uops_classify(const ZydisDecodedInstruction *decoded, Insn *insn);
+/* The form's kind and target must be set already. */
+void uops_classify(const ZydisDecodedInstruction *decoded, InsnForm *form);
+
+/* Whether this value of a form's constant, of `size` bytes, takes a second uop cache slot. */
+bool uops_is_wide(const Insn *insn, int64_t constant, unsigned size);
