@@ -79,16 +79,6 @@ static double cost_of_pads(const Search *search)
     return cost;
 }
 
-/* What follows an instruction's line has been placed for the jumps' sake, and needs no model. */
-static void drop_uninvolved(Layout *layout, unsigned last)
-{
-    const LayoutInsn *placed = layout_of(layout, last), *end = layout->insns + layout->count;
-    uint64_t line_end = round_up(layout_insn_end(placed), LINE_BYTES);
-    while (placed + 1 < end && placed->address < line_end) /* one more, which may be fused */
-        placed++;
-    layout->count = (unsigned)(placed + 1 - layout->insns);
-}
-
 static void count_work(const Search *search)
 {
     *search->work +=
@@ -101,9 +91,9 @@ static double score(Search *search)
     g_array_set_size(search->hazards, 0);
     count_work(search);
     search->layout->is_candidate = true;
+    search->layout->last_wanted = search->last_involved;
     if (!layout_place(search->layout, search->address, search->pads))
         return INFINITY;
-    drop_uninvolved(search->layout, search->last_involved);
     pointers_each (const CpuModel, cpu, problem->cpus)
         rules_find(search->layout, cpu, search->hazards);
     double cost = 0;

@@ -5,6 +5,7 @@
 
 static bool is_cleared(Layout *layout, const Hazard *hazard, const uint8_t *pads, GArray *found)
 {
+    layout->is_candidate = true;
     if (!layout_place(layout, code_insn(layout->code, layout->first)->address, pads))
         return false;
     g_array_set_size(found, 0);

@@ -33,6 +33,7 @@ static void count_slots(Layout *layout, unsigned from)
                has_erratum = cpu_has(cpu, TRAIT_JCC_ERRATUM),
                pairs_others = cpu_has(cpu, TRAIT_PAIRED_NOPS) || cpu_has(cpu, TRAIT_MOVE_FUSION);
     LayoutInsn *first = layout->insns, *end = first + layout->count;
+    bool follows_move = from && first[from - 1].insn->is_register_move;
     for (LayoutInsn *placed = first + from; placed < end; placed++) {
         const Insn *insn = placed->insn;
         bool is_branch = insn_is_branch(insn), microcoded = false;
@@ -43,8 +44,10 @@ static void count_slots(Layout *layout, unsigned from)
             microcoded = insn->uop_class == UOPS_MICROCODE || microcoded_div;
             slots = intel ? 4 : 2;
         }
-        placed->fused =
-            (is_branch || pairs_others) && placed > first && shares_slot(cpu, placed - 1, placed);
+        bool may_pair = insn->kind == INSN_CONDITIONAL ||
+                        (pairs_others && (insn->kind == INSN_NOP || follows_move));
+        follows_move = insn->is_register_move;
+        placed->fused = may_pair && placed > first && shares_slot(cpu, placed - 1, placed);
         placed->slots = placed->fused ? 0 : (uint8_t)slots;
         placed->microcoded = microcoded;
         placed->on_boundary =
@@ -230,10 +233,14 @@ void frontend_model(Layout *layout, const CpuModel *cpu)
         fill_window(layout, &layout->windows[i]);
     if (cpu_has(cpu, TRAIT_TIED_HALVES))
         tie_halves(layout, settled);
-    follow_delivery(layout, cpu->core->loop_buffer_uops ? 0 : from); /* a loop is judged whole */
+    /* Of the rules, only that for length prefixes asks which decoder serves an instruction. */
+    if (cpu->core->loop_buffer_uops)
+        follow_delivery(layout, 0); /* a change anywhere in a loop may take it out of the buffer */
+    else if (!layout->is_candidate || layout->has_length_prefix)
+        follow_delivery(layout, from);
     for (int i = 0; cpu->core->loop_buffer_uops && i < (int)layout->code->loops->len; i++) {
         const Loop *loop = code_loop(layout->code, i);
-        if (loop->is_innermost && loop->first >= layout->first && loop->last <= layout->last)
+        if (loop->is_innermost && layout_holds_loop(layout, loop))
             try_loop_buffer(layout, i);
     }
 }

@@ -3,6 +3,19 @@
 static const Insn pad_nop = {
     .kind = INSN_NOP, .mnemonic = ZYDIS_MNEMONIC_NOP, .uops = 1, .target_index = -1};
 
+/* Pads and grown jumps only part branches, so twins that are too far apart as built stay so. */
+static bool has_near_twin(const Layout *layout, const Insn *branch)
+{
+    for (unsigned i = layout->branch_count; branch->kind == INSN_CONDITIONAL && i-- > 0;) {
+        const Insn *earlier = code_insn(layout->code, layout->branches[i]);
+        if (insn_end(branch) - insn_end(earlier) >= TWIN_BLOCK_BYTES)
+            break;
+        if (earlier->kind == INSN_CONDITIONAL && earlier->target == branch->target)
+            return true;
+    }
+    return false;
+}
+
 Layout *layout_new(const Code *code, const InsnHeat *heat, unsigned first, unsigned last)
 {
     Layout *layout = g_new(Layout, 1);
@@ -15,10 +28,17 @@ Layout *layout_new(const Code *code, const InsnHeat *heat, unsigned first, unsig
                        .lengths = g_new(uint8_t, count),
                        .pads = g_new(uint8_t, count),
                        .offsets = g_new(uint32_t, count + 1),
-                       .short_jumps = g_new(ShortJump, count)};
+                       .short_jumps = g_new(ShortJump, count),
+                       .branches = g_new(unsigned, count),
+                       .last_wanted = last};
     for (unsigned i = first; i <= last; i++) {
         const Insn *insn = code_insn(code, i);
         layout->lengths[i - first] = insn->length;
+        layout->has_length_prefix |= insn->changes_length;
+        if (!insn_is_branch(insn))
+            continue;
+        layout->has_twin_branches |= has_near_twin(layout, insn);
+        layout->branches[layout->branch_count++] = i;
         if (insn->is_short && insn->target_index >= (int)first && insn->target_index <= (int)last)
             layout->short_jumps[layout->short_jump_count++] =
                 (ShortJump){i - first, (unsigned)insn->target_index - first, insn->length,
@@ -38,6 +58,7 @@ void layout_free(Layout *layout)
     g_free(layout->pads);
     g_free(layout->offsets);
     g_free(layout->short_jumps);
+    g_free(layout->branches);
     g_free(layout);
 }
 
@@ -48,66 +69,98 @@ Layout *layout_as_built(const Code *code, const InsnHeat *heat)
     return layout;
 }
 
-/* Makes room for what follows the first `kept`, which is the instructions from `from` and pads. */
-static void reserve(Layout *layout, unsigned kept, unsigned from)
+static void reserve(Layout *layout, unsigned needed)
 {
-    unsigned needed = kept + layout->last + 1 - from;
-    for (unsigned i = from; i <= layout->last; i++)
-        needed += (layout->pads[i - layout->first] + LONGEST_NOP - 1U) / LONGEST_NOP;
     if (needed <= layout->capacity)
         return;
-    layout->capacity = needed;
-    layout->insns = g_renew(LayoutInsn, layout->insns, needed);
-    layout->windows = g_renew(CacheWindow, layout->windows, needed);
+    layout->capacity = layout->capacity ? needed + needed / 8 : needed;
+    layout->insns = g_renew(LayoutInsn, layout->insns, layout->capacity);
+    layout->windows = g_renew(CacheWindow, layout->windows, layout->capacity);
 }
 
-/* To instruction `from` with its pad, and all after it. */
-static void assign_addresses(Layout *layout, unsigned from)
+/* Appends the nops of the pad before an instruction, and returns the address after them. */
+static uint64_t place_pad(Layout *layout, unsigned index, uint64_t address)
 {
-    /* Copies, since a stored byte may alias any field. */
-    const unsigned first = layout->first, last = layout->last;
-    const Insn *insns = code_insn(layout->code, 0);
-    const InsnHeat *heat = layout->heat;
-    const uint8_t *pads = layout->pads, *lengths = layout->lengths;
-    unsigned *position = layout->position;
-
-    unsigned count = from > first ? position[from - 1 - first] + 1 : 0;
-    layout->modelled = MIN(layout->modelled, count);
-    reserve(layout, count, from);
-    LayoutInsn *placed = layout->insns;
-    uint64_t address = count ? layout_insn_end(&placed[count - 1]) : layout->address;
-    for (unsigned i = from; i <= last; i++) {
-        for (unsigned left = pads[i - first]; left;) {
-            uint8_t length = (uint8_t)MIN(left, LONGEST_NOP);
-            placed[count++] = (LayoutInsn){.address = address,
-                                           .insn = &pad_nop,
-                                           .index = i,
-                                           .length = length,
-                                           .is_pad = true,
-                                           .weight = heat[i].fall_in};
-            address += length;
-            left -= length;
-        }
-        uint8_t length = lengths[i - first];
-        position[i - first] = count;
-        placed[count++] = (LayoutInsn){.address = address,
-                                       .insn = &insns[i],
-                                       .index = i,
-                                       .length = length,
-                                       .weight = heat[i].weight};
+    unsigned left = layout->pads[index - layout->first];
+    reserve(layout, layout->count + left / LONGEST_NOP + 1 + (layout->last + 1 - index));
+    while (left) {
+        uint8_t length = (uint8_t)MIN(left, LONGEST_NOP);
+        layout->insns[layout->count++] = (LayoutInsn){.address = address,
+                                                      .insn = &pad_nop,
+                                                      .index = index,
+                                                      .length = length,
+                                                      .is_pad = true,
+                                                      .weight = layout->heat[index].fall_in};
         address += length;
+        left -= length;
     }
-    layout->count = count;
+    return address;
 }
 
-/* Takes the new pads and shortens every jump. Returns how many instructions stay as they lie. */
+/* Places further instructions with their pads, until `count` of the run's are placed. */
+static void place_up_to(Layout *layout, unsigned count)
+{
+    /* These are copied, since the compiler must assume that a stored byte aliases any field. */
+    const unsigned first = layout->first;
+    const Insn *insns = code_insn(layout->code, first);
+    const InsnHeat *heat = layout->heat + first;
+    const uint8_t *pads = layout->pads, *lengths = layout->lengths;
+    unsigned *position = layout->position, at = layout->count;
+    LayoutInsn *placed = layout->insns;
+    uint64_t address = at ? layout_insn_end(&placed[at - 1]) : layout->address;
+    for (unsigned i = layout->placed; i < count; i++) {
+        if (pads[i]) {
+            layout->count = at;
+            address = place_pad(layout, first + i, address);
+            at = layout->count;
+            placed = layout->insns;
+        }
+        position[i] = at;
+        placed[at++] = (LayoutInsn){.address = address,
+                                    .insn = &insns[i],
+                                    .index = first + i,
+                                    .length = lengths[i],
+                                    .weight = heat[i].weight};
+        address += lengths[i];
+    }
+    layout->count = at;
+    layout->placed = MAX(layout->placed, count);
+}
+
+/* Keeps the first `kept` of the run's instructions where they are, and places the wanted rest. */
+static void assign_addresses(Layout *layout, unsigned kept)
+{
+    enum {
+        STEP = 4
+    };
+    unsigned all = layout->last + 1 - layout->first;
+    layout->placed = MIN(layout->placed, kept);
+    layout->count = layout->placed ? layout->position[layout->placed - 1] + 1 : 0;
+    layout->modelled = MIN(layout->modelled, layout->count);
+    reserve(layout, layout->count + all - layout->placed);
+    place_up_to(layout, layout->last_wanted + 1 - layout->first);
+    unsigned end = layout->position[layout->last_wanted - layout->first];
+    uint64_t line_end = round_up(layout_insn_end(&layout->insns[end]), LINE_BYTES);
+    while (layout->placed < all && layout->insns[layout->count - 1].address < line_end)
+        place_up_to(layout, MIN(layout->placed + STEP, all));
+    /* The first instruction past the line is kept, since it may fuse with the one before. */
+    while (end + 1 < layout->count && layout->insns[end].address < line_end)
+        end++;
+    layout->count = end + 1;
+}
+
+/* Takes the new pads and shortens every jump. Returns how many instructions have not moved. */
 static unsigned start_over(Layout *layout, uint64_t address, const uint8_t *pads)
 {
     const unsigned first = layout->first, count = layout->last - first + 1;
     unsigned same = 0;
-    if (layout->insns && address == layout->address)
+    if (layout->placed && address == layout->address) {
+        while (pads && same + 8 <= count &&
+               memcmp(layout->pads + same, pads + first + same, 8) == 0)
+            same += 8;
         while (same < count && layout->pads[same] == (pads ? pads[first + same] : 0))
             same++;
+    }
     layout->address = address;
     if (pads)
         memcpy(layout->pads, pads + first, count);
@@ -129,6 +182,6 @@ bool layout_place(Layout *layout, uint64_t address, const uint8_t *pads)
         layout->last - layout->first + 1, layout->lengths, layout->pads, layout->short_jumps,
         layout->short_jump_count,         layout->offsets};
     bool reaches = !pads || !run.jump_count || relax_jumps(&run, &same);
-    assign_addresses(layout, layout->first + (reaches ? same : 0));
+    assign_addresses(layout, reaches ? same : 0);
     return reaches;
 }

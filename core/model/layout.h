@@ -8,6 +8,11 @@
 #include "core/ir/relax.h"
 #include "core/model/heat.h"
 
+/* Two conditional branches with one target conflict if they end in one block of this size. */
+enum {
+    TWIN_BLOCK_BYTES = 16
+};
+
 typedef struct {
     uint64_t address;
     const Insn *insn; /* a nop of our own for a pad */
@@ -46,6 +51,16 @@ typedef struct {
     uint32_t *offsets;       /* likewise, for the relaxation */
     ShortJump *short_jumps;  /* those within the run, which pads can make grow */
     unsigned short_jump_count;
+    unsigned *branches; /* the run's, as indexes in the function, so that rules need not search */
+    unsigned branch_count;
+    bool has_length_prefix, has_twin_branches; /* false if no layout of the run can have one */
+
+    /*
+     * The last instruction whose hazards matter; at first the run's last. Code after its line only
+     * decides which jumps grow, so `insns` ends with the first instruction past that line.
+     */
+    unsigned last_wanted;
+    unsigned placed; /* how many of the run's instructions have an address and a position */
 
     bool is_candidate; /* only its hazards are wanted, so what no rule reads is not modelled */
     const CpuModel *cpu;
@@ -71,6 +86,27 @@ bool layout_place(Layout *layout, uint64_t address, const uint8_t *pads);
 static inline LayoutInsn *layout_of(const Layout *layout, unsigned index)
 {
     return &layout->insns[layout->position[index - layout->first]];
+}
+
+/* Whether an instruction of the run is among `insns`. */
+static inline bool layout_holds(const Layout *layout, unsigned index)
+{
+    return index - layout->first < layout->placed &&
+           layout->position[index - layout->first] < layout->count;
+}
+
+/* Walks the branches among `insns`, in order. */
+#define layout_each_branch(branch, layout)                                                         \
+    for (const LayoutInsn *branch, *branch##_once = (layout)->insns; branch##_once;                \
+         branch##_once = NULL)                                                                     \
+        for (const unsigned *branch##_at = (layout)->branches;                                     \
+             branch##_at < (layout)->branches + (layout)->branch_count &&                          \
+             layout_holds(layout, *branch##_at) && (branch = layout_of(layout, *branch##_at));     \
+             branch##_at++)
+
+static inline bool layout_holds_loop(const Layout *layout, const Loop *loop)
+{
+    return loop->first >= layout->first && layout_holds(layout, loop->last);
 }
 
 static inline uint64_t layout_insn_end(const LayoutInsn *placed)

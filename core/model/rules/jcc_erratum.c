@@ -3,7 +3,7 @@
 
 static void find(const Layout *layout, GArray *hazards)
 {
-    for (const LayoutInsn *jump = layout->insns; jump < layout->insns + layout->count; jump++) {
+    layout_each_branch (jump, layout) {
         if (!jump->on_boundary)
             continue;
         const LayoutInsn *leader = fused_leader(jump);

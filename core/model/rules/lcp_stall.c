@@ -3,6 +3,8 @@
 
 static void find(const Layout *layout, GArray *hazards)
 {
+    if (!layout->has_length_prefix)
+        return;
     for (const LayoutInsn *placed = layout->insns; placed < layout->insns + layout->count;
          placed++) {
         if (!placed->insn->changes_length)

@@ -200,8 +200,7 @@ static void find(const Layout *layout, GArray *hazards)
     for (int i = 0; i < (int)code->loops->len; i++) {
         const Loop *loop = code_loop(code, i);
         const Trip *trip = heat_trip(code, layout->heat, i);
-        if (loop->first >= layout->first && loop->last <= layout->last && trip->weight > 0 &&
-            trip->uops <= LARGE_TRIP_UOPS &&
+        if (trip->weight > 0 && layout_holds_loop(layout, loop) && trip->uops <= LARGE_TRIP_UOPS &&
             (!sprawls(code, loop) || trip->weight * trip->uops >= LEAST_SPRAWLING_SHARE))
             examine(layout, trip, hazards);
     }

@@ -1,19 +1,16 @@
 /* Intel advises against two conditional branches with one target that end in one 16-byte block. */
 #include "core/model/rules/rule.h"
 
-enum {
-    BLOCK_BYTES = 16
-};
-
 static uint64_t block_of(const LayoutInsn *branch)
 {
-    return (layout_insn_end(branch) - 1) / BLOCK_BYTES;
+    return (layout_insn_end(branch) - 1) / TWIN_BLOCK_BYTES;
 }
 
 static void find(const Layout *layout, GArray *hazards)
 {
-    for (const LayoutInsn *second = layout->insns; second < layout->insns + layout->count;
-         second++) {
+    if (!layout->has_twin_branches)
+        return;
+    layout_each_branch (second, layout) {
         if (second->insn->kind != INSN_CONDITIONAL)
             continue;
         for (const LayoutInsn *first = second;

@@ -4,9 +4,8 @@
 
 static void find(const Layout *layout, GArray *hazards)
 {
-    for (const LayoutInsn *branch = layout->insns + 1; branch < layout->insns + layout->count;
-         branch++) {
-        if (branch->insn->kind != INSN_CONDITIONAL || branch->fused)
+    layout_each_branch (branch, layout) {
+        if (branch->insn->kind != INSN_CONDITIONAL || branch->fused || branch == layout->insns)
             continue;
         const LayoutInsn *first = branch - 1;
         while (first > layout->insns && first->insn->kind == INSN_NOP)
