@@ -162,7 +162,10 @@ bool reporting_load(Reporting *reporting, const char *binary, GError **error)
                                  : image_open(binary, error);
     if (binary && !image)
         return false;
-    BinarySearch search = {reporting->binary_directories, binary, NULL, reporting->needs_proof};
+    BinarySearch search = {reporting->binary_directories, binary, NULL, reporting->needs_proof,
+                           .reads_ahead = !binary && !scope->module && !scope->symbol};
+    if (image && !reporting->inputs)
+        image_read_dwarf_ahead(image);
     for (char **input = reporting->inputs; input && *input; input++)
         if (!profile_read(profile, *input, &search, error))
             return false;

@@ -10,6 +10,7 @@ typedef struct {
     const char *binary;      /* one file that the user named, or NULL */
     const GPtrArray *copies; /* paths of files that stood in for others of their name, or NULL */
     bool needs_proof;        /* without a build-id, the user's word for a file is not enough */
+    bool reads_ahead; /* source lines will be wanted, so hot binaries' DWARF is read meanwhile */
 } BinarySearch;
 
 /* The build-id that the recording gives for a mapping; of size 0 if none. */

@@ -54,6 +54,14 @@ static Module *pseudo_module(Profile *profile, const char *name, ModuleKind kind
     return module ? module : profile_add_module(profile, name, module_new(name, kind, NULL));
 }
 
+char *reading_identity_of(const Reading *reading, const Mapping *mapping)
+{
+    BuildId id = mapping_build_id(reading->recording, mapping);
+    return id.size ? build_id_key(&id)
+                   : g_strdup_printf("%s %" PRIu64 " %u", mapping->path, mapping->inode,
+                                     reading->profile->recordings->len);
+}
+
 static Module *module_for(Reading *reading, const Mapping *mapping)
 {
     Profile *profile = reading->profile;
@@ -66,16 +74,16 @@ static Module *module_for(Reading *reading, const Mapping *mapping)
             jit_map_read(module, reading->recording->header, mapping->pid);
         return module;
     }
-    g_autofree char *identity = id.size ? build_id_key(&id)
-                                        : g_strdup_printf("%s %" PRIu64 " %u", mapping->path,
-                                                          mapping->inode, profile->recordings->len);
+    g_autofree char *identity = reading_identity_of(reading, mapping);
     Module *module = g_hash_table_lookup(profile->module_by_identity, identity);
     if (module)
         return module;
     g_autoptr(GError) absence = NULL;
-    module = module_new(
-        mapping->path, MODULE_FILE,
-        locate_image(reading->recording, mapping, reading->search, &reading->supplied, &absence));
+    Image *image = reading_take_opened(reading, identity, mapping);
+    if (!image)
+        image = locate_image(reading->recording, mapping, reading->search, &reading->supplied,
+                             &absence);
+    module = module_new(mapping->path, MODULE_FILE, image);
     if (absence) {
         module->absence = g_strdup(absence->message);
         module->build_id = id;
@@ -224,6 +232,8 @@ bool profile_read(Profile *profile, const char *path, const BinarySearch *search
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Reading reading = {.profile = profile, .recording = recording, .search = search, .uses = uses};
     reading.jit = search ? jit_sources_new(profile, recording, search) : NULL;
+    g_autoptr(GHashTable) opened = reading.opened =
+        search && search->reads_ahead ? reading_open_hot(&reading) : NULL;
     reading_assign_events(&reading);
     bool read = recording_read_samples(recording, add_sample, &reading, error);
     fd_close(&recording->fd); /* there may be more recordings than descriptors */

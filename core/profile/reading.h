@@ -22,6 +22,7 @@ typedef struct {
 
     JitSources *jit;      /* or NULL */
     GHashTable *supplied; /* for locate_image */
+    GHashTable *opened;   /* see reading_open_hot; or NULL */
     GHashTable *uses;     /* EventUse by RecordedEvent */
     GHashTable *runs;     /* straight runs between taken branches: a set of StackRun */
     Burst bursts[OPEN_BURSTS];
@@ -35,6 +36,16 @@ typedef struct {
     double scale;      /* of its periods, for the turns that it missed */
     double fixed_time; /* what each time sample weighs, if its period is in another unit; or 0 */
 } EventUse;
+
+/* What tells the file behind a mapping from all others in the profile. The caller frees it. */
+char *reading_identity_of(const Reading *reading, const Mapping *mapping);
+
+/*
+ * In preview.c. The first opens the binaries that hold many samples and starts to read their DWARF,
+ * and returns the table for `opened`. The second hands one of them over, or returns NULL.
+ */
+GHashTable *reading_open_hot(Reading *reading);
+Image *reading_take_opened(Reading *reading, const char *identity, const Mapping *mapping);
 
 Module *reading_module_of(Reading *reading, Mapping *mapping);
 

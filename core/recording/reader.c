@@ -12,6 +12,10 @@ enum {
     MOST_CHANGES = 10000000
 };
 
+enum {
+    MOST_PREVIEWED = 1024
+};
+
 void recording_free(Recording *recording)
 {
     if (!recording)
@@ -20,6 +24,7 @@ void recording_free(Recording *recording)
     header_free(recording->header);
     spaces_free(recording->spaces);
     g_hash_table_unref(recording->event_by_id);
+    g_array_unref(recording->preview);
     g_free(recording->path);
     g_free(recording);
 }
@@ -123,14 +128,35 @@ static bool end_pass(Recording *recording, const RecordStream *stream, const GEr
     return !cause || fail_damaged(recording, stream_offset(stream), cause->message, error);
 }
 
+/* When the preview is full, every other entry goes, and the stride between samples doubles. */
+static void add_to_preview(Recording *recording, Record record, uint64_t *stride)
+{
+    GArray *preview = recording->preview;
+    const RecordedEvent *event = event_of(recording, record);
+    Sample sample;
+    if (!event || !sample_parse(&event->attr, record, &sample) ||
+        event->attr.type == PERF_TYPE_BREAKPOINT)
+        return;
+    array_push(preview, SamplePlace, sample.time, sample.ip, sample.pid);
+    if (preview->len < MOST_PREVIEWED)
+        return;
+    for (size_t i = 0; i < MOST_PREVIEWED / 2; i++)
+        *array_at(preview, SamplePlace, i) = *array_at(preview, SamplePlace, 2 * i);
+    g_array_set_size(preview, MOST_PREVIEWED / 2);
+    *stride *= 2;
+}
+
 static bool read_all_but_samples(Recording *recording, GError **error)
 {
     g_autoptr(RecordStream) stream = stream_new(recording->fd, recording->data);
     g_autoptr(GError) cause = NULL;
-    uint64_t lost_in_summaries = 0;
+    uint64_t lost_in_summaries = 0, samples = 0, stride = 1;
     for (Record record; stream_next(stream, &record, &cause);) {
-        if (record.type == PERF_RECORD_SAMPLE)
+        if (record.type == PERF_RECORD_SAMPLE) {
+            if ((samples++ & (stride - 1)) == 0)
+                add_to_preview(recording, record, &stride);
             continue;
+        }
         if (record.type >= RECORD_ATTR ? !container_read_record(recording, record)
                                        : !note_kernel_record(recording, record, &lost_in_summaries))
             return fail_damaged(recording, stream_offset(stream), "a record is cut off", error);
@@ -169,6 +195,7 @@ Recording *recording_open(const char *path, GError **error)
     recording->path = g_strdup(g_str_equal(path, "-") ? "standard input" : path);
     recording->header = header_new();
     recording->spaces = spaces_new();
+    recording->preview = array_new(SamplePlace);
     recording->event_by_id = g_hash_table_new(NULL, NULL);
     recording->fd = open_input(path, &status, error);
     recording->size = (uint64_t)status.st_size;

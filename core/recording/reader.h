@@ -15,6 +15,12 @@ typedef struct {
     uint64_t first_time, last_time;
 } RecordingTotals;
 
+/* Where a sample fell. */
+typedef struct {
+    uint64_t time, ip;
+    uint32_t pid;
+} SamplePlace;
+
 typedef struct {
     char *path;
     RecordingHeader *header;
@@ -22,6 +28,7 @@ typedef struct {
     RecordingTotals totals; /* complete after recording_read_samples */
     double modified;        /* the file's time, in seconds since the epoch */
     bool cut_short;
+    GArray *preview; /* SamplePlace: up to 1,024 samples, spread evenly over the file */
 
     int fd;
     uint64_t size;
