@@ -29,25 +29,43 @@ static bool is_named(ZydisMnemonic mnemonic, const char *stem)
     return g_str_has_prefix(name + (*name == 'v'), stem);
 }
 
-static bool divides(ZydisMnemonic mnemonic)
+/* What a mnemonic's name says of its latency. */
+typedef struct {
+    bool is_known : 1, divides : 1, is_arithmetic : 1, is_slow : 1, is_xor : 1;
+} Operation;
+
+/* Comparing names is slow, so each answer is kept. Threads that race store the same byte. */
+static Operation operation_of(ZydisMnemonic mnemonic)
 {
-    return is_named(mnemonic, "div") || is_named(mnemonic, "idiv") || is_named(mnemonic, "sqrt");
+    static Operation known[ZYDIS_MNEMONIC_MAX_VALUE + 1];
+    Operation operation;
+    __atomic_load(&known[mnemonic], &operation, __ATOMIC_RELAXED);
+    if (operation.is_known)
+        return operation;
+    const char *name = ZydisMnemonicGetString(mnemonic);
+    operation =
+        (Operation){.is_known = true,
+                    .divides = is_named(mnemonic, "div") || is_named(mnemonic, "idiv") ||
+                               is_named(mnemonic, "sqrt"),
+                    .is_arithmetic = is_named(mnemonic, "add") || is_named(mnemonic, "sub") ||
+                                     is_named(mnemonic, "max") || is_named(mnemonic, "min"),
+                    .is_slow = strstr(name, "mul") || is_named(mnemonic, "fm") ||
+                               is_named(mnemonic, "crc") || is_named(mnemonic, "aes"),
+                    .is_xor = strstr(name, "xor") != NULL};
+    __atomic_store(&known[mnemonic], &operation, __ATOMIC_RELAXED);
+    return operation;
 }
 
 static unsigned latency_of(const InsnDetail *detail)
 {
-    ZydisMnemonic mnemonic = detail->head.mnemonic;
+    Operation operation = operation_of(detail->head.mnemonic);
     ZydisElementType type = detail->operands[0].element_type;
     bool is_float = type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64;
     if (detail->head.meta.category == ZYDIS_CATEGORY_DATAXFER)
         return 0;
-    if (divides(mnemonic))
+    if (operation.divides)
         return 12;
-    bool is_arithmetic = is_named(mnemonic, "add") || is_named(mnemonic, "sub") ||
-                         is_named(mnemonic, "max") || is_named(mnemonic, "min");
-    bool is_slow = strstr(ZydisMnemonicGetString(mnemonic), "mul") || is_named(mnemonic, "fm") ||
-                   is_named(mnemonic, "crc") || is_named(mnemonic, "aes");
-    return is_slow || (is_float && is_arithmetic) ? 3 : 1;
+    return operation.is_slow || (is_float && operation.is_arithmetic) ? 3 : 1;
 }
 
 /* Such as xor of a register with itself. */
@@ -58,7 +76,7 @@ static bool is_zeroing(const InsnDetail *detail)
     const ZydisDecodedOperand *last = detail->operands + MAX(count, 2) - 2;
     return count >= 2 && last[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
            last[1].type == ZYDIS_OPERAND_TYPE_REGISTER && last[0].reg.value == last[1].reg.value &&
-           (mnemonic == ZYDIS_MNEMONIC_SUB || strstr(ZydisMnemonicGetString(mnemonic), "xor"));
+           (mnemonic == ZYDIS_MNEMONIC_SUB || operation_of(mnemonic).is_xor);
 }
 
 static ZydisRegister whole(ZydisRegister part)
@@ -163,7 +181,7 @@ double back_end_cycles(const Code *code, const InsnHeat *heat, const Trip *trip)
             continue;
         Step step = step_of(&detail, &loads, &stores);
         g_array_append_val(steps, step);
-        divisions += divides(detail.head.mnemonic);
+        divisions += operation_of(detail.head.mnemonic).divides;
     }
     return fmax(fmax(chain_of(steps), divisions * DIVIDE_CYCLES),
                 fmax(loads / LOADS_A_CYCLE, stores / STORES_A_CYCLE));

@@ -61,15 +61,21 @@ static void count_slots(Layout *layout, unsigned from)
 
 /* Filling one window's ways, an instruction or fused pair at a time. */
 typedef struct {
-    unsigned ways, slots, free_slots, branches;
+    const LayoutInsn *end; /* of the layout's */
+    unsigned way_slots;
     bool only_jumps_close;
+    unsigned ways, slots, free_slots, branches;
 } Fill;
 
-static inline void fill_add(Fill *fill, const Layout *layout, const LayoutInsn *placed)
+static Fill fill_for(const Layout *layout)
 {
-    const LayoutInsn *closing =
-        placed + 1 < layout->insns + layout->count && placed[1].fused ? placed + 1 : placed;
-    unsigned way_slots = layout->cpu->core->way_slots;
+    return (Fill){.end = layout->insns + layout->count, .way_slots = layout->cpu->core->way_slots};
+}
+
+static inline void fill_add(Fill *fill, const LayoutInsn *placed)
+{
+    const LayoutInsn *closing = placed + (placed + 1 < fill->end && placed[1].fused);
+    unsigned way_slots = fill->way_slots;
     unsigned slots =
         placed->microcoded ? way_slots : placed->slots + (unsigned)placed->insn->wide_constant;
     bool is_branch = insn_is_branch(closing->insn);
@@ -87,26 +93,30 @@ static inline void fill_add(Fill *fill, const Layout *layout, const LayoutInsn *
         fill->free_slots = 0;
 }
 
-static bool is_resident(const Layout *layout, const CacheWindow *window, const LayoutInsn *placed)
+static inline bool is_resident(const Layout *layout, double window_weight, const LayoutInsn *placed)
 {
-    if (window->weight > 0)
-        return placed->weight >= COLD_FRACTION * window->weight;
+    if (window_weight > 0)
+        return placed->weight >= COLD_FRACTION * window_weight;
     return !placed->is_pad && !code_block(layout->code, placed->insn->block)->is_padding;
 }
 
 static void fill_window(Layout *layout, CacheWindow *window)
 {
     const CpuCore *core = layout->cpu->core;
-    Fill fill = {0};
-    for (LayoutInsn *placed = layout->insns + window->first; placed <= layout->insns + window->last;
-         placed++) {
-        if (!is_resident(layout, window, fused_leader(placed)))
-            continue;
-        if (!placed->fused)
-            fill_add(&fill, layout, placed);
-        placed->way = (uint8_t)fill.ways;
-        window->has_boundary_jump |= placed->on_boundary;
+    const double weight = window->weight;
+    Fill fill = fill_for(layout);
+    bool has_boundary_jump = false, resides = false;
+    for (LayoutInsn *placed = layout->insns + window->first, *last = layout->insns + window->last;
+         placed <= last; placed++) {
+        if (!placed->fused) { /* a window never starts within a pair */
+            resides = is_resident(layout, weight, placed);
+            if (resides)
+                fill_add(&fill, placed);
+        }
+        placed->way = resides ? (uint8_t)fill.ways : 0;
+        has_boundary_jump |= resides & placed->on_boundary;
     }
+    window->has_boundary_jump = has_boundary_jump;
     window->ways = fill.ways;
     window->slots = fill.slots;
     window->overflows = core->way_limit && fill.ways > core->way_limit;
@@ -115,14 +125,15 @@ static void fill_window(Layout *layout, CacheWindow *window)
 
 bool frontend_still_overflows(const Layout *layout, const CacheWindow *window, OtherReading reading)
 {
-    Fill fill = {.only_jumps_close = reading == READING_CALLS_LEAVE_WAY_OPEN};
+    Fill fill = fill_for(layout);
+    fill.only_jumps_close = reading == READING_CALLS_LEAVE_WAY_OPEN;
     for (unsigned i = window->first ? window->first - 1 : 0; i <= window->last; i++) {
         const LayoutInsn *placed = &layout->insns[i];
         uint64_t owning_byte =
             reading == READING_LAST_BYTE_OWNS ? layout_insn_end(placed) - 1 : placed->address;
-        if (!placed->fused && is_resident(layout, window, placed) &&
+        if (!placed->fused && is_resident(layout, window->weight, placed) &&
             owning_byte - window->address < layout->cpu->core->window_bytes)
-            fill_add(&fill, layout, placed);
+            fill_add(&fill, placed);
     }
     return fill.ways > layout->cpu->core->way_limit;
 }

@@ -11,6 +11,7 @@ enum {
 
 typedef struct {
     double share, weight, samples;
+    double density; /* how hot it looks by its samples, against its neighbours */
     unsigned uops;
 } BlockHeat;
 
@@ -45,6 +46,11 @@ static void add_up(const Estimate *estimate)
             level->executed_uops += estimate->observed[i].executions * insn->uops;
         }
     }
+    /* Samples gather behind slow instructions, so a short block may be hot and have none. */
+    for (unsigned i = 0; estimate->observed && i < code->blocks->len; i++) {
+        BlockHeat *heat = &estimate->blocks[i];
+        heat->density = sqrt((heat->samples + 1) / (heat->uops + 1));
+    }
 }
 
 /* How likely a block is to go on to a successor: as measured, or else by their samples. */
@@ -58,9 +64,7 @@ static double chance_of(const Estimate *estimate, const Block *block, unsigned w
     double own = 0, all = 0;
     for (unsigned i = 0; i < block->edge_count; i++) {
         unsigned successor = code_successor(code, block, i);
-        const BlockHeat *heat = &estimate->blocks[successor];
-        /* Samples gather behind slow instructions, so a short block may be hot and have none. */
-        double density = sqrt((heat->samples + 1) / (heat->uops + 1));
+        double density = estimate->blocks[successor].density;
         if (!code_loop_within(code, code_block(code, successor)->loop, block->loop))
             density /= ASSUMED_TRIPS * ASSUMED_TRIPS;
         all += density;
@@ -84,8 +88,11 @@ static void weigh_by_flow(const Estimate *estimate, int loop)
         return;
     g_autofree double *flow = g_new0(double, last + 1), *moving = g_new0(double, last + 1);
     moving[header] = 1;
-    for (unsigned pass = 0; pass < estimate->levels[loop].blocks; pass++)
+    bool is_moving = true;
+    for (unsigned pass = 0; is_moving && pass < estimate->levels[loop].blocks; pass++) {
+        is_moving = false;
         for (unsigned i = first; i <= last; i++) {
+            is_moving |= moving[i] > 0;
             const Block *block = code_block(code, i);
             for (unsigned edge = 0; moving[i] > 0 && edge < block->edge_count; edge++) {
                 unsigned to = code_successor(code, block, edge);
@@ -95,6 +102,7 @@ static void weigh_by_flow(const Estimate *estimate, int loop)
             flow[i] += moving[i];
             moving[i] = 0;
         }
+    }
     double uops = 0;
     for (unsigned i = first; i <= last; i++)
         uops += flow[i] * estimate->blocks[i].uops;
@@ -237,6 +245,8 @@ static double fall_in_of(const Estimate *estimate, unsigned index)
         return 0;
     if (index != code_block(code, block)->first)
         return weight;
+    if (weight == 0) /* as it is for most blocks */
+        return 0;
     double chance = estimate->observed ? chance_of(estimate, code_block(code, block - 1), 0) : 1;
     return MIN(weight,
                MAX(estimate->blocks[block - 1].weight * chance, entries_of(estimate, block)));

@@ -26,6 +26,9 @@ static bool follows_lookup(Module *module, const Code *code, unsigned index)
 
 SiteRole dispatch_role(Location site)
 {
+    /* Decoding the function is slow, and of no use in a binary without Objective-C. */
+    if (!site.module->stubs || !stubs_have_lookup(site.module->stubs))
+        return SITE_PLAIN;
     const Code *code = module_code_at(site.module, site.address);
     int index = code ? code_index_at(code, site.address) : -1;
     if (index < 0)

@@ -1,5 +1,6 @@
 #include "core/profile/module.h"
 
+#include "core/base/sort.h"
 #include "core/base/text.h"
 #include "core/profile/branches.h"
 #include "core/profile/runs.h"
@@ -69,7 +70,7 @@ Site *module_site(Module *module, uint64_t address)
 void module_finish(Module *module)
 {
     g_hash_table_remove_all(module->site_by_address);
-    g_array_sort(module->sites, compare_leading_u64);
+    array_sort_by_key(module->sites);
 }
 
 Tally module_tally(const Module *module, uint64_t start, uint64_t end)

@@ -64,7 +64,8 @@ typedef struct {
     GArray *runs;         /* Run by start, once the profile is finished */
     GHashTable *left;     /* the entries of functions that were not counted; NULL if none was */
     GHashTable *sources;  /* SourceLocation by address */
-    GHashTable *code;     /* decoded functions by start */
+    struct SourceLocation *last_source; /* the last of those to be added, or NULL */
+    GHashTable *code;                   /* decoded functions by start */
 } Module;
 
 /* Takes over the image, which may be NULL. */

@@ -52,12 +52,23 @@ static char *name_by_address(Location location, uint64_t function_start)
                            function_start ? function_start : location.address);
 }
 
+/* Names are slow to demangle and shorten, and callers often walk through one function. */
 static void add_names(Location location, SourceLocation *source)
 {
+    Module *module = location.module;
+    const Symbol *function = module_function_at(module, location.address);
+    const SourceLocation *last = module->last_source;
+    if (function && last && last->symbol && last->function_start == function->start) {
+        source->function_start = last->function_start;
+        source->symbol = last->symbol;
+        source->linkage_name = last->linkage_name;
+        source->name = last->name;
+        return;
+    }
     name_function(location, source);
-    source->name = source->symbol ? symbolize_short_name(location.module, source->symbol)
-                                  : module_keep(location.module,
-                                                name_by_address(location, source->function_start));
+    source->name = source->symbol
+                       ? symbolize_short_name(module, source->symbol)
+                       : module_keep(module, name_by_address(location, source->function_start));
 }
 
 FunctionNames symbolize_names(Location location)
@@ -85,7 +96,7 @@ static SourceLocation *look_up(Location location)
         source->line = position.line;
     }
     add_names(location, source);
-    return source;
+    return module->last_source = source;
 }
 
 const SourceLocation *symbolize(Location location)

@@ -9,7 +9,7 @@ typedef struct {
 } InlinedFrame;
 
 /* What is not known is NULL or 0. */
-typedef struct {
+typedef struct SourceLocation {
     const char *name; /* always known, and short: "scan", or "gzip+0x4290" if it was stripped */
     const char *symbol, *linkage_name, *file;
     uint64_t function_start;

@@ -11,13 +11,14 @@ struct Stubs {
     GArray *plt;
     GHashTable *binders;
     GHashTable *functions; /* by start: a Stub, or NULL for an ordinary function */
+    bool sought_lookup, has_lookup;
 };
 
 Stubs *stubs_new(Image *image)
 {
     Stubs *stubs = g_new(Stubs, 1);
     *stubs = (Stubs){image, plt_decode(image), thunks_find_binders(image),
-                     g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                     .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return stubs;
 }
 
@@ -70,6 +71,18 @@ const Stub *stubs_at(Stubs *stubs, uint64_t address)
         g_hash_table_insert(stubs->functions, KEY(function->start), known);
     }
     return known;
+}
+
+bool stubs_have_lookup(Stubs *stubs)
+{
+    if (stubs->sought_lookup)
+        return stubs->has_lookup;
+    stubs->sought_lookup = true;
+    array_each (Relocation, relocation, image_relocations(stubs->image))
+        stubs->has_lookup |= stub_is_lookup_name(relocation->symbol);
+    array_each (Symbol, function, image_functions(stubs->image))
+        stubs->has_lookup |= stub_is_lookup_name(function->name);
+    return stubs->has_lookup;
 }
 
 int stubs_return_offset(Stubs *stubs, const Stub *stub, uint64_t address)

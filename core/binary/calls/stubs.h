@@ -61,5 +61,8 @@ bool stub_slot_works_unbound(const Image *image, const Relocation *slot);
 /* Whether this function finds the method for the object in its first argument. May be NULL. */
 bool stub_is_lookup_name(const char *name);
 
+/* Whether the binary defines or imports such a function. */
+bool stubs_have_lookup(Stubs *stubs);
+
 /* The register that the retpoline thunk at an address jumps through; none for other code. */
 ZydisRegister stub_retpoline_register(const Image *image, uint64_t address);

@@ -19,6 +19,7 @@ typedef struct {
 /* A range of code that .debug_aranges lists, and the offset of its unit's DIE. */
 typedef struct {
     uint64_t start, end, offset;
+    Dwarf_Die die; /* zero until the unit has confirmed the range */
 } ListedRange;
 
 typedef struct {
@@ -70,7 +71,7 @@ static GArray *read_listed_ranges(Dwarf *dwarf)
         Dwarf_Off offset;
         if (dwarf_getarangeinfo(dwarf_onearange(ranges, i), &start, &length, &offset) == 0 &&
             is_live_range(start, start + length))
-            array_push(listed, ListedRange, start, start + length, offset);
+            array_push(listed, ListedRange, start, start + length, .offset = offset);
     }
     return listed;
 }
@@ -105,9 +106,14 @@ static GArray *units_of(Image *image)
 /* Asks .debug_aranges for the unit, and believes it only if the unit's own ranges agree. */
 static bool find_listed_unit(Image *image, uint64_t address, Dwarf_Die *die)
 {
-    const ListedRange *range = array_floor(index_of(image)->listed, address);
-    return range && address < range->end && dwarf_offdie(image_dwarf(image), range->offset, die) &&
-           dwarf_haspc(die, address) > 0;
+    ListedRange *range = array_floor(index_of(image)->listed, address);
+    if (!range || address >= range->end)
+        return false;
+    if (!range->die.addr && dwarf_offdie(image_dwarf(image), range->offset, die) &&
+        dwarf_haspc(die, range->start) > 0 && dwarf_haspc(die, range->end - 1) > 0)
+        range->die = *die;
+    *die = range->die;
+    return die->addr;
 }
 
 bool image_has_lines(Image *image)

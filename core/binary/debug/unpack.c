@@ -1,6 +1,7 @@
 #include "core/binary/debug/unpack.h"
 
 #include "core/base/cursor.h"
+#include "core/cpu/cpu.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -17,7 +18,7 @@ typedef struct {
     GElf_Shdr header;
     uint64_t header_offset;
     uint32_t method;
-    uint64_t plain_size;
+    uint64_t plain_offset, plain_size;
     Cursor bytes; /* after the compression header */
 } PackedSection;
 
@@ -90,6 +91,18 @@ void unpacked_elf_free(UnpackedElf *copy)
     g_free(copy);
 }
 
+/* Copies a file but for its compressed sections, whose pages in the copy then take no memory. */
+static void copy_around(const GArray *sections, const char *file, size_t size, uint8_t *copy)
+{
+    size_t done = 0;
+    array_each (PackedSection, section, sections)
+        if (section->header.sh_offset >= done) {
+            memcpy(copy + done, file + done, section->header.sh_offset - done);
+            done = section->header.sh_offset + section->header.sh_size;
+        }
+    memcpy(copy + done, file + done, size - done);
+}
+
 /* The plain sections follow the file's own bytes, and their headers are pointed at them. */
 UnpackedElf *unpacked_elf_new(Elf *elf, GError **error)
 {
@@ -102,21 +115,26 @@ UnpackedElf *unpacked_elf_new(Elf *elf, GError **error)
             section->plain_size / MOST_EXPANSION > cursor_left(&section->bytes))
             return fail_null(error, "a section that is compressed with %s is damaged",
                              method_name(section));
-        section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-        section->header.sh_offset = round_up(size, SECTION_ALIGNMENT);
-        section->header.sh_size = section->plain_size;
-        size = section->header.sh_offset + section->plain_size;
+        section->plain_offset = round_up(size, SECTION_ALIGNMENT);
+        size = section->plain_offset + section->plain_size;
     }
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return fail_null(error, "%s", g_strerror(errno));
+    /* One call costs less than a fault for each page. */
+    size_t plain_start = round_down(file_size, SMALL_PAGE_BYTES);
+    madvise((char *)bytes + plain_start, size - plain_start, MADV_POPULATE_WRITE);
     g_autoptr(UnpackedElf) copy = g_new(UnpackedElf, 1);
-    *copy = (UnpackedElf){NULL, memcpy(bytes, file, file_size), size};
+    *copy = (UnpackedElf){NULL, bytes, size};
+    copy_around(sections, file, file_size, copy->bytes);
     array_each (PackedSection, section, sections) {
-        const char *reason = decompress(section, copy->bytes + section->header.sh_offset);
+        const char *reason = decompress(section, copy->bytes + section->plain_offset);
         if (reason)
             return fail_null(error, "a section that is compressed with %s cannot be unpacked (%s)",
                              method_name(section), reason);
+        section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+        section->header.sh_offset = section->plain_offset;
+        section->header.sh_size = section->plain_size;
         memcpy(copy->bytes + section->header_offset, &section->header, sizeof(section->header));
     }
     copy->elf = elf_memory(bytes, size);

@@ -14,6 +14,10 @@ enum {
     MOST_TABLE_EDGES = 1 << 18
 };
 
+enum {
+    DECODED_AT_ONCE = 256
+};
+
 void code_free(Code *code)
 {
     if (!code)
@@ -71,20 +75,25 @@ char *code_text_of(const Code *code, unsigned index)
                              : g_strdup_printf(".long %" PRId32, (int32_t)cursor_u32(&bytes));
 }
 
-bool code_is_fallen_into(const Code *code, unsigned index)
+/* Sets the target_index of each jump that stays within the function. */
+static void find_targets(Code *code)
 {
-    const Insn *before = index ? code_insn(code, index - 1) : NULL;
-    return before && insn_falls_through(before) && !code_block(code, before->block)->is_padding;
-}
-
-/* glibc jumps over a lock prefix when there is only one thread. */
-static int index_of_label(const Code *code, uint64_t address)
-{
-    int index = code_index_over(code, address);
-    uint64_t inside = index < 0 ? 0 : address - code_insn(code, (unsigned)index)->address;
-    return !inside || (inside == 1 && *code_bytes_of(code, (unsigned)index).at == LOCK_PREFIX)
-               ? index
-               : -1;
+    uint64_t size = code->end - code->start;
+    g_autofree int *index_by_offset = g_new(int, size + 1);
+    memset(index_by_offset, -1, (size + 1) * sizeof(int));
+    for (unsigned i = 0; i < code->insns->len; i++) {
+        const Insn *insn = code_insn(code, i);
+        uint64_t offset = insn->address - code->start;
+        index_by_offset[offset] = (int)i;
+        /* glibc jumps over a lock prefix when there is only one thread. */
+        if (code->bytes.at[offset] == LOCK_PREFIX && insn->length > 1)
+            index_by_offset[offset + 1] = (int)i;
+    }
+    array_each (Insn, insn, code->insns) {
+        bool is_jump = insn->kind == INSN_CONDITIONAL || insn->kind == INSN_JUMP;
+        uint64_t offset = insn->target - code->start;
+        insn->target_index = index_by_offset[is_jump && offset < size ? offset : size];
+    }
 }
 
 static void append(Code *code, Cursor *rest, const Insn *insn)
@@ -133,22 +142,42 @@ static void drop_trailing_data(Code *code)
     }
 }
 
-static void decode_all(Code *code)
+/* Appends instructions in batches, since GLib takes longer to append one than we to decode it. */
+static void decode_compiled(Code *code)
 {
     Cursor rest = code->bytes;
-    code->end = code->start;
-    /* A compiler keeps tables in a section of their own, but a runtime has no sections. */
-    g_autoptr(GHashTable) ahead = code->image && code->image->generated
-                                      ? g_hash_table_new_full(NULL, NULL, NULL, g_free)
-                                      : NULL;
+    Insn batch[DECODED_AT_ONCE];
+    for (unsigned count = DECODED_AT_ONCE; count == DECODED_AT_ONCE;) {
+        for (count = 0; count < DECODED_AT_ONCE && code->end - code->start < LONGEST_FUNCTION &&
+                        insn_decode(rest, code->end, &batch[count]);
+             count++) {
+            rest.at += batch[count].length;
+            code->end += batch[count].length;
+        }
+        g_array_append_vals(code->insns, batch, count);
+    }
+}
+
+/* A compiler keeps jump tables in a section of their own, but a runtime puts them in the code. */
+static void decode_generated(Code *code)
+{
+    Cursor rest = code->bytes;
+    g_autoptr(GHashTable) ahead = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (Insn insn;
          code->end - code->start < LONGEST_FUNCTION && insn_decode(rest, code->end, &insn);) {
         append(code, &rest, &insn);
-        if (ahead)
-            pass_tables(code, &rest, ahead);
+        pass_tables(code, &rest, ahead);
     }
-    if (ahead)
-        drop_trailing_data(code);
+    drop_trailing_data(code);
+}
+
+static void decode_all(Code *code)
+{
+    code->end = code->start;
+    if (code->image && code->image->generated)
+        decode_generated(code);
+    else
+        decode_compiled(code);
     code->complete = code->end - code->start == cursor_left(&code->bytes);
 }
 
@@ -270,10 +299,7 @@ static Code *code_new(Image *image, Cursor bytes, uint64_t address, GArray *insn
 
 static Code *find_structure(Code *code)
 {
-    array_each (Insn, insn, code->insns)
-        insn->target_index = insn->kind == INSN_CONDITIONAL || insn->kind == INSN_JUMP
-                                 ? index_of_label(code, insn->target)
-                                 : -1;
+    find_targets(code);
     code->tables = jump_tables_find(code);
     g_autofree bool *labelled = find_labels(code);
     split_blocks(code, labelled);

@@ -145,4 +145,8 @@ Cursor code_bytes_of(const Code *code, unsigned index);
 char *code_text_of(const Code *code, unsigned index);
 
 /* Whether execution can run into this instruction from the one before it. */
-bool code_is_fallen_into(const Code *code, unsigned index);
+static inline bool code_is_fallen_into(const Code *code, unsigned index)
+{
+    const Insn *before = index ? code_insn(code, index - 1) : NULL;
+    return before && insn_falls_through(before) && !code_block(code, before->block)->is_padding;
+}

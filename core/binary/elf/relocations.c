@@ -1,5 +1,7 @@
 #include "core/binary/elf/relocations.h"
 
+#include "core/base/sort.h"
+
 bool image_dynamic_entry(const Image *image, int64_t tag, uint64_t *value)
 {
     GElf_Phdr header;
@@ -107,7 +109,7 @@ GArray *image_relocations(Image *image)
         if (image_section(image, ".rela.dyn", &section))
             read_table(image, section.sh_addr, section.sh_size, false);
     }
-    g_array_sort(image->relocations, compare_leading_u64);
+    array_sort_by_key(image->relocations);
     return image->relocations;
 }
 

@@ -1,5 +1,6 @@
 #include "core/binary/elf/symbols.h"
 
+#include "core/base/sort.h"
 #include "core/binary/debug/debug_files.h"
 #include "core/binary/elf/discovery.h"
 #include "core/binary/elf/old_code.h"
@@ -20,6 +21,7 @@ typedef struct {
     Symbol symbol;
     uint64_t section_end;
     unsigned obscurity; /* of aliases, the least obscure one names the function */
+    unsigned number;    /* in the order found, which breaks ties */
 } Candidate;
 
 static unsigned obscurity_of(const GElf_Sym *symbol, const char *name)
@@ -29,11 +31,24 @@ static unsigned obscurity_of(const GElf_Sym *symbol, const char *name)
            (unsigned)(MIN(strspn(name, "_"), 15) << 16) + (unsigned)MIN(strcspn(name, "@"), 0xffff);
 }
 
-static int compare_candidates(const void *left, const void *right)
+static int least_obscure_first(const void *left, const void *right)
 {
     const Candidate *a = left, *b = right;
-    return a->symbol.start != b->symbol.start ? COMPARE(a->symbol.start, b->symbol.start)
-                                              : COMPARE(a->obscurity, b->obscurity);
+    return a->obscurity != b->obscurity ? COMPARE(a->obscurity, b->obscurity)
+                                        : COMPARE(a->number, b->number);
+}
+
+static void sort_candidates(GArray *candidates)
+{
+    array_sort_by_key(candidates);
+    Candidate *all = array_at(candidates, Candidate, 0);
+    for (unsigned first = 0, after; first < candidates->len; first = after) {
+        for (after = first + 1;
+             after < candidates->len && all[after].symbol.start == all[first].symbol.start;)
+            after++;
+        if (after - first > 1)
+            qsort(all + first, after - first, sizeof(*all), least_obscure_first);
+    }
 }
 
 static void collect_symbols(Image *image, GArray *candidates)
@@ -62,7 +77,7 @@ static void collect_symbols(Image *image, GArray *candidates)
             g_array_append_val(image->objects, found);
         else if (is_code && (section.sh_flags & SHF_EXECINSTR))
             array_push(candidates, Candidate, found, section.sh_addr + section.sh_size,
-                       obscurity_of(&symbol, name));
+                       obscurity_of(&symbol, name), candidates->len);
         else if (type == STT_NOTYPE)
             g_array_append_val(image->labels, found);
     }
@@ -91,9 +106,9 @@ static void load_symbols(Image *image)
     g_autoptr(GArray) frames = unwind_entries(image);
     array_each (FrameEntry, frame, frames)
         array_push(candidates, Candidate, {frame->start, frame->end, NULL, .is_inferred = false}, 0,
-                   UINT_MAX);
-    g_array_sort(candidates, compare_candidates);
-    g_array_sort(image->objects, compare_leading_u64);
+                   UINT_MAX, candidates->len);
+    sort_candidates(candidates);
+    array_sort_by_key(image->objects);
 
     uint64_t covered = 0;
     array_each (Candidate, candidate, candidates) {
@@ -108,7 +123,7 @@ static void load_symbols(Image *image)
             covered = function.end;
         }
     }
-    g_array_sort(image->labels, compare_leading_u64);
+    array_sort_by_key(image->labels);
     image->functions = functions_discover(image, known);
     if (cursor_left(&image->origins))
         old_code_mark(image, &image->functions);

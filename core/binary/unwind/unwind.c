@@ -1,5 +1,6 @@
 #include "core/binary/unwind/unwind.h"
 
+#include "core/base/sort.h"
 #include "core/binary/debug/debug_files.h"
 
 #include <dwarf.h>
@@ -130,7 +131,7 @@ GArray *unwind_entries(const Image *image)
         if (read_entry(image, cursor_split(&table, length), &entry))
             g_array_append_val(entries, entry);
     }
-    g_array_sort(entries, compare_leading_u64);
+    array_sort_by_key(entries);
     return entries;
 }
 
