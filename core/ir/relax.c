@@ -3,10 +3,11 @@
 static void assign_offsets(const Relaxation *run, unsigned from)
 {
     uint32_t offset = from ? run->offsets[from - 1] + run->lengths[from - 1] : 0;
-    for (unsigned i = from; i < run->count; i++) {
-        offset += run->pads ? run->pads[i] : 0;
-        run->offsets[i] = offset;
-        offset += run->lengths[i];
+    const Relaxation own = *run; /* a stored offset might alias the count */
+    for (unsigned i = from; i < own.count; i++) {
+        offset += own.pads ? own.pads[i] : 0;
+        own.offsets[i] = offset;
+        offset += own.lengths[i];
     }
     run->offsets[run->count] = offset;
 }

@@ -1,5 +1,7 @@
 /* Decoding, blocks and loops, on machine code written out by hand. */
+#include "core/base/sort.h"
 #include "core/binary/decode/code.h"
+#include "core/binary/decode/forms.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -87,6 +89,60 @@ static void flags_give_the_direction_that_the_processor_takes(void **state)
     }
 }
 
+static uint64_t expected_target(const ZydisDecodedInstruction *decoded, uint64_t address)
+{
+    const ZydisDecodedInstructionRaw *raw = &decoded->raw;
+    bool has_memory = (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) && raw->modrm.mod == 0;
+    if (raw->imm[0].is_relative)
+        return address + decoded->length + raw->imm[0].value.u;
+    if (has_memory && raw->modrm.rm == 5)
+        return address + decoded->length + (uint64_t)raw->disp.value;
+    return has_memory && raw->modrm.rm == 4 && raw->sib.base == 5 ? (uint64_t)raw->disp.value : 0;
+}
+
+/* Each random start gets many random ends, so that most instructions come from the cache. */
+static void cached_forms_agree_with_zydis(void **state)
+{
+    static const char *const starts[] = {"",         "\x48",     "\x0f", "\x66",
+                                         "\x0f\x0f", "\xc4\xe2", "\x62"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint8_t bytes[LONGEST_INSN] = {0};
+    unsigned cached = 0;
+    for (unsigned round = 0; round < 200000; round++) {
+        const char *start = starts[round / 40 % G_N_ELEMENTS(starts)];
+        memcpy(bytes, start, strlen(start));
+        for (size_t i = strlen(start) + (round % 40 ? 2 + round % 2 : 0); i < sizeof(bytes); i++)
+            bytes[i] = (uint8_t)g_rand_int(random);
+        Cursor cursor = cursor_over(bytes, round % 5 ? sizeof(bytes) : 1 + round / 5 % 8);
+        cached += form_find(cursor) != NULL;
+        Insn insn;
+        InsnDetail detail;
+        bool is_valid = insn_decode_detail(cursor, &detail);
+        assert_int_equal(insn_decode(cursor, 0x1000, &insn), is_valid);
+        if (!is_valid)
+            continue;
+        assert_int_equal(insn.mnemonic, detail.head.mnemonic);
+        assert_int_equal(insn.length, detail.head.length);
+        assert_int_equal(insn.target, expected_target(&detail.head, 0x1000));
+    }
+    assert_true(cached > 50000);
+}
+
+static void sorting_by_key_is_as_glibs_stable_sort(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (unsigned count = 0; count < 300; count++) {
+        g_autoptr(GArray) ours = array_new(Extent);
+        for (unsigned i = 0; i < count; i++)
+            array_push(ours, Extent, (uint64_t)(g_rand_int(random) % 600) << count % 55, i);
+        g_autoptr(GArray) theirs = array_new(Extent);
+        g_array_append_vals(theirs, ours->data, count);
+        array_sort_by_key(ours);
+        g_array_sort(theirs, compare_leading_u64);
+        assert_memory_equal(ours->data, theirs->data, count * sizeof(Extent));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +152,8 @@ int main(void)
         cmocka_unit_test(nothing_falls_through_alignment_after_a_return),
         cmocka_unit_test(undecodable_bytes_end_the_function),
         cmocka_unit_test(flags_give_the_direction_that_the_processor_takes),
+        cmocka_unit_test(cached_forms_agree_with_zydis),
+        cmocka_unit_test(sorting_by_key_is_as_glibs_stable_sort),
     };
     return cmocka_run_group_tests_name("code", tests, NULL, NULL);
 }

@@ -246,6 +246,39 @@ static void a_layout_that_is_placed_again_is_as_a_new_one(void **state)
     }
 }
 
+static void a_candidate_has_the_hazards_of_a_whole_layout(void **state)
+{
+    const CpuModel *cpus[] = {specimen_cpu("skylake"), specimen_cpu("haswell"),
+                              specimen_cpu("icelake"), specimen_cpu("zen4")};
+    g_autoptr(Specimen) specimen = specimen_new(
+        cpus[0], 0, "747e 4801d8*42 [ 4801d8*12 39d8 7402 98*2 ffc9 ] 98*40 [ 4801d8*35 ffc9 ] c3");
+    unsigned count = specimen->code->insns->len, compared = 0;
+    g_autofree uint8_t *pads = g_new0(uint8_t, count);
+    g_autoptr(Layout) candidate = layout_new(specimen->code, specimen->heat, 0, count - 1);
+    candidate->is_candidate = true;
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (unsigned round = 0; round < 2000; round++) {
+        const CpuModel *cpu = cpus[round / 50 % G_N_ELEMENTS(cpus)];
+        if (round % 4 == 0)
+            memset(pads, 0, count);
+        pads[g_rand_int(random) % count] = g_rand_int(random) % LINE_BYTES;
+        candidate->last_wanted = g_rand_int(random) % count;
+        g_autoptr(Layout) whole = layout_new(specimen->code, specimen->heat, 0, count - 1);
+        assert_true(layout_place(whole, 0x1000, pads));
+        assert_true(layout_place(candidate, 0x1000, pads));
+        g_autoptr(GArray) expected = array_new(Hazard), found = array_new(Hazard);
+        rules_find(whole, cpu, expected);
+        rules_find(candidate, cpu, found);
+        array_each (Hazard, hazard, found)
+            assert_true(hazard->last > candidate->last_wanted || hazards_include(expected, hazard));
+        array_each (Hazard, hazard, expected) {
+            assert_true(hazard->last > candidate->last_wanted || hazards_include(found, hazard));
+            compared += hazard->last <= candidate->last_wanted;
+        }
+    }
+    assert_true(compared > 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +296,7 @@ int main(void)
         cmocka_unit_test(r12_pads_take_slots_unless_they_never_run),
         cmocka_unit_test(r13_the_loop_buffer_is_choosy),
         cmocka_unit_test(cold_code_takes_no_room),
+        cmocka_unit_test(a_candidate_has_the_hazards_of_a_whole_layout),
         cmocka_unit_test(fusion_follows_the_vendor),
         cmocka_unit_test(the_coves_still_fuse_dec_and_loads),
         cmocka_unit_test(a_line_boundary_parts_a_pair_and_spares_it_the_erratum),

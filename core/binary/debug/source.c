@@ -14,6 +14,8 @@ enum {
 typedef struct {
     uint64_t start, end;
     Dwarf_Die die;
+    bool has_call;       /* whether `call` has been read */
+    SourcePosition call; /* of an inlined function: its name, and the position that called it */
 } Span;
 
 /* A range of code that .debug_aranges lists, and the offset of its unit's DIE. */
@@ -55,7 +57,7 @@ static void add_ranges(GArray *spans, Dwarf_Die *die)
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (is_live_range(start, end))
-            array_push(spans, Span, start, end, *die);
+            array_push(spans, Span, start, end, .die = *die);
 }
 
 static GArray *read_listed_ranges(Dwarf *dwarf)
@@ -331,9 +333,10 @@ GArray *image_inlined_at(Image *image, uint64_t address)
     Span *scope = body_at(image, address, &unit);
     while (scope && frames->len < MOST_NESTING && (scope = child_at(image, scope, address)))
         if (dwarf_tag(&scope->die) == DW_TAG_inlined_subroutine) {
-            SourcePosition frame =
-                position_of(&unit, &scope->die, DW_AT_call_file, DW_AT_call_line);
-            g_array_prepend_val(frames, frame);
+            if (!scope->has_call)
+                scope->call = position_of(&unit, &scope->die, DW_AT_call_file, DW_AT_call_line);
+            scope->has_call = true;
+            g_array_prepend_val(frames, scope->call);
         }
     return frames;
 }

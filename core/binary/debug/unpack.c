@@ -1,7 +1,6 @@
 #include "core/binary/debug/unpack.h"
 
 #include "core/base/cursor.h"
-#include "core/cpu/cpu.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -121,9 +120,6 @@ UnpackedElf *unpacked_elf_new(Elf *elf, GError **error)
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return fail_null(error, "%s", g_strerror(errno));
-    /* One call costs less than a fault for each page. */
-    size_t plain_start = round_down(file_size, SMALL_PAGE_BYTES);
-    madvise((char *)bytes + plain_start, size - plain_start, MADV_POPULATE_WRITE);
     g_autoptr(UnpackedElf) copy = g_new(UnpackedElf, 1);
     *copy = (UnpackedElf){NULL, bytes, size};
     copy_around(sections, file, file_size, copy->bytes);

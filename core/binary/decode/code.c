@@ -15,7 +15,8 @@ enum {
 };
 
 enum {
-    DECODED_AT_ONCE = 256
+    DECODED_AT_ONCE = 256,
+    USUAL_BLOCK_BYTES = 20
 };
 
 void code_free(Code *code)
@@ -286,13 +287,14 @@ static void link_blocks(Code *code, const bool *labelled)
 
 static Code *code_new(Image *image, Cursor bytes, uint64_t address, GArray *insns)
 {
+    unsigned blocks = (unsigned)MIN(cursor_left(&bytes), LONGEST_FUNCTION) / USUAL_BLOCK_BYTES + 2;
     Code *code = g_new(Code, 1);
     *code = (Code){.image = image,
                    .bytes = bytes,
                    .start = address,
                    .insns = insns,
-                   .blocks = array_new(Block),
-                   .edges = array_new(unsigned),
+                   .blocks = g_array_sized_new(FALSE, TRUE, sizeof(Block), blocks),
+                   .edges = g_array_sized_new(FALSE, TRUE, sizeof(unsigned), 2 * blocks),
                    .loops = array_new(Loop)};
     return code;
 }
