@@ -1,8 +1,12 @@
 """uopscope's speed beside its peers', as the table in docs/performance.md.
 
-Usage: python3 tests/bench/speed.py [overhead] [startup] [report] [lint] [everyday] [threads]
+Usage: python3 tests/bench/speed.py [ROW...]
+
+The rows are overhead-off, overhead, startup, report-large, report-lines, report-dense,
+report-python, lint-llvm, lint-libc and threads. With no names, all are measured.
 """
 import collections
+import functools
 import glob
 import os
 import pathlib
@@ -27,7 +31,9 @@ SCRIPT = """import json, re
 for i in range(150000):
     text = json.dumps({"a": [str(x) for x in range(30)], "b": i})
     json.loads(text), re.findall("[0-9]+", text)"""
-SRCLINE_PATIENCE = 60  # times our own report, which is past the goal
+REPORT = [UOPSCOPE, "report", "--cpu", "skylake", "-i"]
+PERF_REPORT = ["perf", "report", "--stdio", "-i"]
+SRCLINE_PATIENCE = 60  # perf is stopped after this many times our report's time
 
 Cost = collections.namedtuple("Cost", "seconds cpu megabytes finished")
 
@@ -45,7 +51,7 @@ def cost(*words, patience=120):
 
 
 def in_turn(rounds, measure, *commands):
-    """The results for each command. Taking turns spreads the machine's moods over all of them."""
+    """The results for each command. They take turns, so that drift affects all alike."""
     return list(zip(*([measure(*command) for command in commands] for _ in range(rounds))))
 
 
@@ -54,32 +60,52 @@ def typical(costs):
 
 
 def shown(spent):
-    return f"{spent.seconds:.2f} s ({spent.cpu:.2f} s CPU), {spent.megabytes:.0f} MB"
+    return f"{spent.seconds:.3f} s ({spent.cpu:.2f} s CPU), {spent.megabytes:.0f} MB"
 
 
-def row(work, ours, peer, goal, holds):
-    print(f"| {work} | {ours} | {peer} | {goal} | {'yes' if holds else '**no**'} |", flush=True)
+def row(work, ours, peer, figure, goal, unit=""):
+    """Prints a figure beside its goal, which is an upper bound."""
+    print(f"| {work} | {ours} | {peer} | {figure:.3g}{unit} | {goal:g}{unit} | "
+          f"{'yes' if figure <= goal else '**no**'} |", flush=True)
 
 
-def overhead():
+def race(work, ours, peer, goal, rounds=15):
+    spent, theirs = map(typical, in_turn(rounds, cost, ours, peer))
+    row(work, shown(spent), f"`{' '.join(peer[:2])}`: {shown(theirs)}",
+        spent.seconds / theirs.seconds, goal)
+    return spent, theirs
+
+
+def slowdowns(*recorders):
+    """For each recorder, the median in percent, and half the distance between the quartiles."""
     def useful(*recorder):
         return 1 - float(support.run(*recorder, "./load", "gaps").stdout)
 
     def slowdown(runs):
-        """The median in percent, and half the distance between the quartiles."""
         low, middle, high = statistics.quantiles(100 * (a / b - 1) for a, b in zip(alone, runs))
         return middle, (high - low) / 2
 
-    ours = [UOPSCOPE, "record", "-F", 1000]
-    alone, *recorded = in_turn(11, useful, [], [*ours, "--branches", "off", "--"],
-                               [*PERF_RECORD, "-NB", "--no-bpf-event", "-F", 1000, "--"],
-                               [UOPSCOPE, "record", "--"])
-    off, perf, default = map(slowdown, recorded)
-    percent = "%.2f%% ± %.2f"
-    row("Slowdown, `--branches off`, 1 kHz", percent % off, "`perf record`: " + percent % perf,
-        "no more than perf's, within the spread", off[0] <= perf[0] + max(off[1], perf[1]))
-    row("The same", percent % off, "", "under 1%", off[0] < 1)
-    row("Slowdown, default settings", percent % default, "", "at most 7%", default[0] <= 7)
+    alone, *recorded = in_turn(15, useful, [], *recorders)
+    return [slowdown(runs) for runs in recorded]
+
+
+def percent(slowdown):
+    return "%.2f%% ± %.2f" % slowdown
+
+
+def overhead_off():
+    off, perf = slowdowns([UOPSCOPE, "record", "-F", 1000, "--branches", "off", "--"],
+                          [*PERF_RECORD, "-NB", "--no-bpf-event", "-F", 1000, "--"])
+    row("Slowdown, `--branches off`, 1 kHz, against perf's and the spread", percent(off),
+        "`perf record`: " + percent(perf), off[0], round(perf[0] + max(off[1], perf[1]), 2), "%")
+    row("The same", percent(off), "", off[0], 1, "%")
+
+
+def overhead():
+    default, light = slowdowns([UOPSCOPE, "record", "--"],
+                               [UOPSCOPE, "record", "-F", 499, "--branch-budget", 1, "--"])
+    row("Slowdown, default settings", percent(default), "", default[0], 2, "%")
+    row("Slowdown, `-F 499 --branch-budget 1`", percent(light), "", light[0], 2, "%")
 
 
 def startup():
@@ -92,11 +118,17 @@ def startup():
         7, seconds, [UOPSCOPE, "record", "--", "true"], [*PERF_RECORD, "--", "true"],
         [*PERF_RECORD, "-NB", "--no-bpf-event", "--", "true"]))
     row("`record -- true`", f"{1000 * ours:.0f} ms", f"`perf record`: {1000 * perf:.0f} ms "
-        f"({1000 * lean:.0f} ms with `-NB --no-bpf-event`)", "a tenth", ours <= perf / 10)
+        f"({1000 * lean:.0f} ms with `-NB --no-bpf-event`)", ours / perf, 0.1)
 
 
-def record_samples(path, wanted):
-    """Of uopscope linting libc again and again: a real program, with threads and DWARF."""
+def samples_in(path):
+    return support.result("report", "-i", path)["recording"]["samples"]
+
+
+@functools.cache
+def dense_recording(wanted):
+    """Records uopscope as it lints libc in a loop: a real program, with threads and DWARF."""
+    path = f"{wanted}.data"
     loop = f"while :; do '{UOPSCOPE}' lint --cpu skylake,zen3 {LIBC} >/dev/null; done"
     most = int(pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
     with recording.started(UOPSCOPE, "record", "-F", min(most, 25000), "-o", path, "--",
@@ -107,55 +139,60 @@ def record_samples(path, wanted):
             time.sleep(0.02)
         recorder.terminate()
         recorder.wait()
-    return support.result("report", "-i", path)["recording"]["samples"]
+    return path, samples_in(path)
 
 
-def report():
-    few, many = record_samples("few.data", 100000), record_samples("many.data", 1000000)
-    ours = [UOPSCOPE, "report", "--cpu", "skylake", "-i"]
-    perf = ["perf", "report", "--stdio", "-i", "many.data"]
-    small, large, symbols = map(typical, in_turn(
-        5, cost, [*ours, "few.data"], [*ours, "many.data"], perf))
-    row(f"Full `report`, {many:,} samples", shown(large), "`perf report`: " + shown(symbols),
-        "no slower, no more memory",
-        large.seconds <= symbols.seconds and large.megabytes <= symbols.megabytes)
-    lines = cost(*perf, "--sort", "sym,srcline", patience=SRCLINE_PATIENCE * large.seconds)
-    row("The same", f"{'' if lines.finished else 'over '}{lines.seconds / large.seconds:.0f} times "
-        "faster", f"`--sort sym,srcline`: {'' if lines.finished else 'stopped after '}"
-        f"{lines.seconds:.1f} s", "50 times faster", lines.seconds >= 50 * large.seconds)
-    row(f"{many / few:.1f} times the samples", f"{large.seconds / small.seconds:.1f} times the "
-        f"time, {large.megabytes - small.megabytes:+.0f} MB", f"{few:,} samples: {shown(small)}",
-        "at most 11 times; memory not by samples",
-        large.seconds <= 11 * small.seconds and large.megabytes < 2 * small.megabytes)
+def report_large():
+    (small_path, few), (path, many) = dense_recording(100000), dense_recording(1000000)
+    large, perf = race(f"Full `report`, {many:,} samples", [*REPORT, path], [*PERF_REPORT, path],
+                       1, rounds=5)
+    row("The same, memory", "", "", large.megabytes / perf.megabytes, 1)
+    small = typical(cost(*REPORT, small_path) for _ in range(5))
+    row(f"The same, against our own on {few:,} samples", shown(large), shown(small),
+        large.seconds / small.seconds, 11)
+    row("The same, memory", "", "", large.megabytes / small.megabytes, 2)
 
 
-def lint():
+def report_lines():
+    path, many = dense_recording(1000000)
+    ours = typical(cost(*REPORT, path) for _ in range(5))
+    perf = cost(*PERF_REPORT, path, "--sort", "sym,srcline",
+                patience=SRCLINE_PATIENCE * ours.seconds)
+    row(f"Full `report`, {many:,} samples", shown(ours), "`perf report --sort sym,srcline`: "
+        f"{'' if perf.finished else 'stopped after '}{perf.seconds:.1f} s",
+        ours.seconds / perf.seconds, 0.02)
+
+
+def report_briefly(work, path, samples):
+    race(f"`report` of a few seconds: {work}, {samples:,} samples",
+         [UOPSCOPE, "report", "-i", path], [*PERF_REPORT, path], 0.5)
+
+
+def report_dense():
+    report_briefly("25 kHz", *dense_recording(100000))
+
+
+def report_python():
+    support.run(UOPSCOPE, "record", "-o", "script.data", "--", sys.executable, "-c", SCRIPT)
+    report_briefly("Python", "script.data", samples_in("script.data"))
+
+
+def lint_llvm():
     libraries = sorted({*map(os.path.realpath, glob.glob("/usr/lib*/**/libLLVM*.so*"))})
     if not libraries:
-        print("| `lint` of libLLVM | not measured: it is not installed | | | |")
+        print("| `lint` of libLLVM | not measured: it is not installed | | | | |")
         return
     ours = [UOPSCOPE, "lint", "--cpu", "skylake", libraries[0]]
     before, peer, after = cost(*ours), cost("objdump", "-d", libraries[0]), cost(*ours)
     spent = typical([before, after])
     row(f"`lint` of {os.path.basename(libraries[0])}", shown(spent), "`objdump -d`: " + shown(peer),
-        "a third, under 500 MB", spent.seconds <= peer.seconds / 3 and spent.megabytes < 500)
+        spent.seconds / peer.seconds, 0.33)
+    row("The same, memory", "", "", spent.megabytes, 500, " MB")
 
 
-def everyday():
-    def race(work, ours, peer, goal):
-        spent, theirs = map(typical, in_turn(7, cost, [UOPSCOPE, *ours], peer))
-        ratio = spent.seconds / theirs.seconds
-        row(work, shown(spent), f"`{' '.join(peer[:2])}`: {shown(theirs)}",
-            f"{goal} of its time; it is {ratio:.2f}", ratio <= goal)
-
-    dense = record_samples("dense.data", 100000)
-    support.run(UOPSCOPE, "record", "-o", "script.data", "--", sys.executable, "-c", SCRIPT)
-    sparse = support.result("report", "-i", "script.data")["recording"]["samples"]
-    for path, work in (("dense.data", f"25 kHz, {dense:,} samples"),
-                       ("script.data", f"Python, {sparse:,} samples")):
-        race(f"`report` of a few seconds: {work}", ["report", "-i", path],
-             ["perf", "report", "--stdio", "-i", path], 0.5)
-    race("`lint` of libc", ["lint", "--cpu", "skylake", LIBC], ["objdump", "-d", LIBC], 0.33)
+def lint_libc():
+    race("`lint` of libc", [UOPSCOPE, "lint", "--cpu", "skylake", LIBC], ["objdump", "-d", LIBC],
+         0.33)
 
 
 def threads():
@@ -169,17 +206,19 @@ def threads():
                     for path in ("uopscope.data", "perf.data"))
     losses = "{lost} lost of {time_samples:,}"
     row("64 busy threads for a minute", losses.format(**ours),
-        "`perf record`: " + losses.format(**theirs), "none lost", not ours["lost"])
+        "`perf record`: " + losses.format(**theirs), ours["lost"], 0, " lost")
 
 
 def main(names):
-    parts = {part.__name__: part for part in (overhead, startup, report, lint, everyday, threads)}
+    parts = {part.__name__.replace("_", "-"): part for part in (
+        overhead_off, overhead, startup, report_large, report_lines, report_dense, report_python,
+        lint_llvm, lint_libc, threads)}
     missing = [name for name in ("perf", "objdump", "time", "gcc") if not shutil.which(name)]
     if missing or set(names) - set(parts):
         sys.exit(f"install {', '.join(missing)} first" if missing else __doc__)
     support.run("gcc", "-O1", "-pthread", "-o", "load", support.ROOT / "tests/bench/load.c")
     print(f"Load average before: {os.getloadavg()[0]:.2f}, on {os.cpu_count()} CPUs\n")
-    print("| Work | uopscope | Peer | Goal | Holds |\n|---|---|---|---|---|")
+    print("| Work | uopscope | Peer | Ratio or figure | Goal, at most | Holds |\n" + "|---" * 6 + "|")
     for name in names or parts:
         parts[name]()
 
