@@ -1,5 +1,4 @@
-/* The cycles that a trip needs whatever its layout, from latencies that are usual in recent cores.
- */
+/* The cycles that one loop iteration needs whatever its layout, from typical recent latencies. */
 #include "core/model/trip.h"
 
 #include <math.h>
@@ -8,7 +7,7 @@ enum {
     PLAYED_TRIPS = 6,
     LOAD_CYCLES = 4,
     MOST_OPERANDS = 3 * ZYDIS_MAX_OPERAND_COUNT,
-    STACK_SLOTS = 64, /* which follow the registers */
+    STACK_SLOTS = 64, /* numbered after the registers */
     VALUES = ZYDIS_REGISTER_MAX_VALUE + 1 + STACK_SLOTS
 };
 
@@ -68,7 +67,7 @@ static unsigned latency_of(const InsnDetail *detail)
     return operation.is_slow || (is_float && operation.is_arithmetic) ? 3 : 1;
 }
 
-/* Such as xor of a register with itself. */
+/* Whether it is a zeroing idiom, such as xor of a register with itself. */
 static bool is_zeroing(const InsnDetail *detail)
 {
     ZydisMnemonic mnemonic = detail->head.mnemonic;
@@ -86,14 +85,17 @@ static ZydisRegister whole(ZydisRegister part)
 
 static void add_input(Step *step, unsigned name, unsigned delay)
 {
-    /* The front end keeps these two itself. */
+    /* The front end tracks rip and rsp itself, so they add no dependency. */
     if (name && name != ZYDIS_REGISTER_RIP && name != ZYDIS_REGISTER_RSP) {
         step->inputs[step->input_count].name = name;
         step->inputs[step->input_count++].delay = delay;
     }
 }
 
-/* 0 for any other operand. Recent cores pass whole words through the stack at no cost. */
+/*
+ * The value number of a stack slot with slow store forwarding, or 0. Recent cores forward 32-bit
+ * and 64-bit stack words at no cost.
+ */
 static unsigned slow_stack_slot(const ZydisDecodedOperand *operand)
 {
     bool is_slot = operand->mem.base == ZYDIS_REGISTER_RSP && !operand->mem.index &&
@@ -113,8 +115,7 @@ static Step step_of(const InsnDetail *detail, double *loads, double *stores)
             bool is_access = operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
             add_input(&step, whole(operand->mem.base), latency + is_access * LOAD_CYCLES);
             add_input(&step, whole(operand->mem.index), latency + is_access * LOAD_CYCLES);
-            *loads +=
-                is_access && reads ? 1 + (operand->size > 128) : 0; /* fewer ports take those */
+            *loads += is_access && reads ? 1 + (operand->size > 128) : 0; /* wide: fewer ports */
             unsigned slot = is_access ? slow_stack_slot(operand) : 0;
             add_input(&step, reads ? slot : 0, latency + LOAD_CYCLES);
             if (slot && writes)
@@ -133,7 +134,7 @@ static Step step_of(const InsnDetail *detail, double *loads, double *stores)
     return step;
 }
 
-/* How much later the last result comes with each further trip. */
+/* The latency of the longest loop-carried dependency chain, in cycles per iteration. */
 static double chain_of(const GArray *steps)
 {
     unsigned ready[VALUES] = {0}, halfway[VALUES];

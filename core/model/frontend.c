@@ -26,7 +26,10 @@ static bool shares_slot(const CpuModel *cpu, const LayoutInsn *before, const Lay
 
 static void count_slots(Layout *layout, unsigned from)
 {
-    /* The planner's time goes here. These are read once, since a stored byte may alias any. */
+    /*
+     * This is the planner's hottest loop. The traits are read once, since a stored byte may alias
+     * them.
+     */
     const CpuModel *cpu = layout->cpu;
     const bool intel = cpu->vendor == VENDOR_INTEL, slow_carry = cpu_has(cpu, TRAIT_SLOW_CARRY),
                microcoded_div = cpu_has(cpu, TRAIT_MICROCODED_DIV),
@@ -61,7 +64,7 @@ static void count_slots(Layout *layout, unsigned from)
 
 /* Filling one window's ways, an instruction or fused pair at a time. */
 typedef struct {
-    const LayoutInsn *end; /* of the layout's */
+    const LayoutInsn *end; /* after the layout's last instruction */
     unsigned way_slots;
     bool only_jumps_close;
     unsigned ways, slots, free_slots, branches;
@@ -138,7 +141,7 @@ bool frontend_still_overflows(const Layout *layout, const CacheWindow *window, O
     return fill.ways > layout->cpu->core->way_limit;
 }
 
-/* Adds those of the instructions from `from`. */
+/* Appends the cache windows of the instructions from `from` on. */
 static void find_windows(Layout *layout, unsigned from)
 {
     uint64_t bytes = layout->cpu->core->window_bytes ? layout->cpu->core->window_bytes : LINE_BYTES;
@@ -214,7 +217,9 @@ static void try_loop_buffer(Layout *layout, int loop)
         }
 }
 
-/* How many windows lie in lines before that of the last instruction that has not moved. */
+/*
+ * Counts the windows whose model still holds: those in lines before the last unmoved instruction's.
+ */
 static unsigned count_settled_windows(const Layout *layout, unsigned unmoved)
 {
     unsigned window = unmoved ? layout->insns[unmoved - 1].window : 0;

@@ -6,7 +6,7 @@
 /* Fills in how this CPU would cache and deliver the placed instructions. */
 void frontend_model(Layout *layout, const CpuModel *cpu);
 
-/* Where the sources are unsure, the reading that the model does not follow. */
+/* Where published sources disagree, the interpretation that the model does not follow. */
 typedef enum {
     READING_LAST_BYTE_OWNS,       /* an instruction belongs to the window of its last byte */
     READING_CALLS_LEAVE_WAY_OPEN, /* as do returns */

@@ -129,7 +129,7 @@ static void weigh_sole_predecessors(const Estimate *estimate)
             }
 }
 
-/* What reaches each block from the sampled ones, and what the blocks after it could take up. */
+/* Propagates weight forward from sampled blocks into `arriving`, and backward into `leaving`. */
 static void spread(const Estimate *estimate, double *arriving, double *leaving)
 {
     const Code *code = estimate->code;
@@ -193,7 +193,9 @@ static void weigh_by_samples(const Estimate *estimate)
             weigh_by_flow(estimate, loop);
 }
 
-/* Counts give the shape of each loop, and samples its total. */
+/*
+ * Weighs the blocks of each loop by their counts, scaled so that the total is the loop's samples.
+ */
 static void weigh_by_counts(const Estimate *estimate)
 {
     for (unsigned i = 0; i < code_block_count(estimate->code); i++) {
@@ -252,7 +254,7 @@ static double fall_in_of(const Estimate *estimate, unsigned index)
                MAX(estimate->blocks[block - 1].weight * chance, entries_of(estimate, block)));
 }
 
-/* By the ways out whose rate is known. */
+/* Estimates a loop's trip count from the exits whose taken rate is known; else NAN. */
 static double repeats_of(const Estimate *estimate, int loop)
 {
     const Code *code = estimate->code;

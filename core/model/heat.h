@@ -26,5 +26,7 @@ typedef struct {
     double cycles;     /* that all those took, by the samples; 0 if unknown */
 } Observation;
 
-/* One for each instruction. `observed` has one for each too, or is NULL. The caller frees it. */
+/*
+ * Returns the heat of each instruction. `observed` is by instruction, or NULL. The caller frees it.
+ */
 InsnHeat *heat_estimate(const Code *code, const Observation *observed);

@@ -4,11 +4,14 @@
 
 enum {
     USUAL_WAYS = 8,
-    /* A stretch finds the caches as the one before left them, so its first runs are not counted. */
+    /*
+     * A stretch of the path starts with the caches as the last one left them, so its first runs
+     * only warm them up.
+     */
     WARM_UP_RUNS = 8192
 };
 
-/* Each set is kept in order of use, and drops its oldest. */
+/* A set-associative cache with least-recently-used replacement. */
 typedef struct {
     unsigned sets, ways;
     uint64_t *tags;
@@ -95,7 +98,7 @@ static void fetch(Player *player, PlayedRun *run, uint64_t start, uint64_t end)
     }
 }
 
-/* The buffer remembers more than one stretch shows, so a branch's first miss may be no real one. */
+/* A branch's first miss is not counted: the real BTB may know it from before the stretch. */
 static void predict(Player *player, PlayedRun *run, uint64_t branch)
 {
     if (cache_misses(&player->caches[STRUCTURE_BTB], (branch * UINT64_C(0x9e3779b97f4a7c15)) >> 40,
@@ -104,7 +107,7 @@ static void predict(Player *player, PlayedRun *run, uint64_t branch)
         run->misses[STRUCTURE_BTB] += player->is_warm;
 }
 
-/* Such entries are filled along the path from a branch's target, and reach into the next line. */
+/* Uop cache entries that span lines are filled from a branch's target on, into the next line. */
 static unsigned spanning_misses(Player *player, const Piece *piece)
 {
     uint64_t line = piece->address / LINE_BYTES;

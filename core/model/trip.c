@@ -46,7 +46,8 @@ void trips_estimate(const Code *code, const Observation *observed, InsnHeat *hea
 {
     for (unsigned i = 0; i < code->insns->len; i++) {
         int loop = code_loop_of(code, i);
-        /* Without a profile, only in a tight, whole loop is it fair to say that every block runs.
+        /*
+         * Without a profile, every block is assumed to run only in a tight loop that is not split.
          */
         if (loop < 0 || !(heat[i].weight > 0) ||
             (!observed && (!code_loop_is_tight(code, loop) || code_loop(code, loop)->is_split)))

@@ -1,4 +1,4 @@
-/* What an average trip round a loop asks of the core, wherever the loop lies. */
+/* What an average iteration (a trip) of a loop demands of the core, wherever the loop lies. */
 #pragma once
 
 #include "core/model/heat.h"
@@ -24,12 +24,12 @@ void trips_estimate(const Code *code, const Observation *observed, InsnHeat *hea
 /* In back_end.c. */
 double back_end_cycles(const Code *code, const InsnHeat *heat, const Trip *trip);
 
-/* Beyond this many uops a trip, the queues between the two ends hide a lost cycle. */
+/* With more uops a trip, the queues between front end and back end hide a lost fetch cycle. */
 enum {
     LARGE_TRIP_UOPS = 96
 };
 
-/* Its weight is 0 if the loop is cold, or counts as part of another. */
+/* A loop's trip. Its weight is 0 if the loop is cold, or counts as part of its parent. */
 static inline const Trip *heat_trip(const Code *code, const InsnHeat *heat, int loop)
 {
     return (const Trip *)(heat + code->insns->len) + loop;

@@ -44,7 +44,10 @@ static bool is_real(struct perf_branch_entry entry)
            (load_u64((const uint8_t *)&entry, 2) >> SPECULATION_SHIFT & 3) != WRONG_PATH;
 }
 
-/* Each entry has the cycles since the one before, so they add up to the previous time round. */
+/*
+ * Each entry holds the cycles since the one before. Their sum back to the same branch is one
+ * iteration.
+ */
 static void add_iteration(BranchSite *branch, const Sample *sample, uint64_t index)
 {
     struct perf_branch_entry latch = sample_branch(sample, index);
@@ -78,7 +81,10 @@ void reading_add_branch_stack(Reading *reading, const RecordedEvent *event, cons
         Location from = reading_locate(reading, sample, entry.from),
                  to = reading_locate(reading, sample, entry.to);
         BranchSite *branch = from.module->kind < MODULE_KERNEL ? branch_site(from) : NULL;
-        /* The oldest entry has no run before it, and counting it would tilt every rate to taken. */
+        /*
+         * The oldest entry is not counted: the code before it is unknown, so it would bias rates to
+         * taken.
+         */
         BranchSite *counted = unfiltered ? newer : branch;
         if (counted) {
             counted->taken++;
@@ -99,7 +105,9 @@ void reading_add_branch_stack(Reading *reading, const RecordedEvent *event, cons
     }
 }
 
-/* Walks a run, counting or only checking. One that passes a jump is stale, as after an interrupt.
+/*
+ * Walks a straight run, to count its branches or only to check it. A run that passes an
+ * unconditional jump is stale, as after an interrupt.
  */
 static bool walk_run(const StackRun *run, bool count)
 {

@@ -50,7 +50,7 @@ double branch_taken_margin(const BranchSite *branch)
     const double *moments = branch->burst_moments;
     double bursts = (double)branch->bursts,
            scatter = moments[0] - 2 * rate * moments[1] + rate * rate * moments[2];
-    /* A few bursts that agree exactly say nothing of how far the next one might differ. */
+    /* Bursts that agree exactly would give a margin of 0, which so few of them cannot support. */
     if (scatter < 0.01)
         return NAN;
     return student_t((unsigned)branch->bursts - 1) * sqrt(scatter * bursts / (bursts - 1)) /

@@ -22,7 +22,10 @@ typedef struct {
     uint64_t iteration_cycles, iterations;
     /* Sums over bursts of taken squared, taken times hits, and hits squared. */
     double burst_moments[3];
-    /* From bursts, by outcome (1 is taken): the hits between two with that outcome. */
+    /*
+     * From bursts, by outcome (1 is taken): the summed distances between its repeats, and their
+     * number.
+     */
     uint64_t gap_hits[2], gaps[2];
 
     Dispatch *dispatch; /* for an indirect branch, else NULL */
@@ -37,7 +40,7 @@ static inline Basis branch_basis(const BranchSite *branch)
 BranchSite *branch_site(Location location);
 void branch_site_free(BranchSite *branch);
 
-/* NULL if nothing was seen of it. */
+/* Returns NULL if nothing was recorded of the branch. */
 const BranchSite *branch_site_find(const Module *module, uint64_t address);
 
 /* NAN when too little was seen. `branch` may be NULL. */

@@ -5,7 +5,9 @@
 
 #include <asm/perf_regs.h>
 
-/* Few bursts are open at once, so the oldest of a small ring has long ended. */
+/*
+ * Finds or starts a hit's burst. Few are open at once, so a new one replaces the oldest in a ring.
+ */
 static Burst *burst_of(Reading *reading, const Sample *sample, BranchSite *branch)
 {
     for (Burst *burst = reading->bursts; burst < reading->bursts + OPEN_BURSTS; burst++)
@@ -115,7 +117,9 @@ static void add_call(Reading *reading, const Sample *sample, Location site, Bran
     if (!burst->replay)
         burst->replay = g_new0(CacheReplay, 1);
 
-    /* A receiver's first word passes for a class if it points into the caller's or callee's file.
+    /*
+     * The receiver's first word is taken for a class if it points into the caller's or callee's
+     * file.
      */
     uint64_t word = capture.receiver_class, class = class_within(word, site, sample->ip),
              method = 0;

@@ -1,4 +1,4 @@
-/* What a sample inside a stub holds about the caller. Whether it is true is judged later. */
+/* Collects the candidates for a stub's caller from a sample in the stub. The study checks them. */
 #include "core/profile/reading.h"
 
 static gboolean is_same_caller(gconstpointer left, gconstpointer right)
@@ -30,7 +30,7 @@ static bool find_entering_branch(Reading *reading, const RecordedEvent *event, c
         Location from = reading_locate(reading, sample, entry.from),
                  to = reading_locate(reading, sample, entry.to);
         if (!(type & PERF_SAMPLE_BRANCH_ANY)) {
-            /* A stack of calls misses tail calls, as the real stack does. */
+            /* The LBR's call stack misses tail calls, as the real stack does. */
             Insn call;
             if (!(type & PERF_SAMPLE_BRANCH_CALL_STACK) || !from.module->image ||
                 !insn_decode(image_bytes_at(from.module->image, from.address), from.address, &call))

@@ -3,7 +3,7 @@
 #include "core/profile/reading.h"
 #include "core/profile/runs.h"
 
-/* The part of a site's calls that the path must be able to show, for them to be replayed. */
+/* A site's calls are replayed only if at least this share of them goes to counted code. */
 static const double LEAST_SHOWN = 0.98;
 
 static void path_clear(void *data)
@@ -117,8 +117,10 @@ static bool path_shows_targets(const BranchSite *branch)
     return (double)shown >= LEAST_SHOWN * (double)branch->taken;
 }
 
-/* The site at the end of a run, if its calls can be replayed. Breakpoints' hits have done so
- * already. */
+/*
+ * The dispatch site that ends a run, if its calls can be replayed and breakpoint hits have not
+ * already done so.
+ */
 static Dispatch *dispatch_after(const PathRun *run)
 {
     Location location = {run->module, run->run->last};

@@ -85,7 +85,9 @@ void dispatch_replay(Dispatch *dispatch, CacheReplay *replay, CacheKey kind, uin
             unsigned entries = 1U << size;
             uint64_t *entry =
                 &replay->entries[kind][shift][entries + (key >> (LOWEST_SHIFT + shift)) % entries];
-            /* A burst starts with empty entries that a real cache would have filled long before. */
+            /*
+             * A probe of an empty entry is not counted, since a real cache would be warm by then.
+             */
             CacheScore *score = &dispatch->scores[kind][size][shift];
             score->probes += *entry != 0;
             score->hits += *entry == key;

@@ -49,7 +49,9 @@ static bool measures_the_same(const RecordedEvent *a, const RecordedEvent *b)
     return a->core_pmu == b->core_pmu && measure_of(a->role) == measure_of(b->role);
 }
 
-/* Of two events for one thing on one PMU, only the first may count, or it would double. */
+/*
+ * If two events on one PMU have the same role, only the first is used, or the figure would double.
+ */
 static bool is_first_of_its_kind(const GPtrArray *events, const RecordedEvent *event,
                                  bool (*kind)(const RecordedEvent *))
 {

@@ -5,7 +5,7 @@
 #include "core/profile/jit_code.h"
 #include "core/profile/jit_map.h"
 
-/* Of the time samples; well below what a report shows unasked. */
+/* A binary with this share of the samples is cached. Default reports show nothing so cold. */
 #define HOT_SHARE 0.001
 
 static void warn_not_kept(GPtrArray *warnings, const char *path, const char *reason)
@@ -16,7 +16,9 @@ static void warn_not_kept(GPtrArray *warnings, const char *path, const char *rea
 
 static const char TOO_SMALL[] = "the cache is too small; raise UOPSCOPE_CACHE_MB";
 
-/* Returns the room that it took. A report says so if the file is no jitdump. */
+/*
+ * Caches a jitdump and returns the bytes that it took. If the file is no jitdump, the report warns.
+ */
 static uint64_t cache_dump(const HeldDump *held, uint64_t room, uint64_t limit,
                            RecordingHeader *header)
 {
@@ -47,7 +49,7 @@ void hot_binaries_cache(const char *recording_path, GHashTable *images, const GA
         return;
     profile_finish(profile);
 
-    /* Together they must fit, or a colder one would push a hotter one out. */
+    /* The binaries must fit the cache together, or a colder one would evict a hotter one. */
     uint64_t room = limit;
     pointers_each (Module, module, profile->modules) {
         g_autofree char *key = build_id_hex(&module->build_id);

@@ -23,10 +23,13 @@ Module *jit_sources_module_at(JitSources *sources, const Sample *sample, uint64_
  */
 bool path_is_injected(const char *path);
 
-/* What a header's `jit_dumps` knows a process's dump by. The caller frees it. */
+/* The key of a process's dump in the header's `jit_dumps`. The caller frees it. */
 char *jit_dump_key(uint32_t pid, uint64_t inode);
 
-/* For people: the flags that make runtimes write a jitdump. .NET 10's stops short with just one. */
+/*
+ * The flags that make runtimes write a jitdump, for messages. .NET 10 cuts its dump short unless it
+ * has both of its settings.
+ */
 #define JITDUMP_FLAGS                                                                              \
     "node --perf-prof; wasmtime --profile=jitdump; DOTNET_PerfMapEnabled=1 "                       \
     "DOTNET_PerfMapStubGranularity=2; or java -agentpath:DIR/libperf-jvmti.so"

@@ -12,7 +12,9 @@
 BuildId mapping_build_id(const Recording *recording, const Mapping *mapping)
 {
     const BuildId *listed = g_hash_table_lookup(recording->header->build_ids, mapping->path);
-    /* The list has one id for a path, so it cannot speak for a file that had none when we looked.
+    /*
+     * The header lists one build-id for each path. In our own recordings a mapping without an id
+     * had none, so the list is used only for perf's.
      */
     return mapping->build_id.size || !listed || recording->header->format ? mapping->build_id
                                                                           : *listed;
@@ -58,7 +60,9 @@ static bool is_unchanged(const Recording *recording, const Mapping *mapping, con
     return mapping->inode == image->status.st_ino && changed <= ended;
 }
 
-/* `vouched` is for a file that the user pointed to, which is all there is to go by without an id.
+/*
+ * Opens the file if it is the one that ran. `vouched` accepts a file without a build-id because the
+ * user named it.
  */
 static Image *open_if_same(const Recording *recording, const Mapping *mapping, const char *path,
                            bool vouched, GError **error)

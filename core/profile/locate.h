@@ -17,8 +17,8 @@ typedef struct {
 BuildId mapping_build_id(const Recording *recording, const Mapping *mapping);
 
 /*
- * NULL, with the reason, if no file can be shown to be the right one, or `search` is NULL.
- * `supplied` starts as NULL, and keeps what is in the search's directories for later calls.
+ * Opens the file that a mapping ran. Fails if no file can be shown to be it, or `search` is NULL.
+ * `supplied` starts as NULL, and keeps the list of the search's directories for later calls.
  */
 Image *locate_image(const Recording *recording, const Mapping *mapping, const BinarySearch *search,
                     GHashTable **supplied, GError **error);

@@ -44,7 +44,9 @@ typedef enum {
     MODULE_UNMAPPED
 } ModuleKind;
 
-/* A file's addresses are ELF addresses, or offsets if it has no image. Others' are run-time ones.
+/*
+ * A file's addresses are ELF addresses, or file offsets if it has no image. Other modules have
+ * run-time addresses.
  */
 typedef struct {
     char *path;
@@ -99,14 +101,17 @@ const Code *module_code_at(Module *module, uint64_t address);
 /* Takes over a function that was decoded elsewhere, for module_code_at to give. */
 void module_keep_code(Module *module, Code *code);
 
-/* By its file name, with or without a suffix, or by the end of its path. Cheap and thread-safe. */
+/*
+ * Whether `wanted` is the module's file name, with or without a suffix, or the end of its path.
+ * Cheap and thread-safe.
+ */
 bool module_is_named(const Module *module, const char *wanted);
 
 /* The same, or by its soname or build-id, or by any link to it, copy of it or command that runs it.
  */
 bool module_matches(const Module *module, const char *wanted);
 
-/* Of a location that stands for a whole module, or for all of it that has no symbols. */
+/* The address of a location that stands for a whole module, or for all its code without symbols. */
 #define NO_ADDRESS UINT64_MAX
 
 typedef struct {

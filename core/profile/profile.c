@@ -114,7 +114,10 @@ Location reading_locate(Reading *reading, const Sample *sample, uint64_t address
     Mapping *mapping = spaces_find(reading->recording->spaces, sample->pid, sample->time, address);
     if (mapping) {
         Location found = {reading_module_of(reading, mapping), address};
-        /* A file replaces what lay there, though .NET describes its own files' code in the dump. */
+        /*
+         * Mapping a file replaces older generated code there, but .NET's dump also describes code
+         * in files.
+         */
         uint64_t since = found.module->kind == MODULE_FILE ? mapping->time : 0;
         Module *generated = reading->jit && !found.module->image
                                 ? jit_sources_module_at(reading->jit, sample, address, since)
@@ -163,7 +166,7 @@ static void add_sample(void *context, const RecordedEvent *event, const Sample *
         return;
 
     Location location = reading_locate(reading, sample, address);
-    /* Nothing can be said of single addresses in the kernel, so they need not be kept apart. */
+    /* Kernel and unmapped addresses get no advice, so each of those modules has a single site. */
     Site *site =
         module_site(location.module, location.module->kind >= MODULE_KERNEL ? 0 : location.address);
     if (use->measure >= 0) {
@@ -171,7 +174,7 @@ static void add_sample(void *context, const RecordedEvent *event, const Sample *
         site->tally.readings[use->measure]++;
     }
     if (use->is_time) {
-        /* Whole numbers add up exactly, in any order. */
+        /* The time is rounded, so that its sums do not depend on the order of the samples. */
         double time =
             round(use->fixed_time > 0 ? use->fixed_time : (double)sample->period * use->scale);
         site->tally.samples++;

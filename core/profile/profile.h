@@ -87,24 +87,23 @@ Module *profile_add_image(Profile *profile, Image *image);
  */
 void profile_add_mapped(Profile *profile, const BinarySearch *search);
 
-/* Takes over both. Counts take effect when they are applied, as profile_finish does. */
+/* Takes over the counts and the array of their modules. profile_finish applies the counts. */
 void profile_add_counts(Profile *profile, Counts *counts, GPtrArray *modules);
 void profile_apply_counts(Profile *profile);
 
 /* Call once, after the last recording. */
 void profile_finish(Profile *profile);
 
-/* Of hot modules whose DWARF is partly missing. It reads theirs, so only results that use it ask.
- */
+/* Warns of hot modules whose DWARF is partly missing. This reads their DWARF, so it is slow. */
 void profile_warn_of_debug_files(const Profile *profile, GPtrArray *warnings);
 
-/* Whether it was counted, and so precisely that a single address or window can be blamed. */
+/* Whether the event was sampled precisely enough to blame a single address or window. */
 static inline bool profile_pinpoints(const Profile *profile, Measure measure)
 {
     return profile->counted[measure] && !profile->skids[measure];
 }
 
-/* As when it was read from the files of a counting copy. */
+/* Whether it has counts and no samples, as when it was read from a counting copy's files. */
 static inline bool profile_has_only_counts(const Profile *profile)
 {
     return !profile->time_event && profile->paths->len;

@@ -52,7 +52,9 @@ Module *reading_module_of(Reading *reading, Mapping *mapping);
 /* Where a run-time address lay at the time of a sample. */
 Location reading_locate(Reading *reading, const Sample *sample, uint64_t address);
 
-/* In events.c: fills `uses`, and afterwards warns of all that makes the events less than they seem.
+/*
+ * In events.c. The first fills `uses`. The second runs after the samples, and warns of skid,
+ * multiplexing and other flaws of the events.
  */
 void reading_assign_events(Reading *reading);
 void reading_review_events(Reading *reading);

@@ -26,7 +26,7 @@ void runs_merge(GArray *runs)
 
 bool module_counts_function(const Module *module, uint64_t entry)
 {
-    /* Of inferred functions only some are counted, so no runs do not show that one never ran. */
+    /* Only some inferred functions are counted, so one without runs may still have run. */
     const Symbol *function =
         module->left && module->image ? image_function_at(module->image, entry) : NULL;
     const Run *run = function ? array_floor(module->runs, function->end - 1) : NULL;

@@ -22,7 +22,7 @@ void runs_merge(GArray *runs);
 /* Whether a counting copy saw all that this function did, which may be nothing. */
 bool module_counts_function(const Module *module, uint64_t entry);
 
-/* One for each instruction; NULL if none executed. The caller frees it. Thread-safe. */
+/* Each instruction's executions; NULL if none executed. The caller frees the array. Thread-safe. */
 uint64_t *function_executions(const Module *module, const Code *code);
 
 typedef struct {

@@ -13,7 +13,9 @@ const char *symbolize_short_name(Module *module, const char *demangled)
 {
     if (!demangled)
         return NULL;
-    /* A perf map has no lines, so there the position in a name is all that tells of its source. */
+    /*
+     * Only a jitdump's names lose their source position. A perf map has no other line information.
+     */
     g_autofree char *shorter = module_is_generated(module) ? runtime_name_shorten(demangled) : NULL;
     return module_keep(module, symbol_shorten(shorter ? shorter : demangled, LONGEST_NAME));
 }
@@ -113,7 +115,7 @@ char *position_phrase(const char *file, int line)
     return file && line > 0 ? g_strdup_printf("%s:%d", text_basename(file), line) : g_strdup("-");
 }
 
-/* Rust's, as rustup and distributions name it; C++'s; and a compiler's intrinsics. */
+/* Matches the paths of Rust's and C++'s standard libraries, and of a compiler's intrinsics. */
 static bool is_standard_library(const char *file)
 {
     return file && g_regex_match_simple("/rust[^/]*/(\\w+/)?library/|/include/c\\+\\+/|"

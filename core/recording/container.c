@@ -35,7 +35,9 @@ static Cursor over(GBytes *bytes)
     return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-/* Attributes have grown with the kernel: what an old one lacks is zero, and we need nothing new. */
+/*
+ * perf_event_attr has grown with the kernel. Missing fields are zero, and newer ones are ignored.
+ */
 static bool add_event(Recording *recording, Cursor stored, Cursor ids)
 {
     if (!stored.at || cursor_left(&stored) < PERF_ATTR_SIZE_VER0 ||

@@ -6,7 +6,9 @@
 /* Reads the file's header, events and features, and finds its data. */
 bool container_read(Recording *recording, GError **error);
 
-/* Takes in a record by which a pipe carries the same things. Others are ignored. False if damaged.
+/*
+ * Reads a record that carries attributes or features in perf's pipe format. Ignores other records.
+ * False if it is damaged.
  */
 bool container_read_record(Recording *recording, Record record);
 

@@ -130,7 +130,7 @@ static void read_counts(const ProbeMap *map, const uint8_t *shared, GArray *left
 
 bool counts_file_read(Recording *recording, GError **error)
 {
-    /* Read and not mapped, so that counts hold still while a copy goes on adding to the file. */
+    /* The file is read, not mapped, since a running copy may still be adding to its counts. */
     g_autofree char *name = g_strdup_printf("/proc/self/fd/%d", recording->fd), *content = NULL;
     gsize size;
     if (!g_file_get_contents(name, &content, &size, error))

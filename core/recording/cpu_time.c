@@ -3,8 +3,8 @@
 #include <math.h>
 
 /*
- * A child that was older than the recording hands its whole life's time to the parent that waits
- * for it. So children count only for as much of the total as the targets themselves leave.
+ * A child that began before the recording adds its whole lifetime to the parent that reaps it. So
+ * children's time is capped at the part of the total that the targets' own time leaves.
  */
 static double kernel_share(const CpuUsage *usage)
 {
@@ -30,7 +30,7 @@ void cpu_time_split(const CpuUsage *usage, RecordingHeader *header)
     header->overhead_seconds = fmax(usage->total - (user + kernel) * kept, 0);
 }
 
-/* A timer that is due again before its interrupt has returned skips periods, and tells nobody. */
+/* The kernel silently skips a timer's periods if it is due again before its interrupt returns. */
 void cpu_time_check_rate(const CpuUsage *usage, uint64_t samples, unsigned frequency,
                          GPtrArray *warnings)
 {

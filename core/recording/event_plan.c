@@ -86,7 +86,7 @@ static EventForm by_frequency(EventForm form, unsigned frequency)
     return form;
 }
 
-/* Never precise: PEBS reports an earlier moment than the one at which the stack is copied. */
+/* The time event is never precise: PEBS reports an earlier moment than that of the stack copy. */
 static EventForm as_time_event(EventForm form, unsigned frequency)
 {
     form.attr.sample_type |= PERF_SAMPLE_STACK_USER;
@@ -149,11 +149,11 @@ static EventForm form_for(const Core *core, EventRole role, uint64_t period)
         form = generic_form(core, role);
     }
     form.attr.sample_period = scaled_period(core, period);
-    form.attr.pinned = role == ROLE_CYCLES; /* the others take turns; time must have no gaps */
+    form.attr.pinned = role == ROLE_CYCLES; /* only time must never be multiplexed */
     return form;
 }
 
-/* As a group they are multiplexed together, so their ratio is that of the same moments. */
+/* The uop source events form a group, so multiplexing cannot skew their ratio. */
 static void add_uop_sources(const Core *core)
 {
     unsigned group = core->plan->events->len;
@@ -189,11 +189,11 @@ static void add_sampled(const Core *core, EventRole role, EventRole precise_role
     PlannedEvent *event = add_event(core->plan, core->cpu, core->pmu);
     if (stack)
         add_precise_first(event, precise.name ? precise : plain, plain, true);
-    if (role != ROLE_BRANCHES_TAKEN) /* that one serves only the stacks */
+    if (role != ROLE_BRANCHES_TAKEN) /* that event only triggers branch stacks */
         add_precise_first(event, precise.name ? precise : plain, plain, false);
 }
 
-/* Stacks taken every so many branches weigh by executions; taken by cycles, they would not. */
+/* Branch stacks are sampled by branch count, not by cycles, so that they weigh by executions. */
 static void add_branches(const Core *core)
 {
     BranchMode mode = core->plan->branches;

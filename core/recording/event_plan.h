@@ -69,7 +69,7 @@ struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
 EventPlan *event_plan_for_host(const RecordingHeader *machine, const EventOptions *options,
                                GError **error);
 
-/* What would be asked of another machine, if it had all that its CPU can offer. */
+/* The plan for another CPU model, assuming that its kernel offers every feature. */
 EventPlan *event_plan_for_model(const CpuModel *cpu);
 
 void event_plan_free(EventPlan *plan);
@@ -84,7 +84,7 @@ void event_plan_warn(const EventPlan *plan, GPtrArray *warnings);
 /* Why an event was refused, in a few words. */
 const char *event_refusal(int number);
 
-/* Whether it is asked for once the time event is settled, and may be left out. */
+/* Whether the event is probed after the time event, and the recording can do without it. */
 bool event_is_optional(const EventPlan *plan, const PlannedEvent *event);
 
 static inline const EventForm *event_last_form(const PlannedEvent *event)

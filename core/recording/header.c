@@ -134,7 +134,7 @@ void header_recognise_events(RecordingHeader *header)
 
 void event_warn_if_silent(const RecordedEvent *event, GPtrArray *warnings)
 {
-    /* Where the loop buffer is off, its event is right to stay at zero. */
+    /* The LSD event rightly stays at zero where the loop buffer is disabled. */
     if (event->role < ROLE_UOPS_DSB || event->role > ROLE_MISPREDICTS_PEBS || event->samples ||
         event->count > 0 || (event->role == ROLE_UOPS_LSD && !event->cpu->core->loop_buffer_uops))
         return;

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-/* These are all kept, at about 120 bytes each. A process makes some five. */
+/* Mappings, forks and execs stay in memory, at about 120 bytes each. A process makes about five. */
 enum {
     MOST_CHANGES = 10000000
 };

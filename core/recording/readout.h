@@ -23,7 +23,7 @@ typedef struct {
 
 GArray *readout_targets(const ProbeMap *map, const uint8_t *shared);
 
-/* Whether some found no room in the table. */
+/* Whether any targets were lost because the table was full. */
 bool readout_dropped_targets(const uint8_t *shared);
 
 /* A process that ran the copy, and what it added to the copy's addresses. */
@@ -32,7 +32,7 @@ typedef struct {
     uint64_t bias;
 } SeenProcess;
 
-/* The latest few thousand. */
+/* The last few thousand processes that ran the copy. */
 GArray *readout_processes(const ProbeMap *map, const uint8_t *shared);
 
 /* The note at a site, which is counted from the runtime; or NULL. */

@@ -28,8 +28,8 @@
 #define STEP_CLASS_BIT 63
 
 /*
- * A swept function has a count of the slices that have begun, and then the slices. We deal each its
- * placement, and may say how many ticks it lasts; the runtime adds the rest.
+ * A swept function has a count of the slices that have begun, and then the slices. We write each
+ * slice's placement, and optionally its length in ticks. The copy's runtime fills in the rest.
  */
 #define SLICES_AT 64
 #define MOST_SLICES 65536

@@ -124,8 +124,8 @@ static void index_entries(GArray *entries)
 }
 
 /*
- * A program cannot unload itself, so huge pages over its code hold that code. A library may have
- * been unloaded, which only the recorder can rule out.
+ * Anonymous huge pages over an executable's code hold that code, since it cannot be unloaded. A
+ * library can be, so for libraries only the recorder can tell.
  */
 static void match_remapped_text(Mapping *mapping, const Mapping *program)
 {
@@ -169,7 +169,10 @@ void spaces_finish(Spaces *spaces)
         index_entries(life->entries);
 }
 
-/* Of the entries from `first` up to `after`, which share a range: the latest by then, or NULL. */
+/*
+ * Returns the latest mapping by `time` among entries `first` up to `after`, which share a range; or
+ * NULL.
+ */
 static Change *latest_among(const Entry *entries, unsigned first, unsigned after, uint64_t time)
 {
     unsigned low = first;

@@ -1,4 +1,4 @@
-/* Words for what a probed EventPlan had to give up. */
+/* Warnings for the events and features that the kernel refused an EventPlan. */
 #include "core/recording/event_plan.h"
 
 #include <errno.h>
@@ -61,7 +61,7 @@ static void warn_of_step_down(const EventPlan *plan, const PlannedEvent *event, 
     if (form_has_stack(best) && !(chosen && form_has_stack(chosen)) && plan->uses_branch_stacks)
         warn(warnings, "no-branch-stack",
              "%s gives no branch stacks, so taken rates cover only the other cores", name);
-    if (!chosen && best->role != ROLE_BRANCHES_TAKEN) /* that one serves only the stacks */
+    if (!chosen && best->role != ROLE_BRANCHES_TAKEN) /* that event only triggers branch stacks */
         warn(warnings, "no-event", "%s is unavailable (%s), so %s", name,
              event_refusal(event_last_form(event)->refusal), cost_of_losing(best->role));
     else if (chosen && best->attr.precise_ip && !chosen->attr.precise_ip)

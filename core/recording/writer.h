@@ -9,7 +9,7 @@
 
 typedef struct Writer Writer;
 
-/* Fails now if the file could not take its name later. */
+/* Creates the temporary file. Fails at once if it could not later be renamed to `path`. */
 Writer *writer_new(const char *path, GError **error);
 
 /* Removes the file unless it was published. */
@@ -30,7 +30,10 @@ void writer_add_map(Writer *writer, unsigned event, const MapRecord *map, uint64
 void writer_add_thread_name(Writer *writer, unsigned event, uint32_t pid, uint32_t tid,
                             const char *name);
 
-/* Call after each pass over the rings. A failure is final, and spares all earlier flushes. */
+/*
+ * Call after each pass over the rings. After a failure nothing more is written, and the file keeps
+ * all earlier flushes.
+ */
 bool writer_flush(Writer *writer, GError **error);
 
 bool writer_finish(Writer *writer, const RecordingHeader *header, GError **error);

@@ -1,4 +1,4 @@
-/* Has the DWARF that a study's rows will need read while the study is made. */
+/* Starts threads that read the DWARF for a study's rows while the study is being made. */
 #include "core/binary/debug/debug_files.h"
 #include "core/study/steps.h"
 

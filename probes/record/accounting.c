@@ -5,7 +5,7 @@
 
 #define UPDATE_INTERVAL (50 * MILLISECOND)
 
-/* A reading takes some microseconds, so thousands of threads are read less often. */
+/* The pause between readings, for each thread: a reading takes some microseconds. */
 #define THREAD_INTERVAL MILLISECOND
 
 enum {
@@ -29,7 +29,7 @@ struct Accounting {
     GHashTable *descendants; /* the pids of those that were born since tracking began, and live */
     GHashTable *queued;      /* Queued, by tid */
     uint64_t updated, threads_due;
-    unsigned looks, ready_looks; /* at the threads; and those that found one able to run */
+    unsigned looks, ready_looks; /* readings; those with a runnable thread */
     bool is_any_ready;
     ProcessTimes at_start;
 };
@@ -110,7 +110,10 @@ static double longest_waits(const Accounting *accounting)
     return seconds;
 }
 
-/* Threads that come and go escape that sum, but not a look at whether any is ready. */
+/*
+ * Short-lived threads are missing from the summed waits, so the share of readings that found a
+ * runnable thread gives a second estimate.
+ */
 double accounting_queued(const Accounting *accounting, double seconds, double cpu_seconds)
 {
     double ready = accounting->looks < FEWEST_LOOKS
@@ -132,7 +135,7 @@ static void add(BookedTime *sum, BookedTime part)
     sum->kernel += part.kernel;
 }
 
-/* A descendant's time is its own while it lives, and its parent's once that has waited for it. */
+/* A descendant's time is booked to itself while it lives, and to its parent once it is reaped. */
 static ProcessTimes sum_up(const Accounting *accounting)
 {
     ProcessTimes sum = {0}, times;

@@ -15,7 +15,7 @@ void accounting_follow(Accounting *accounting, Record record);
 
 void accounting_start(Accounting *accounting);
 
-/* Call often: a target that is not our child takes its figures with it when it ends. */
+/* Call often: the times of a target that is not our child cannot be read once it has ended. */
 void accounting_update(Accounting *accounting);
 
 /* The times since the start. `reaped` is the usage of a command that has ended, or NULL. */

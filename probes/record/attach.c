@@ -2,7 +2,10 @@
 
 #include "probes/host/process.h"
 
-/* A target that starts threads without pause never settles, but by then all of them inherit. */
+/*
+ * Scans for new threads are limited. A target may never stop starting them, but later ones inherit
+ * the events.
+ */
 enum {
     MOST_SCANS = 8,
     WATCH_MICROSECONDS = 200000 /* twenty of the ticks in which /proc counts */
@@ -118,7 +121,7 @@ bool attach_open(const Attachment *attachment, Sampler *sampler, RecordSink *sin
 {
     if (!open_threads(attachment, sampler, sink->header->warnings, error))
         return false;
-    /* Tracking is on by now, so no mapping falls between the two. */
+    /* The maps are read after tracking is on, so that no mapping is missed. */
     g_autoptr(GHashTable) described = g_hash_table_new(NULL, NULL);
     array_each (pid_t, id, attachment->ids) {
         pid_t pid = process_of(*id);

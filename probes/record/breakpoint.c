@@ -69,7 +69,7 @@ static bool allow_hits(int fd, unsigned hits)
 
 bool breakpoint_enable(Breakpoint *breakpoint, unsigned hits)
 {
-    /* The leader goes last. */
+    /* The group's leader is enabled last, since that starts both. */
     return breakpoint->guard.stops
                ? allow_hits(breakpoint->fd, hits) && allow_hits(breakpoint->guard_fd, 1)
                : allow_hits(breakpoint->guard_fd, GUARD_HITS) && allow_hits(breakpoint->fd, hits);
@@ -113,7 +113,7 @@ double breakpoint_hit_cost(void)
     if (!watch_decoy(&breakpoint, ROUNDS * HITS_PER_ROUND))
         return NAN;
     void (*volatile call)(void) = decoy;
-    uint64_t fastest = UINT64_MAX; /* the others may have been interrupted */
+    uint64_t fastest = UINT64_MAX; /* slower rounds were interrupted */
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t start = host_clock(CLOCK_MONOTONIC);
         for (int hit = 0; hit < HITS_PER_ROUND; hit++)

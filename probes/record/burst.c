@@ -7,12 +7,15 @@
 enum {
     SHORT_RUNS_TO_TRUST = 3,
     LATE_STARTS_TO_STOP = 2,
-    STOPS_PER_BURST = 6, /* what a burst that is stopped at once costs, roughly */
+    STOPS_PER_BURST = 6, /* so many stopped bursts cost as much as a whole one */
 };
 
 #define HIT_SHADOW (50 * MICROSECOND)
 
-/* A short loop needs no guard. In a long one, an unfair burst is best stopped at once. */
+/*
+ * Chooses a second breakpoint on the loop's entry, which shows whether a burst saw only the first
+ * iterations. A short loop needs none. If that keeps happening, the guard stops the burst at once.
+ */
 static LoopGuard guard_for(const ThreadBranch *at)
 {
     const HotBranch *branch = at->branch;
@@ -81,8 +84,8 @@ static bool is_stopped(const Burst *burst)
 }
 
 /*
- * A burst that is set while the thread is elsewhere begins with a loop's first trips. If it also
- * ends before the loop is entered again, it has seen only those, and would make them stand for all.
+ * A burst that is armed while the thread is outside the loop starts with the first iterations. If
+ * it also ends before the loop is entered again, it would bias the rate, so it is dropped.
  */
 unsigned burst_write(const Burst *burst, Writer *writer, unsigned event)
 {

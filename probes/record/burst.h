@@ -1,5 +1,4 @@
-/* One burst of hits on one branch in one thread, from arming to writing. Private to the scheduler.
- */
+/* One burst of hits on one branch in one thread. Private to the scheduler. */
 #pragma once
 
 #include "core/recording/writer.h"
@@ -29,7 +28,7 @@ typedef struct {
 /* The debug registers that a burst here would take now. */
 unsigned burst_registers(const ThreadBranch *at);
 
-/* The first four members are set. Returns 0, or the errno. */
+/* Arms a burst whose `at`, `limit`, `calls` and `shadows` are set. Returns 0, or the errno. */
 int burst_arm(Burst *burst);
 void burst_disarm(Burst *burst);
 

@@ -9,7 +9,7 @@
 
 enum {
     DEBUG_REGISTERS = 4,
-    /* Many short bursts see many moments; a few long ones see whole runs of a loop. */
+    /* Hits per burst. Short bursts sample many moments, and a few long ones measure trip counts. */
     SHORT_BURST = 32,
     CALL_BURST = 64, /* long enough to fill a cache of 16 and then test it */
     LONG_BURST = 384,
@@ -28,7 +28,9 @@ G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_S
 #define STALE_AFTER (25 * MILLISECOND)
 #define SAVINGS_SPAN (200 * MILLISECOND)
 
-/* In the target a hit also evicts cache lines and predictions; on ourselves it does not. */
+/*
+ * A hit's cost is measured on a tiny function. In the target it also evicts cache and BTB entries.
+ */
 #define HIT_COST_MARGIN 1.2
 
 typedef struct {
@@ -114,7 +116,10 @@ static unsigned random_below(BurstScheduler *bursts, uint64_t limit)
     return (unsigned)g_rand_int_range(bursts->random, 0, (int32_t)limit);
 }
 
-/* Within half of `mean` either way, so that nothing keeps step with a pattern in the target. */
+/*
+ * A random value from 0.5 to 1.5 times `mean`, so that bursts cannot alias with the target's
+ * patterns.
+ */
 static unsigned random_around(BurstScheduler *bursts, uint64_t mean)
 {
     return (unsigned)(mean / 2) + random_below(bursts, mean + 1);
@@ -142,7 +147,10 @@ void scheduler_forget_process(BurstScheduler *bursts, uint32_t pid)
     hot_branches_forget_process(bursts->hot, pid);
 }
 
-/* The lead is bounded, so that a phase with one kind alone does not starve that kind later. */
+/*
+ * Pays for a burst. `calls_lead` is clamped, so that a phase with only one kind of branch does not
+ * starve that kind later.
+ */
 static void charge(BurstScheduler *bursts, WatchKind kind, double cost)
 {
     double most = SAVINGS_SPAN * bursts->options.budget;
@@ -170,7 +178,10 @@ static void end_burst(BurstScheduler *bursts, unsigned index)
     g_array_remove_index_fast(bursts->active, index);
 }
 
-/* Another burst in the same long loop would hold the thread in its first trips while we arm. */
+/*
+ * Whether the branch or its long loop has a burst already. That burst's hits would hold the thread
+ * in the loop's first iterations while a second is armed.
+ */
 static bool is_watched(BurstScheduler *bursts, const HotBranch *branch)
 {
     array_each (Burst, burst, bursts->active)
@@ -193,7 +204,10 @@ static bool has_turn(const BurstScheduler *bursts, const HotBranch *branch)
            (branch->kind == WATCH_TARGET) == (bursts->calls_lead <= 0);
 }
 
-/* Shares out bursts as seats by votes: in proportion to heat, and less so once there are enough. */
+/*
+ * Picks the branch with the most heat for the bursts that it has had. After ENOUGH_BURSTS, its
+ * claim falls faster.
+ */
 static const ThreadBranch *best_candidate(BurstScheduler *bursts, GArray *candidates)
 {
     const ThreadBranch *best = NULL;
@@ -298,7 +312,10 @@ static void measure_hit_cost(BurstScheduler *bursts)
              "breakpoints do not fire on this machine, so there are no taken rates or trip counts");
 }
 
-/* Busy threads earn no more than one does: a delay to any of them may hold up all. */
+/*
+ * Adds to the budget for the time that the target ran. Many busy threads earn no more than one,
+ * since a delay to any of them may hold up all.
+ */
 static void earn(BurstScheduler *bursts, uint64_t elapsed)
 {
     double ran = MIN(bursts->seen * bursts->sample_period, (double)elapsed + bursts->sample_period);

@@ -62,7 +62,7 @@ int capture_call(struct bpf_perf_event_data *context)
                   (__u64)slot->operand.displacement;
     slot->captures[hit].target = slot->operand.in_memory ? word_at(value) : value;
 
-    /* What cannot be the address of a class is the program's data, and stays out of the file. */
+    /* A word that cannot be a class's address is the program's data, so it is not recorded. */
     __u64 first_word = word_at(context->regs.rdi);
     slot->captures[hit].receiver_class = first_word % 8 || first_word >> 47 ? 0 : first_word;
     slot->hits = hit + 1;

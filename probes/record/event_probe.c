@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-/* On ourselves. A member of a group starts and stops with its leader. */
+/*
+ * Opens one form of an event on this thread. A member of a group starts and stops with its leader.
+ */
 static int open_form(const EventForm *form, int leader)
 {
     struct perf_event_attr attr = form->attr;
@@ -29,7 +31,9 @@ static int choose_form(PlannedEvent *event, int leader)
     return -1;
 }
 
-/* Work that no working counter of cycles, uops, branches or mispredicts can miss. */
+/*
+ * Runs a little code that any working counter of cycles, uops, branches or mispredicts must count.
+ */
 static void exercise(void)
 {
     volatile uint64_t state = 1;
@@ -138,7 +142,7 @@ static GArray *descriptors_new(void)
     return fds;
 }
 
-/* The others get only the counters that the cycle events leave, so those run meanwhile. */
+/* Starts the cycle events, so that the other events are probed with only the remaining counters. */
 static GArray *start_cycles(const EventPlan *plan)
 {
     GArray *fds = descriptors_new();
@@ -150,7 +154,10 @@ static GArray *start_cycles(const EventPlan *plan)
     return fds;
 }
 
-/* Any one source of uops may rightly stay at zero, and so may the misses of a cache. */
+/*
+ * Whether a count of zero proves the event broken. A uop source or a cache miss may rightly be
+ * zero.
+ */
 static bool must_count(EventRole role)
 {
     return role >= ROLE_BRANCHES && role <= ROLE_MISPREDICTS_PEBS;
@@ -166,7 +173,7 @@ static void choose_alone(PlannedEvent *event)
         give_up(event, refusal);
 }
 
-/* Members for which the group lacks room take turns of their own. */
+/* Members that do not fit in the group are opened alone, and multiplexed. */
 static void choose_group(const EventPlan *plan, unsigned group)
 {
     g_autoptr(GArray) fds = descriptors_new();

@@ -5,7 +5,7 @@ enum {
     MOST_NAMED = 3
 };
 
-/* The time of the latest of each. */
+/* The times of a process's latest exec, mapping and exit. */
 typedef struct {
     uint64_t exec, map, exit;
     char name[NAME_BYTES];
@@ -39,7 +39,10 @@ const char *execs_latest(GHashTable *execs, uint32_t pid)
     return history && history->exec ? history->name : NULL;
 }
 
-/* The kernel drops the events within such an exec, which looks like an exit before any mapping. */
+/*
+ * The kernel drops our events at the exec of a privileged program, which looks like an exit before
+ * any mapping.
+ */
 void execs_warn_of_privileged(GHashTable *execs, GPtrArray *warnings)
 {
     unsigned before = warnings->len;

@@ -8,7 +8,9 @@
 #include <elf.h>
 #include <math.h>
 
-/* More than a half, since one way out of a branch is usually the way. */
+/*
+ * The heat that passes each branch on the way. It is over a half, since most branches are biased.
+ */
 #define WEIGHT_PAST_BRANCH 0.75
 
 enum {

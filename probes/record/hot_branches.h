@@ -31,8 +31,8 @@ HotBranches *hot_branches_new(bool with_calls);
 void hot_branches_free(HotBranches *hot);
 
 /*
- * Warms the branches ahead of an address in a sample's thread, and appends them to an array of
- * ThreadBranch. False if the address is not in a file's code.
+ * Adds heat to the branches ahead of an address in a sample's thread, and appends them to an array
+ * of ThreadBranch. False if the address is not in a file's code.
  */
 bool hot_branches_visit(HotBranches *hot, const Sample *sample, uint64_t from, bool only_dispatch,
                         GArray *candidates);

@@ -22,7 +22,9 @@ GHashTable *jit_files_new(void)
     return g_hash_table_new_full(NULL, NULL, NULL, jit_file_free);
 }
 
-/* No link is followed, here or to the map: it would lead into our own files. */
+/*
+ * Symbolic links in the target's /tmp are not followed, since they would resolve in our own root.
+ */
 void jit_files_note(GHashTable *files, pid_t pid)
 {
     JitFile *file = g_hash_table_lookup(files, KEY(pid));

@@ -1,4 +1,7 @@
-/* Passes the kernel's records to the file and to their followers, adding what they leave out. */
+/*
+ * Passes the kernel's records to the file and to the modules that track them, and adds those that
+ * the kernel leaves out.
+ */
 #pragma once
 
 #include "probes/record/accounting.h"

@@ -41,7 +41,10 @@ static uint64_t nanoseconds(double seconds)
     return (uint64_t)(seconds * SECOND);
 }
 
-/* Only after the fork, so that the command inherits none of this. */
+/*
+ * Sets the recorder's signals and limits. Call it after the fork, so that the command inherits
+ * none.
+ */
 static void prepare_ourselves(void)
 {
     signal(SIGXFSZ, SIG_IGN);

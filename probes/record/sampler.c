@@ -256,8 +256,9 @@ void sampler_start(Sampler *sampler)
 }
 
 /*
- * An event's own "time enabled" grows while its thread runs on other CPUs, so it cannot say how
- * much multiplexing there was. The tracking event beside it needs no counter, and can.
+ * An event's own "time enabled" also grows while its thread runs on other CPUs, so it cannot show
+ * multiplexing. The tracking event on the same CPU needs no counter, so its running time is the
+ * baseline.
  */
 static void total_up(Sampler *sampler, unsigned index)
 {
@@ -330,7 +331,10 @@ static bool is_duplicate(Sampler *sampler, Counter *counter, pid_t tid, uint64_t
         return true;
     counter->has_sampled = true;
     Counter *row = tid == counter->tid ? NULL : g_hash_table_lookup(sampler->by_tid, KEY(tid));
-    /* Its tid may be reused, but another ring may also still hold its last samples. */
+    /*
+     * After a thread's exit its tid may be reused, but another ring may still hold its last
+     * samples.
+     */
     if (!row || (row->exited && time > row->exited) || row[counter->slot].redundant)
         return false;
     row[counter->slot].redundant = true;

@@ -7,7 +7,10 @@
 struct CallTargets {
     GArray *segments;
     GHashTable *got_slots; /* a set of addresses */
-    /* From a thunk to its register, and from a look-up, its PLT entry and its GOT slot to none. */
+    /*
+     * Maps a retpoline thunk to its register. A method look-up, its PLT entry and its GOT slot map
+     * to no register.
+     */
     GHashTable *callees;
 };
 
@@ -66,7 +69,7 @@ static uint64_t address_of(const CallTargets *targets, uint64_t offset)
     return offset;
 }
 
-/* OPERAND_REGISTERS for one that the BPF program does not have. */
+/* A register's number in a CallOperand; OPERAND_REGISTERS if the BPF program cannot read it. */
 static uint8_t number_of(ZydisRegister name)
 {
     if (name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15)

@@ -85,7 +85,10 @@ static bool binds_at_load(const Image *image)
            (image_dynamic_entry(image, DT_FLAGS, &flags) && (flags & DF_BIND_NOW));
 }
 
-/* An unbound slot leads back into the PLT, which must then need nothing that the entry set up. */
+/*
+ * An unbound slot points back into the PLT. A call may skip the PLT entry only if the code there
+ * pushes the slot's number itself.
+ */
 bool stub_slot_works_unbound(const Image *image, const Relocation *slot)
 {
     enum {

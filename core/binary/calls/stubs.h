@@ -58,7 +58,7 @@ bool stub_is_got_slot(const Relocation *slot);
 /* Whether a call may go through the slot, past its PLT entry, before it is bound. */
 bool stub_slot_works_unbound(const Image *image, const Relocation *slot);
 
-/* Whether this function finds the method for the object in its first argument. May be NULL. */
+/* Whether the name, which may be NULL, is that of an Objective-C method look-up. */
 bool stub_is_lookup_name(const char *name);
 
 /* Whether the binary defines or imports such a function. */

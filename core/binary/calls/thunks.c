@@ -85,13 +85,15 @@ ZydisRegister stub_retpoline_register(const Image *image, uint64_t address)
 
 bool stub_is_lookup_name(const char *name)
 {
-    /* The variants for super and for returned structures take something else first. */
+    /* The variants for super and for returned structures do not take the receiver first. */
     return name && g_str_has_prefix(name, "objc_msg") &&
            (symbol_matches(name, "objc_msg_lookup") || symbol_matches(name, "objc_msgSend") ||
             symbol_matches(name, "objc_msgSend_fpret"));
 }
 
-/* Corrects `this` and jumps to the method. Returns the method's address, or 0. */
+/*
+ * Recognises a thunk that adjusts `this` and jumps to a method. Returns the method's address, or 0.
+ */
 static uint64_t adjusted_method(Image *image, const Symbol *function)
 {
     enum {
@@ -113,7 +115,7 @@ static uint64_t adjusted_method(Image *image, const Symbol *function)
          subtracts = adjust.head.mnemonic == ZYDIS_MNEMONIC_SUB;
     if (!(adds || subtracts) || to->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return 0;
-    /* Without a name, only a step back to the start of the object tells a thunk from a wrapper. */
+    /* In stripped code, a thunk differs from a wrapper only in that it lowers `this`. */
     bool steps_back = by->type == ZYDIS_OPERAND_TYPE_IMMEDIATE
                           ? (by->imm.value.s < 0) == adds
                           : by->type == ZYDIS_OPERAND_TYPE_MEMORY && by->mem.disp.value < 0;

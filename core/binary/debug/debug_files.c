@@ -10,7 +10,7 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-/* Symbols have a session of their own, since they must be cheap and DWARF may need unpacking. */
+/* Symbols and DWARF have separate libdw sessions, so that symbols never wait for decompression. */
 struct DebugFiles {
     Dwfl *symbols, *lines;
     Dwfl_Module *symbol_module;
@@ -21,7 +21,7 @@ struct DebugFiles {
     char *dwarf_path, *last_found; /* the file that holds the DWARF, and the last that was found */
     GPtrArray *copies;             /* UnpackedElf, from which libdw reads */
     GError *failure;
-    GThread *reader; /* while there is one, all but the symbols' session is its own */
+    GThread *reader; /* while it runs, it owns all but the symbols' session */
 };
 
 void debug_files_free(DebugFiles *files)
@@ -67,7 +67,7 @@ static char *installed_debug_path(const BuildId *id)
     return hex ? g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2) : NULL;
 }
 
-/* libdw keeps each debug file open, and a result has yet to be written. */
+/* libdw keeps each debug file open, so a few descriptors are reserved for writing the report. */
 static bool has_spare_descriptors(void)
 {
     enum {
@@ -110,7 +110,10 @@ static bool is_worth_searching(const Image *image, const char *file, const char 
            (resolved && has_namesake(resolved, link));
 }
 
-/* libdw has no switch for debuginfod but its variable, which commands that we start must keep. */
+/*
+ * Only DEBUGINFOD_URLS turns libdw's downloads off. It is cleared for the search and then restored,
+ * since the commands that we start must inherit it.
+ */
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                            const char *file, const char *link, GElf_Word checksum, char **found)
 {
@@ -131,7 +134,7 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
     static GMutex lock;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_autofree char *servers = debuginfod_allowed ? NULL : g_strdup(g_getenv("DEBUGINFOD_URLS"));
-    if (servers) /* to unset it would move the others under a thread that reads them */
+    if (servers) /* unsetenv would race with threads that call getenv */
         g_setenv("DEBUGINFOD_URLS", "", TRUE);
     int fd = dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found);
     if (servers)
@@ -149,7 +152,7 @@ static int note_debug_file(Dwfl_Module *module, void **data, const char *name, D
     return fd;
 }
 
-/* libdw gets a mapping and no descriptor, so that a binary costs none. */
+/* Hands libdw the mapped file, so that it holds no descriptor for each binary. */
 static int lend_elf(G_GNUC_UNUSED Dwfl_Module *module, void **data, const char *name,
                     G_GNUC_UNUSED Dwarf_Addr base, char **file, Elf **elf)
 {
@@ -158,7 +161,7 @@ static int lend_elf(G_GNUC_UNUSED Dwfl_Module *module, void **data, const char *
     return -1;
 }
 
-/* Placed where it was linked, so that libdw's addresses are ours. */
+/* Reports the module at its link address, so that libdw's addresses are ELF addresses. */
 static Dwfl_Module *report(Dwfl *session, Image *image, Elf *elf, const char *path)
 {
     GElf_Phdr first = {0};
@@ -286,7 +289,7 @@ static const char *read_supplement_link(Dwarf *dwarf, BuildId *checksum)
     return link.failed ? NULL : name;
 }
 
-/* `wanted` is the checksum that it must have; NULL if it is known to be the right file. */
+/* Attaches dwz's shared file. `wanted` is the checksum that it must have, or NULL for no check. */
 static void attach_supplement(Image *image, const char *path, const BuildId *wanted)
 {
     DebugFiles *files = image->debug;
@@ -390,7 +393,7 @@ void image_read_dwarf_ahead(Image *image)
 {
     if (image->generated)
         return;
-    image_debug(image); /* one session of an image starts at a time */
+    image_debug(image); /* the two sessions must not start at once */
     DebugFiles *files = files_of(image);
     if (!files->reader && !files->lines)
         files->reader = g_thread_try_new("dwarf", read_dwarf, image, NULL);

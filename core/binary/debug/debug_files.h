@@ -6,13 +6,15 @@
 /* libdw's view of the symbols and unwind tables, with the separate debug file; or NULL. */
 Dwfl_Module *image_debug(Image *image);
 
-/* NULL if it has none that can be read. */
+/* The image's DWARF, or NULL if none can be read. */
 Dwarf *image_dwarf(Image *image);
 
-/* Starts to read it on another core, since unpacking it can take as long as a whole study. */
+/*
+ * Starts to read the DWARF on another thread, since decompressing it can take as long as a study.
+ */
 void image_read_dwarf_ahead(Image *image);
 
-/* Waits for that, if it was started. */
+/* Waits for that thread, if there is one. */
 void image_await_dwarf(Image *image);
 
 /* The separate file from which its DWARF was read, or NULL. */

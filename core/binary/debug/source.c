@@ -150,7 +150,10 @@ static bool find_unit(Image *image, uint64_t address, Unit *unit)
     return true;
 }
 
-/* As dwarf_attr_integrate, which looks for DWARF 5's supplementary references in the wrong file. */
+/*
+ * Replaces dwarf_attr_integrate, which follows DWARF 5's supplementary references in the wrong
+ * file.
+ */
 static Dwarf_Attribute *attribute_of(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
 {
     enum {
@@ -162,7 +165,7 @@ static Dwarf_Attribute *attribute_of(Dwarf_Die *die, unsigned name, Dwarf_Attrib
             return attribute;
         if (!dwarf_attr(&holder, DW_AT_abstract_origin, attribute) &&
             !dwarf_attr(&holder, DW_AT_specification, attribute))
-            return step ? NULL : dwarf_attr_integrate(die, name, attribute); /* its skeleton's */
+            return step ? NULL : dwarf_attr_integrate(die, name, attribute); /* or skeleton */
         if (attribute->form == DW_FORM_ref_sup4)
             attribute->form = DW_FORM_GNU_ref_alt;
         if (!dwarf_formref_die(attribute, &holder))
@@ -299,7 +302,7 @@ static SourcePosition position_of(Unit *unit, Dwarf_Die *die, unsigned file_name
     if (dwarf_formudata(attribute_of(die, file_name, &attribute), &index) != 0 ||
         !dwarf_cu_die(attribute.cu, &holder, NULL, NULL, NULL, NULL, NULL, NULL))
         return position;
-    if (text_of(&holder, DW_AT_comp_dir)) /* with -flto, the other is the link's */
+    if (text_of(&holder, DW_AT_comp_dir)) /* with -flto, the unit's is the linker's directory */
         position.directory = text_of(&holder, DW_AT_comp_dir);
     if (dwarf_getsrcfiles(holder.addr == unit->content.addr ? &unit->die : &holder, &files, NULL) ==
         0)

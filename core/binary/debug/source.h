@@ -15,8 +15,8 @@ void source_index_free(SourceIndex *index);
 bool image_has_lines(Image *image);
 
 /*
- * If part of the DWARF for this address is in a file that cannot be read, split off or by dwz:
- * which file, why, and what to do, as a clause. The caller frees it.
+ * If part of the DWARF for this address is in a .dwo or dwz file that cannot be read, returns a
+ * clause that says which file, why, and what to do. Else NULL. The caller frees it.
  */
 char *image_unread_debug_file(Image *image, uint64_t address);
 
@@ -32,11 +32,13 @@ GArray *image_inlined_at(Image *image, uint64_t address);
 /* Where the out-of-line function that holds the address is defined. */
 SourcePosition image_definition_at(Image *image, uint64_t address);
 
-/* What an attribute asked of that function's alignment, in any declaration; or 0. Only gcc says. */
+/* The alignment that an attribute gives the function at an address, or 0. Only gcc records it. */
 uint64_t image_declared_alignment_at(Image *image, uint64_t address);
 
 /* The compiler and flags that produced the address, or NULL. */
 const char *image_producer_at(Image *image, uint64_t address);
 
-/* The position's whole path, which is noted as source; NULL if unknown. The caller frees it. */
+/*
+ * Returns the position's whole path, or NULL, and notes the file as a source. The caller frees it.
+ */
 char *source_path(const SourcePosition *position);

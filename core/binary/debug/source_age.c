@@ -8,7 +8,7 @@ enum {
     MD5_BYTES = 16
 };
 
-/* Passes one value of a line table's header. */
+/* Consumes one value of a line table's header. */
 static Cursor take_value(Cursor *table, uint64_t form, size_t offset_size)
 {
     switch (form) {
@@ -29,7 +29,7 @@ static Cursor take_value(Cursor *table, uint64_t form, size_t offset_size)
     return cursor_over("", 0);
 }
 
-/* Passes a list of directories or files. Returns the checksum of one entry, or NULL. */
+/* Consumes a list of directories or files. Returns the checksum of one entry, or NULL. */
 static const uint8_t *take_list(Cursor *table, size_t offset_size, uint64_t wanted)
 {
     unsigned columns = cursor_u8(table);

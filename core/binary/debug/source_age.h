@@ -9,5 +9,5 @@ typedef enum {
     SOURCE_CHANGED, /* by the checksum, which clang and rustc write in DWARF 5 */
 } SourceAge;
 
-/* Of the file at `path`, which holds the line of the code at `address`. */
+/* Compares the source file at `path` with what the code at `address` was compiled from. */
 SourceAge source_age(Image *image, uint64_t address, const char *path);

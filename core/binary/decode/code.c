@@ -4,12 +4,12 @@
 #include "core/binary/decode/jump_tables.h"
 #include "core/binary/decode/loops.h"
 
-/* Several times the largest generated functions. An instruction takes some 60 bytes decoded. */
+/* This is several times the largest generated function. It bounds the memory for decoding. */
 enum {
     LONGEST_FUNCTION = 2 << 20
 };
 
-/* Every handler of a threaded interpreter leads to every other, which grows as the square. */
+/* Every handler of a threaded interpreter leads to every other, so the edges grow quadratically. */
 enum {
     MOST_TABLE_EDGES = 1 << 18
 };
@@ -104,7 +104,7 @@ static void append(Code *code, Cursor *rest, const Insn *insn)
     code->end += insn->length;
 }
 
-/* Notes the table of the last instruction, and passes over any tables that come next. */
+/* Notes the last instruction's jump table, and appends any tables that come next as data. */
 static void pass_tables(Code *code, Cursor *rest, GHashTable *ahead)
 {
     JumpTable found;

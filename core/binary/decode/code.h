@@ -4,7 +4,7 @@
 #include "core/binary/decode/insn.h"
 #include "core/binary/elf/symbols.h"
 
-/* Beyond this, the lines that a loop touches are many and one more hardly matters. */
+/* A longer loop touches so many cache lines that one more hardly matters. */
 enum {
     SMALL_LOOP_BYTES = 128
 };
@@ -61,7 +61,7 @@ typedef struct {
 Code *code_decode(Image *image, const Symbol *function);
 Code *code_decode_bytes(const uint8_t *bytes, size_t size, uint64_t address);
 
-/* From instructions that are known already, and their bytes. Takes over the array. */
+/* Builds a Code from decoded instructions and their bytes. Takes over the array. */
 Code *code_of_insns(GArray *insns, Cursor bytes);
 void code_free(Code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_free)
@@ -86,7 +86,7 @@ static inline unsigned code_successor(const Code *code, const Block *block, unsi
     return g_array_index(code->edges, unsigned, block->first_edge + which);
 }
 
-/* The blocks that hold instructions. */
+/* The number of blocks, without the last, empty one. */
 static inline unsigned code_block_count(const Code *code)
 {
     return code->blocks->len - 1;

@@ -1,7 +1,7 @@
 #include "core/binary/decode/detours.h"
 
 enum {
-    MOST_STEPS = 48, /* a longer way round is no tight loop */
+    MOST_STEPS = 48, /* a loop with a longer detour is not tight */
     MOST_BRANCHES = 8
 };
 

@@ -68,7 +68,7 @@ static void find_flags(const ZydisDecodedInstruction *decoded, Insn *insn)
     const unsigned tested = ZYDIS_CPUFLAG_OF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_ZF |
                             ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF;
     const ZydisAccessedFlags *flags = decoded->cpu_flags;
-    /* These change none when their count is 0, and the kernel gives them back as they were. */
+    /* Shifts and string operations with a count of 0 keep the flags, and so do system calls. */
     ZydisInstructionCategory category = decoded->meta.category;
     bool may_keep = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE ||
                     category == ZYDIS_CATEGORY_STRINGOP || category == ZYDIS_CATEGORY_SYSCALL ||

@@ -70,7 +70,7 @@ typedef struct {
     bool avoids_loop_buffer : 1;
     bool is_register_move : 1;
     bool releases_frame : 1; /* as an epilogue does */
-    /* Of the flags that inc changes, which are all but the carry: any of them, and surely all. */
+    /* Whether it reads any status flag but the carry, and whether it always writes all of those. */
     bool reads_flags : 1, sets_flags : 1;
 
     /* Filled in for the instructions of a Code. */
@@ -86,10 +86,10 @@ typedef struct {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 } InsnDetail;
 
-/* Slower, with every operand. */
+/* Decodes every operand too, which is much slower. */
 bool insn_decode_detail(Cursor bytes, InsnDetail *detail);
 
-/* With conditional jumps spelled as objdump spells them. */
+/* The mnemonic, with conditional jumps spelled as objdump spells them. */
 const char *insn_mnemonic(const Insn *insn);
 
 /* In AT&T syntax, as perf and objdump show it. The caller frees it. */
@@ -109,7 +109,7 @@ static inline bool insn_is_data(const Insn *insn)
     return insn->mnemonic == ZYDIS_MNEMONIC_INVALID;
 }
 
-/* What only takes up room, unless it is reached. */
+/* Whether it is a nop, int3 or data, which is padding unless execution reaches it. */
 static inline bool insn_is_filler(const Insn *insn)
 {
     return insn->kind == INSN_NOP || insn->mnemonic == ZYDIS_MNEMONIC_INT3 || insn_is_data(insn);

@@ -5,7 +5,7 @@
 enum {
     LOOK_BACK = 24,
     MOST_STRAYS = 64,
-    REACH_STRAYS = 256, /* as many as lie before a table that is indexed by a byte less a bias */
+    REACH_STRAYS = 256, /* a biased byte index can reach this far */
     REACH_MARGIN = 16
 };
 
@@ -117,7 +117,7 @@ typedef struct {
     GArray *bases;     /* by index */
     GArray *named;     /* uint64_t, sorted: the addresses that it takes or reads from */
     bool *is_joined;   /* by instruction: a direct jump leads there */
-    GHashTable *known; /* from what describes a table to its first user, plus 1; 0 if it is none */
+    GHashTable *known; /* by address, bound and entry size: first user + 1, or 0 */
     GArray *tables;
 } Finder;
 
@@ -233,7 +233,10 @@ static void resolve(const Finder *finder, unsigned jump)
     }
 }
 
-/* It ends at the first entry that leads out of the function, or where the code of a case begins. */
+/*
+ * A table within code ends at the first entry that leads out of the function, or where the code of
+ * a case begins.
+ */
 static unsigned count_inner_entries(const Code *code, const JumpTable *table)
 {
     uint64_t end = code->start + cursor_left(&code->bytes), limit = end;
@@ -293,9 +296,10 @@ GArray *jump_tables_find(const Code *code)
 }
 
 /*
- * How many entries from `from` on could be used, going by `step`. They end once `patience` have
- * passed since one led to an instruction of the function's; empty and repeated ones do not count.
- * Those next to the last that lead to other code, such as its cold part, are taken along.
+ * Counts the entries from `from` on, going by `step`, that the jump could use. The count stops
+ * after `patience` entries in a row that lead outside the function, not counting empty and repeated
+ * ones. Entries right after the last good one are included if they lead to other code, such as the
+ * function's cold part.
  */
 static int count_usable(const Code *code, const JumpTable *table, int from, int step, int patience)
 {
@@ -315,7 +319,7 @@ static int count_usable(const Code *code, const JumpTable *table, int from, int 
 
 EntryRange jump_table_reach(const Code *code, const JumpTable *table)
 {
-    /* The check before the jump may have been of something else, so it only sets the least. */
+    /* The compare before the jump may have tested another value, so it is only a lower bound. */
     if (table->most_entries < MOST_TABLE_ENTRIES) {
         int end = (int)table->most_entries;
         while (end < MOST_TABLE_ENTRIES &&

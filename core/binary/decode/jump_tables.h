@@ -3,12 +3,12 @@
 
 #include "core/binary/decode/code.h"
 
-/* For Code.tables. Needs only the function's instructions. */
+/* Returns the array for Code.tables. Needs only the function's instructions. */
 GArray *jump_tables_find(const Code *code);
 
 /*
- * The table of the last instruction so far, if that is a jump through one which lies further on in
- * the function, as in V8's and Cranelift's code. It has no targets.
+ * Whether the last instruction decoded so far jumps through a table that lies further on in the
+ * function, as in V8's and Cranelift's code. Fills in all of `table` but its targets.
  */
 bool jump_table_ahead(const Code *code, JumpTable *table);
 

@@ -22,7 +22,7 @@ typedef struct {
     unsigned depth, jumps; /* the conditional branches and the jumps passed so far */
 } Path;
 
-/* A call of what a look-up returned shows all that the look-up would, and the target too. */
+/* Drops a method look-up if the call of its result is watched, which shows the target as well. */
 static void drop_lookup(GArray *found, uint64_t previous_call, CallOperand operand)
 {
     const BranchAhead *last = found->len ? array_at(found, BranchAhead, found->len - 1) : NULL;
@@ -31,7 +31,7 @@ static void drop_lookup(GArray *found, uint64_t previous_call, CallOperand opera
         g_array_set_size(found, found->len - 1);
 }
 
-/* Decodes up to the path's next jump, and appends the ways on from there. */
+/* Decodes up to the path's next jump, and appends the paths that continue from it. */
 static void follow(int fd, const CallTargets *targets, Path path, GArray *found, GArray *paths)
 {
     uint8_t bytes[STRAIGHT_BYTES];
@@ -72,7 +72,7 @@ GArray *lookahead_branches(int fd, const CallTargets *targets, uint64_t offset)
     return g_array_set_size(found, MIN(found->len, MOST_FOUND));
 }
 
-/* The first jump from the branch on that goes back over it. */
+/* Finds the first backward jump, at or after the branch, whose loop holds the branch. */
 static bool find_latch(int fd, uint64_t branch, Insn *latch)
 {
     uint8_t bytes[LATCH_BYTES];
@@ -85,7 +85,9 @@ static bool find_latch(int fd, uint64_t branch, Insn *latch)
     return false;
 }
 
-/* The last instruction but nops, if decoding from `at` ends exactly where the bytes do. */
+/*
+ * Finds the last instruction that is no nop. Fails unless decoding ends exactly where the bytes do.
+ */
 static bool find_last(Cursor code, uint64_t at, Insn *last)
 {
     for (Insn insn; insn_decode(code, at, &insn); at += insn.length, code.at += insn.length)
@@ -99,7 +101,10 @@ uint64_t lookahead_loop_entry(int fd, uint64_t branch)
     Insn latch;
     if (!find_latch(fd, branch, &latch) || latch.target < LOOK_BACK_BYTES)
         return 0;
-    /* Decoding from anywhere soon falls into step. A wrong guess is harmless: it is never hit. */
+    /*
+     * x86 decoding soon resynchronises from any start. A wrong address does no harm: it is never
+     * hit.
+     */
     uint8_t bytes[LOOK_BACK_BYTES];
     Cursor code = read_at(fd, latch.target - sizeof(bytes), bytes, sizeof(bytes));
     for (; cursor_left(&code) > sizeof(bytes) / 2; code.at++) {

@@ -71,7 +71,7 @@ static void close_component(Search *search, unsigned root)
         search->nodes[search->stack[search->stack_size - ++count]].on_stack = false;
     while (search->stack[search->stack_size - count] != root);
     search->stack_size -= count;
-    /* An interpreter has many ways round, and each would look like one more level of nesting. */
+    /* An interpreter's loop has many back edges, and each would look like another nested loop. */
     if (search->parent >= 0 && count >= LARGE_LOOP_BLOCKS &&
         count >= search->parent_blocks / 4 * 3) {
         search->nodes[root].is_header = true;

@@ -89,7 +89,10 @@ bool call_ends_value(Image *image, const Insn *call, RegisterSet holder)
     return callee_writes(image, call, holder, &(unsigned){0});
 }
 
-/* With what the callee or the caller does. Landing pads read the registers that a call keeps. */
+/*
+ * An instruction's reads and writes, including those of a callee or caller. Landing pads read the
+ * callee-saved registers.
+ */
 static RegisterUse effect_of(Image *image, const Insn *insn, RegisterUse use, LivenessRule rule)
 {
     bool is_strict = rule == LIVE_UNLESS_OVERWRITTEN;
@@ -129,7 +132,7 @@ RegisterSet registers_live_at(Image *image, uint64_t address, LivenessRule rule)
     return rule == LIVE_IF_NAMED ? live : live | open;
 }
 
-/* What the code outside the function needs that an instruction leads to. */
+/* The registers that are live where an instruction leads out of the function. */
 static RegisterSet live_outside(const Code *code, const Insn *insn, LivenessRule rule)
 {
     if (insn->kind == INSN_INDIRECT_JUMP)

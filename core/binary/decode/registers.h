@@ -24,23 +24,25 @@ typedef struct {
 
 RegisterUse registers_used(const InsnDetail *detail);
 
-/* By instruction. The caller frees it. */
+/* The registers that each instruction uses. The caller frees the array. */
 RegisterUse *registers_used_in(const Code *code);
 
 /* A compiler may keep a value in any register across a call, if it sees the callee leave it. */
 bool call_ends_value(Image *image, const Insn *call, RegisterSet holder);
 
 typedef enum {
-    /* Only an instruction of the function that names it reads it; a write to a part ends it. */
+    /*
+     * A register is live only if an instruction of the function names it. A partial write kills it.
+     */
     LIVE_IF_NAMED,
     /* The same, but calls read arguments, and callers and other functions may read anything. */
     LIVE_IF_PASSED,
-    /* Everything may read it that is not seen to overwrite it first. */
+    /* A register is live unless it is seen to be overwritten before any read. */
     LIVE_UNLESS_OVERWRITTEN,
 } LivenessRule;
 
-/* Before each instruction, and after the last. The caller frees it. */
+/* The live registers before each instruction, and after the last. The caller frees the array. */
 RegisterSet *registers_live(const Code *code, const RegisterUse *uses, LivenessRule rule);
 
-/* At an address outside the function, from the few instructions that follow it. */
+/* The live registers at an address outside the function, judged by the next few instructions. */
 RegisterSet registers_live_at(Image *image, uint64_t address, LivenessRule rule);

@@ -10,7 +10,7 @@ static bool is_table(const struct ar_hdr *header)
     return header->ar_name[0] == '/' && !g_ascii_isdigit(header->ar_name[1]);
 }
 
-/* Only the index shows a cut that falls between two members. */
+/* An archive cut between two members looks whole, except that its index points past the end. */
 static bool index_points_beyond(Elf *archive, size_t size)
 {
     size_t count = 0;

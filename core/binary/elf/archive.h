@@ -5,5 +5,5 @@
 
 #include <libelf.h>
 
-/* The offset of each one's header, as a size_t. Fails unless the archive is whole. */
+/* Returns the offset of each member's header, as a size_t. Fails if the archive is cut short. */
 GArray *archive_members(Elf *archive, GError **error);

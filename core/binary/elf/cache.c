@@ -46,7 +46,7 @@ static void entry_clear(void *entry)
     g_free(((Entry *)entry)->path);
 }
 
-/* The drafts of killed recorders count too, and so go in their turn. */
+/* Temporary files that killed recorders left count toward the limit, and are evicted by age too. */
 static void shrink_to(const char *directory, uint64_t limit)
 {
     g_autoptr(GArray) entries = array_new(Entry);
@@ -76,7 +76,7 @@ static bool holds(const char *path, const Image *image)
     return copy && build_id_equal(&copy->build_id, &image->build_id) && copy->size >= image->size;
 }
 
-/* A copy keeps the time of the build, to compare source with. This also marks it as just used. */
+/* Gives the copy the binary's mtime, for comparing with source files, and marks it as just used. */
 static void stamp(const char *path, const Image *image)
 {
     utimensat(AT_FDCWD, path, (struct timespec[]){{0, UTIME_NOW}, image->status.st_mtim}, 0);
@@ -87,7 +87,9 @@ static bool copy_to(const Image *image, const char *path, GError **error)
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
     auto_fd int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
     bool written = fd >= 0 && file_write_at(fd, image->bytes, image->size, 0);
-    /* The bytes are a mapping of the file, so they follow it if it is overwritten in place. */
+    /*
+     * The image is a mapping of its file, so its bytes change if the file is overwritten in place.
+     */
     bool overwritten = written ? !holds(draft, image) : errno == EFAULT;
     if (written && !overwritten && rename(draft, path) == 0) {
         stamp(path, image);

@@ -13,7 +13,9 @@ enum {
     SMALLEST_GAP = 16,
     FURTHEST_OWN_JUMP = 16 << 10,
     FEWEST_INSNS_BEFORE_DATA = 16, /* data seldom decodes for so long */
-    /* A large file is not searched for the sake of the few start-up routines that all files have.
+    /*
+     * A large file is not searched if its gaps are only the few start-up routines that all files
+     * have.
      */
     LARGE_FILE = 4 << 20,
     FEWEST_SOUGHT_BYTES = 1024
@@ -36,7 +38,7 @@ typedef enum {
 
 typedef struct {
     uint64_t start, end;
-    const char *name;  /* of an export with no size that it starts with, or NULL */
+    const char *name;  /* of the sizeless export at its start, or NULL */
     uint8_t *evidence; /* Evidence, by byte */
 } Gap;
 
@@ -178,7 +180,10 @@ static void gather_evidence(Image *image, GArray *gaps)
         note(gaps, relocation->value, EVIDENCE_STORED);
 }
 
-/* Whether a user's program could hold it. Two zero bytes decode, but nothing emits them. */
+/*
+ * Whether user-space code could hold the instruction. Two zero bytes decode, but no compiler emits
+ * them.
+ */
 static bool is_plausible(const Image *image, const Insn *insn)
 {
     static const ZydisMnemonic odd[] = {
@@ -217,7 +222,7 @@ static bool starts_another(const Gap *gap, const Reach *reach, const Insn *last,
     Evidence evidence = next < gap->end ? gap->evidence[next - gap->start] : EVIDENCE_CALLED;
     if (evidence == EVIDENCE_CALLED || reach->surely >= next)
         return evidence == EVIDENCE_CALLED;
-    /* A call may never return, but only padding after it suggests that. */
+    /* A call ends the function only if padding follows it, which suggests that it never returns. */
     if (insn_is_call(last) && next == insn_end(last))
         return false;
     if (reach->has_computed_jump)
@@ -225,7 +230,7 @@ static bool starts_another(const Gap *gap, const Reach *reach, const Insn *last,
     return evidence || (reach->perhaps < next && !insn_is_call(last) && !gap->name);
 }
 
-/* Gives `start` if there is no function. */
+/* Returns the end of the function at `start`, or `start` if the bytes there are no function. */
 static uint64_t find_end(const Image *image, const Gap *gap, uint64_t start)
 {
     Reach reach = {0};

@@ -52,7 +52,7 @@ static bool fail_damaged(const Image *image, uint64_t offset, const char *what, 
                 image->path, offset, what);
 }
 
-/* libelf would take such a file for one that has no sections, and so no symbols. */
+/* Rejects a section table that is cut off, which libelf would take for a file without sections. */
 static bool check_section_table(const Image *image, GError **error)
 {
     const GElf_Ehdr *header = &image->header;
@@ -137,7 +137,7 @@ bool image_address_of(const Image *image, uint64_t file_offset, uint64_t *addres
 
 const Segment *image_segment_at(const Image *image, uint64_t address)
 {
-    if (image->generated) { /* which has one for each function, in order */
+    if (image->generated) { /* one segment for each function, sorted */
         const Segment *segment = array_floor(image->segments, address);
         return segment && address - segment->address < segment->memory_size ? segment : NULL;
     }

@@ -34,7 +34,7 @@ typedef struct {
     JitDump *dump;
     GArray *generated; /* JitCode by start */
 
-    /* Read on first use, by the files beside this one. */
+    /* These are read on first use. */
     DebugFiles *debug;
     SourceIndex *sources;
     bool lacks_descriptors; /* to look for its debug file */
@@ -87,7 +87,7 @@ static inline bool symbol_is_function(const Elf64_Sym *symbol)
                                           ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC);
 }
 
-/* What follows all that the headers describe, such as a self-extractor's archive. */
+/* The bytes after all segments and sections, such as a self-extractor's archive. */
 Cursor image_appended_data(const Image *image);
 
 /* How much of the file's start the program headers describe. */
@@ -95,5 +95,7 @@ uint64_t image_loaded_size(const Image *image);
 
 bool image_program_header(const Image *image, uint32_t type, GElf_Phdr *header);
 
-/* Stripping changes neither this nor the build-id, but not every file has one of those. */
+/*
+ * A digest of the code, which identifies a file without a build-id. Stripping does not change it.
+ */
 char *image_code_digest(const Image *image);

@@ -12,7 +12,7 @@
 enum {
     CODE_ADDRESS = 0x1000,
     DATA_ADDRESS = 0x40000000,
-    ELSEWHERE = 0x7f000000, /* for what is undefined, or is left out */
+    ELSEWHERE = 0x7f000000, /* the address of undefined and omitted symbols */
     LARGEST_PART = 0x3f000000,
     SECTION_ALIGNMENT = 64,
 };
@@ -148,7 +148,7 @@ static uint64_t address_of(const Link *link, const Position *position, uint64_t 
                : ELSEWHERE;
 }
 
-/* With its value made an address. NULL if there is no such symbol. */
+/* Reads a symbol and turns its value into an address. NULL if there is no such symbol. */
 static const Position *read_symbol(const Link *link, const Object *object, size_t index,
                                    GElf_Sym *symbol)
 {

@@ -6,7 +6,9 @@
 /* As image_open, but it takes such files too. Their addresses are then of our own choosing. */
 Image *image_open_any(const char *path, GError **error);
 
-/* What a link is sure to keep of an address: its remainder by this. UINT64_MAX once linked. */
+/*
+ * The alignment that any link preserves for the code at an address. UINT64_MAX for a linked file.
+ */
 uint64_t image_alignment_at(const Image *image, uint64_t address);
 
 /* How many members of a static library may hold code that was not read. */

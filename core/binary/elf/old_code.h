@@ -3,5 +3,8 @@
 
 #include "core/binary/elf/symbols.h"
 
-/* Marks those functions. One whose entry jumps to its new code is cut in two around that jump. */
+/*
+ * Marks the functions that a copy has moved as old. If an old entry jumps to the new code, that
+ * jump becomes a function of its own.
+ */
 void old_code_mark(const Image *image, GArray **functions);

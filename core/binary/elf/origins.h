@@ -26,15 +26,15 @@ typedef struct {
     uint32_t offset, old_offset;
 } Origin;
 
-/* The address itself, unless it lies in moved code. */
+/* The original's address for an address in moved code. Any other address is returned as it is. */
 uint64_t image_origin_of(const Image *image, uint64_t address);
 
-/* All of them, and their header. The caller frees the array. */
+/* Returns all origins, and fills in the section's header. The caller frees the array. */
 GArray *image_origins(const Image *image, OriginsHeader *header);
 
 /* Strings: what wrote the copy and what kind it is, and then what it was made from. May be empty.
  */
 Cursor image_provenance(const Image *image);
 
-/* Of size 0 unless the image is a copy. */
+/* The build-id of a copy's original. Its size is 0 if the image is no copy. */
 BuildId image_original_build_id(const Image *image);

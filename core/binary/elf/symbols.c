@@ -12,7 +12,7 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
-/* A short name can refer to its own parts so often that it stands for gigabytes. */
+/* A mangled name can refer to its own parts so often that it expands to gigabytes. */
 enum {
     LONGEST_DEMANGLED = 64 * 1024
 };
@@ -202,7 +202,7 @@ char *symbol_demangle(const char *name)
     return demangle(name, DMGL_PARAMS);
 }
 
-/* As reports print it, where ".." stands for whatever they left out. */
+/* Matches a name as reports print it, where ".." stands for the part that was left out. */
 static bool matches_as_printed(const char *name, const char *wanted)
 {
     enum {
@@ -220,7 +220,7 @@ bool symbol_matches(const char *name, const char *wanted)
 {
     if (!name)
         return false;
-    /* The compiler's copies, such as scan.isra.0 and scan.cold, answer to the source's name. */
+    /* A compiler's clones, such as scan.isra.0 and scan.cold, match the source's name. */
     if (g_str_has_prefix(name, wanted) && strchr("@.", name[strlen(wanted)]))
         return true;
     if (strpbrk(wanted, ".:<[") && matches_as_printed(name, wanted))

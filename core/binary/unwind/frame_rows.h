@@ -1,4 +1,4 @@
-/* An unwind entry's program, run into the table that it stands for. */
+/* Runs an unwind entry's call frame instructions, and gives the table of rules that results. */
 #pragma once
 
 #include "core/binary/unwind/unwind.h"

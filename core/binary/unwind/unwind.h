@@ -23,7 +23,7 @@ typedef struct {
 /* All entries that can be read, by start. The caller frees the array. */
 GArray *unwind_entries(const Image *image);
 
-/* The one of those that covers an address, or NULL. */
+/* The entry among `entries` that covers an address, or NULL. */
 static inline const FrameEntry *unwind_entry_at(GArray *entries, uint64_t address)
 {
     const FrameEntry *entry = array_floor(entries, address);
@@ -39,5 +39,5 @@ bool unwind_can_write(const Image *image, uint8_t encoding);
 /* Reads a DW_EH_PE value from a cursor into the image. For an indirect one, gives its slot. */
 uint64_t unwind_read_pointer(const Image *image, Cursor *cursor, uint8_t encoding);
 
-/* How far above the stack pointer the return address lies; -1 if that is not how it is found. */
+/* The return address's offset from the stack pointer; -1 if the frame is not based on that. */
 int unwind_return_offset(Image *image, uint64_t address);

@@ -7,20 +7,24 @@
 
 #include <math.h>
 
-/* Of a trip: the boundaries that it crosses needlessly, and the part of its time that they take. */
+/* Thresholds for a finding: the needless line crossings in a trip, and their share of its time. */
 static const double FEWEST_EXTRA = 0.25, FEWEST_SURE_EXTRA = 0.5, LEAST_LOSS = 0.1;
 
-/* A long way round has mispredicts and misses that the model cannot see, so it needs more. */
+/*
+ * A long trip has mispredicts and misses that the model cannot see, so its thresholds are higher.
+ */
 static const double FEWEST_LONG_EXTRA = 1.9, LEAST_LONG_LOSS = 0.2, LONG_TRIP_UOPS = 20;
 
-/* Timed on Zen 5 beside a busy thread: the cycles of a fetch, and the part of the width left. */
+/*
+ * Timed on Zen 5 with a busy sibling thread: the cycles per fetch, and the share of the issue
+ * width.
+ */
 static const double SHARED_FETCH_CYCLES = 1.2, SHARED_WIDTH = 0.6;
 
-/* Of a trip: instructions that run less often are not on its usual path. */
+/* An instruction that runs in a smaller share of the trips is not on the loop's usual path. */
 static const double USUAL = 0.4;
 
-/* Nominal cycles for a call with the work that it does, and for a branch that goes its rarer way.
- */
+/* Nominal cycles for a call with its callee, and for a branch that goes its rarer way. */
 static const double CALL_CYCLES = 6, SURPRISE_CYCLES = 8;
 
 /* A large loop is examined only if it has this share of the time. */
@@ -31,7 +35,7 @@ static bool sprawls(const Code *code, const Loop *loop)
     return code_span(code, loop->first, loop->last) > SMALL_LOOP_BYTES;
 }
 
-/* In an average trip. */
+/* The line crossings and issue slots of an average trip. */
 typedef struct {
     double crossings, slots;
 } Walk;
@@ -88,7 +92,7 @@ static Reads count_reads(const Layout *layout, const Loop *loop, const Trip *tri
     return reads;
 }
 
-/* The part of a trip's time that such lines take on a thread that has the core to itself. */
+/* The share of a trip's time that such stranded lines take when the sibling thread is idle. */
 static double stranded_loss(const Layout *layout, const Loop *loop, const Trip *trip, double other,
                             double stalls)
 {
@@ -150,7 +154,10 @@ static void examine(const Layout *layout, const Trip *trip, GArray *hazards)
     const Loop *loop = code_loop(layout->code, trip->loop);
     const LayoutInsn *head = layout_of(layout, loop->first), *tail = layout_of(layout, loop->last);
     Walk walk = walk_round(layout, loop, trip);
-    /* The fewest are those of the loop as built, so that padding inside it cannot excuse a line. */
+    /*
+     * The fewest crossings are those of the loop as built, so pads inside it cannot raise the
+     * allowance.
+     */
     double extra = walk.crossings - trip->fewest_crossings;
     double stalls = CALL_CYCLES * trip->calls + SURPRISE_CYCLES * trip->surprises,
            stranded = stranded_loss(layout, loop, trip,
@@ -158,7 +165,7 @@ static void examine(const Layout *layout, const Trip *trip, GArray *hazards)
     if (extra < FEWEST_EXTRA && stranded < LEAST_LOSS)
         return;
     extra = fmax(extra, 0);
-    bool is_shared = cpu_has(layout->cpu, TRAIT_TWO_FETCHES); /* or else there is no cost */
+    bool is_shared = cpu_has(layout->cpu, TRAIT_TWO_FETCHES); /* alone, it pays nothing */
     double fetch = is_shared ? SHARED_FETCH_CYCLES : 1,
            width =
                core->issue_width * (is_shared && trip->uops <= LONG_TRIP_UOPS ? SHARED_WIDTH : 1);

@@ -59,7 +59,7 @@ static bool is_unrolled(const Code *code, unsigned index, unsigned region_uops)
            code_insn(code, last)->block - code_insn(code, first)->block < MOST_BLOCKS;
 }
 
-/* Why the rest of a trip should hide a loss of so many slots; or NULL. */
+/* Returns why the rest of the loop should hide a loss of `penalty` slots, or NULL. */
 static const char *find_cover(const Layout *layout, const LayoutInsn *at, double penalty)
 {
     const InsnHeat *heat = &layout->heat[at->index];
@@ -69,7 +69,7 @@ static const char *find_cover(const Layout *layout, const LayoutInsn *at, double
         return "Unrolled code this long has been measured to be immune.";
     if (!trip)
         return NULL;
-    /* A trip often has a second hazard, and the model's figures are rough. */
+    /* The penalty is doubled, since a loop often has a second hazard and the model is rough. */
     double front = MAX(trip->uops / width, trip->jumps) + 2 * penalty / width;
     if (trip->back_end > front)
         return DOUBT_BACK_END;
