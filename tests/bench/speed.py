@@ -218,7 +218,8 @@ def main(names):
         sys.exit(f"install {', '.join(missing)} first" if missing else __doc__)
     support.run("gcc", "-O1", "-pthread", "-o", "load", support.ROOT / "tests/bench/load.c")
     print(f"Load average before: {os.getloadavg()[0]:.2f}, on {os.cpu_count()} CPUs\n")
-    print("| Work | uopscope | Peer | Ratio or figure | Goal, at most | Holds |\n" + "|---" * 6 + "|")
+    print("| Work | uopscope | Peer | Ratio or figure | Goal, at most | Holds |")
+    print("|---" * 6 + "|")
     for name in names or parts:
         parts[name]()
 
