@@ -1,6 +1,7 @@
 """Finding binaries, their debug information and source, and the names of generated code."""
 import os
 import pathlib
+import re
 import resource
 import shutil
 
@@ -53,6 +54,20 @@ def test_each_form_of_debug_information_gives_the_same(build, script):
     expected, report = positions(lint(build("hot.c", "-O2"))), lint()
     assert any(frame["symbol"] == "scramble" for *_, frames in expected for frame in frames)
     assert positions(report) == expected and "no-debug-info" not in warning_codes(report)
+
+
+def test_an_installed_debug_file_gives_addr2lines_lines():
+    libc = re.search(r"/\S+/libc\.so\S*", pathlib.Path("/proc/self/maps").read_text()).group()
+    identity = re.search(r"Build ID: (\w+)", tool("readelf", "-n", libc)).group(1)
+    debug_file = f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+    if not os.path.exists(debug_file):
+        pytest.skip("libc's debug package is not installed")
+    windows = result("lint", "--cpu", "skylake", "--all", "--symbol", "malloc", libc)["windows"]
+    entry = min(int(row["address"], 16) for row in windows)
+    inner = [row for row in windows if int(row["address"], 16) > entry]
+    expected = tool("addr2line", "-e", debug_file, *(row["address"] for row in inner))
+    assert len(inner) > 5 and any(row["inlined"] for row in inner)
+    assert [row["line"] for row in inner] == [*map(int, re.findall(r":(\d+)", expected))]
 
 
 @pytest.mark.parametrize("script, cause", [

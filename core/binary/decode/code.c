@@ -130,8 +130,9 @@ static void drop_trailing_data(Code *code)
     uint64_t furthest = code->start;
     for (unsigned i = 0, kept = 0; i < code->insns->len; i++) {
         const Insn *insn = code_insn(code, i);
+        Cursor bytes = code_bytes_of(code, i);
         if (kept && insn->length == 2 && furthest < code_insn(code, kept)->address &&
-            memcmp(code_bytes_of(code, i).at, "\0\0", 2) == 0) {
+            cursor_uint(&bytes, 2) == 0) {
             code->end = code_insn(code, kept)->address;
             g_array_set_size(code->insns, kept);
             return;
