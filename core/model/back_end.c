@@ -1,5 +1,4 @@
-/* The cycles that a trip needs whatever its layout, from latencies that are usual in recent cores.
- */
+/* The cycles that one loop iteration needs whatever its layout, from typical recent latencies. */
 #include "core/model/trip.h"
 
 #include <math.h>
@@ -8,7 +7,7 @@ enum {
     PLAYED_TRIPS = 6,
     LOAD_CYCLES = 4,
     MOST_OPERANDS = 3 * ZYDIS_MAX_OPERAND_COUNT,
-    STACK_SLOTS = 64, /* which follow the registers */
+    STACK_SLOTS = 64, /* numbered after the registers */
     VALUES = ZYDIS_REGISTER_MAX_VALUE + 1 + STACK_SLOTS
 };
 
@@ -29,28 +28,46 @@ static bool is_named(ZydisMnemonic mnemonic, const char *stem)
     return g_str_has_prefix(name + (*name == 'v'), stem);
 }
 
-static bool divides(ZydisMnemonic mnemonic)
+/* What a mnemonic's name says of its latency. */
+typedef struct {
+    bool is_known : 1, divides : 1, is_arithmetic : 1, is_slow : 1, is_xor : 1;
+} Operation;
+
+/* Comparing names is slow, so each answer is kept. Threads that race store the same byte. */
+static Operation operation_of(ZydisMnemonic mnemonic)
 {
-    return is_named(mnemonic, "div") || is_named(mnemonic, "idiv") || is_named(mnemonic, "sqrt");
+    static Operation known[ZYDIS_MNEMONIC_MAX_VALUE + 1];
+    Operation operation;
+    __atomic_load(&known[mnemonic], &operation, __ATOMIC_RELAXED);
+    if (operation.is_known)
+        return operation;
+    const char *name = ZydisMnemonicGetString(mnemonic);
+    operation =
+        (Operation){.is_known = true,
+                    .divides = is_named(mnemonic, "div") || is_named(mnemonic, "idiv") ||
+                               is_named(mnemonic, "sqrt"),
+                    .is_arithmetic = is_named(mnemonic, "add") || is_named(mnemonic, "sub") ||
+                                     is_named(mnemonic, "max") || is_named(mnemonic, "min"),
+                    .is_slow = strstr(name, "mul") || is_named(mnemonic, "fm") ||
+                               is_named(mnemonic, "crc") || is_named(mnemonic, "aes"),
+                    .is_xor = strstr(name, "xor") != NULL};
+    __atomic_store(&known[mnemonic], &operation, __ATOMIC_RELAXED);
+    return operation;
 }
 
 static unsigned latency_of(const InsnDetail *detail)
 {
-    ZydisMnemonic mnemonic = detail->head.mnemonic;
+    Operation operation = operation_of(detail->head.mnemonic);
     ZydisElementType type = detail->operands[0].element_type;
     bool is_float = type == ZYDIS_ELEMENT_TYPE_FLOAT32 || type == ZYDIS_ELEMENT_TYPE_FLOAT64;
     if (detail->head.meta.category == ZYDIS_CATEGORY_DATAXFER)
         return 0;
-    if (divides(mnemonic))
+    if (operation.divides)
         return 12;
-    bool is_arithmetic = is_named(mnemonic, "add") || is_named(mnemonic, "sub") ||
-                         is_named(mnemonic, "max") || is_named(mnemonic, "min");
-    bool is_slow = strstr(ZydisMnemonicGetString(mnemonic), "mul") || is_named(mnemonic, "fm") ||
-                   is_named(mnemonic, "crc") || is_named(mnemonic, "aes");
-    return is_slow || (is_float && is_arithmetic) ? 3 : 1;
+    return operation.is_slow || (is_float && operation.is_arithmetic) ? 3 : 1;
 }
 
-/* Such as xor of a register with itself. */
+/* Whether it is a zeroing idiom, such as xor of a register with itself. */
 static bool is_zeroing(const InsnDetail *detail)
 {
     ZydisMnemonic mnemonic = detail->head.mnemonic;
@@ -58,7 +75,7 @@ static bool is_zeroing(const InsnDetail *detail)
     const ZydisDecodedOperand *last = detail->operands + MAX(count, 2) - 2;
     return count >= 2 && last[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
            last[1].type == ZYDIS_OPERAND_TYPE_REGISTER && last[0].reg.value == last[1].reg.value &&
-           (mnemonic == ZYDIS_MNEMONIC_SUB || strstr(ZydisMnemonicGetString(mnemonic), "xor"));
+           (mnemonic == ZYDIS_MNEMONIC_SUB || operation_of(mnemonic).is_xor);
 }
 
 static ZydisRegister whole(ZydisRegister part)
@@ -68,14 +85,17 @@ static ZydisRegister whole(ZydisRegister part)
 
 static void add_input(Step *step, unsigned name, unsigned delay)
 {
-    /* The front end keeps these two itself. */
+    /* The front end tracks rip and rsp itself, so they add no dependency. */
     if (name && name != ZYDIS_REGISTER_RIP && name != ZYDIS_REGISTER_RSP) {
         step->inputs[step->input_count].name = name;
         step->inputs[step->input_count++].delay = delay;
     }
 }
 
-/* 0 for any other operand. Recent cores pass whole words through the stack at no cost. */
+/*
+ * The value number of a stack slot with slow store forwarding, or 0. Recent cores forward 32-bit
+ * and 64-bit stack words at no cost.
+ */
 static unsigned slow_stack_slot(const ZydisDecodedOperand *operand)
 {
     bool is_slot = operand->mem.base == ZYDIS_REGISTER_RSP && !operand->mem.index &&
@@ -95,8 +115,7 @@ static Step step_of(const InsnDetail *detail, double *loads, double *stores)
             bool is_access = operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
             add_input(&step, whole(operand->mem.base), latency + is_access * LOAD_CYCLES);
             add_input(&step, whole(operand->mem.index), latency + is_access * LOAD_CYCLES);
-            *loads +=
-                is_access && reads ? 1 + (operand->size > 128) : 0; /* fewer ports take those */
+            *loads += is_access && reads ? 1 + (operand->size > 128) : 0; /* wide: fewer ports */
             unsigned slot = is_access ? slow_stack_slot(operand) : 0;
             add_input(&step, reads ? slot : 0, latency + LOAD_CYCLES);
             if (slot && writes)
@@ -115,7 +134,7 @@ static Step step_of(const InsnDetail *detail, double *loads, double *stores)
     return step;
 }
 
-/* How much later the last result comes with each further trip. */
+/* The latency of the longest loop-carried dependency chain, in cycles per iteration. */
 static double chain_of(const GArray *steps)
 {
     unsigned ready[VALUES] = {0}, halfway[VALUES];
@@ -163,7 +182,7 @@ double back_end_cycles(const Code *code, const InsnHeat *heat, const Trip *trip)
             continue;
         Step step = step_of(&detail, &loads, &stores);
         g_array_append_val(steps, step);
-        divisions += divides(detail.head.mnemonic);
+        divisions += operation_of(detail.head.mnemonic).divides;
     }
     return fmax(fmax(chain_of(steps), divisions * DIVIDE_CYCLES),
                 fmax(loads / LOADS_A_CYCLE, stores / STORES_A_CYCLE));

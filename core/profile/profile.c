@@ -54,6 +54,14 @@ static Module *pseudo_module(Profile *profile, const char *name, ModuleKind kind
     return module ? module : profile_add_module(profile, name, module_new(name, kind, NULL));
 }
 
+char *reading_identity_of(const Reading *reading, const Mapping *mapping)
+{
+    BuildId id = mapping_build_id(reading->recording, mapping);
+    return id.size ? build_id_key(&id)
+                   : g_strdup_printf("%s %" PRIu64 " %u", mapping->path, mapping->inode,
+                                     reading->profile->recordings->len);
+}
+
 static Module *module_for(Reading *reading, const Mapping *mapping)
 {
     Profile *profile = reading->profile;
@@ -66,16 +74,16 @@ static Module *module_for(Reading *reading, const Mapping *mapping)
             jit_map_read(module, reading->recording->header, mapping->pid);
         return module;
     }
-    g_autofree char *identity = id.size ? build_id_key(&id)
-                                        : g_strdup_printf("%s %" PRIu64 " %u", mapping->path,
-                                                          mapping->inode, profile->recordings->len);
+    g_autofree char *identity = reading_identity_of(reading, mapping);
     Module *module = g_hash_table_lookup(profile->module_by_identity, identity);
     if (module)
         return module;
     g_autoptr(GError) absence = NULL;
-    module = module_new(
-        mapping->path, MODULE_FILE,
-        locate_image(reading->recording, mapping, reading->search, &reading->supplied, &absence));
+    Image *image = reading_take_opened(reading, identity, mapping);
+    if (!image)
+        image = locate_image(reading->recording, mapping, reading->search, &reading->supplied,
+                             &absence);
+    module = module_new(mapping->path, MODULE_FILE, image);
     if (absence) {
         module->absence = g_strdup(absence->message);
         module->absence_code =
@@ -108,7 +116,10 @@ Location reading_locate(Reading *reading, const Sample *sample, uint64_t address
     Mapping *mapping = spaces_find(reading->recording->spaces, sample->pid, sample->time, address);
     if (mapping) {
         Location found = {reading_module_of(reading, mapping), address};
-        /* A file replaces what lay there, though .NET describes its own files' code in the dump. */
+        /*
+         * Mapping a file replaces older generated code there, but .NET's dump also describes code
+         * in files.
+         */
         uint64_t since = found.module->kind == MODULE_FILE ? mapping->time : 0;
         Module *generated = reading->jit && !found.module->image
                                 ? jit_sources_module_at(reading->jit, sample, address, since)
@@ -157,7 +168,7 @@ static void add_sample(void *context, const RecordedEvent *event, const Sample *
         return;
 
     Location location = reading_locate(reading, sample, address);
-    /* Nothing can be said of single addresses in the kernel, so they need not be kept apart. */
+    /* Kernel and unmapped addresses get no advice, so each of those modules has a single site. */
     Site *site =
         module_site(location.module, location.module->kind >= MODULE_KERNEL ? 0 : location.address);
     if (use->measure >= 0) {
@@ -165,7 +176,7 @@ static void add_sample(void *context, const RecordedEvent *event, const Sample *
         site->tally.readings[use->measure]++;
     }
     if (use->is_time) {
-        /* Whole numbers add up exactly, in any order. */
+        /* The time is rounded, so that its sums do not depend on the order of the samples. */
         double time =
             round(use->fixed_time > 0 ? use->fixed_time : (double)sample->period * use->scale);
         site->tally.samples++;
@@ -226,6 +237,8 @@ bool profile_read(Profile *profile, const char *path, const BinarySearch *search
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Reading reading = {.profile = profile, .recording = recording, .search = search, .uses = uses};
     reading.jit = search ? jit_sources_new(profile, recording, search) : NULL;
+    g_autoptr(GHashTable) opened = reading.opened =
+        search && search->reads_ahead ? reading_open_hot(&reading) : NULL;
     reading_assign_events(&reading);
     bool read = recording_read_samples(recording, add_sample, &reading, error);
     fd_close(&recording->fd); /* there may be more recordings than descriptors */

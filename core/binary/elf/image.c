@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/binary/debug/debug_files.h"
+#include "core/binary/debug/source.h"
 #include "core/binary/elf/origins.h"
 
 #include <elfutils/libdwelf.h>
@@ -16,7 +17,7 @@ void image_free(Image *image)
     g_clear_pointer(&image->objects, g_array_unref);
     g_clear_pointer(&image->labels, g_array_unref);
     g_clear_pointer(&image->relocations, g_array_unref);
-    g_clear_pointer(&image->units, g_array_unref);
+    source_index_free(image->sources);
     g_clear_pointer(&image->generated, g_array_unref);
     g_clear_pointer(&image->dump, jitdump_unref);
     g_clear_pointer(&image->unlinked_sections, g_array_unref);
@@ -53,7 +54,7 @@ static bool fail_damaged(const Image *image, uint64_t offset, const char *what, 
                 image->path, offset, what);
 }
 
-/* libelf would take such a file for one that has no sections, and so no symbols. */
+/* Rejects a section table that is cut off, which libelf would take for a file without sections. */
 static bool check_section_table(const Image *image, GError **error)
 {
     const GElf_Ehdr *header = &image->header;
@@ -138,7 +139,7 @@ bool image_address_of(const Image *image, uint64_t file_offset, uint64_t *addres
 
 const Segment *image_segment_at(const Image *image, uint64_t address)
 {
-    if (image->generated) { /* which has one for each function, in order */
+    if (image->generated) { /* one segment for each function, sorted */
         const Segment *segment = array_floor(image->segments, address);
         return segment && address - segment->address < segment->memory_size ? segment : NULL;
     }

@@ -3,7 +3,7 @@
 #include "core/binary/elf/objects.h"
 
 #include "core/base/files.h"
-#include "core/binary/debug/zstd_sections.h"
+#include "core/binary/debug/unpack.h"
 #include "core/binary/elf/archive.h"
 
 #include <ar.h>
@@ -12,7 +12,7 @@
 enum {
     CODE_ADDRESS = 0x1000,
     DATA_ADDRESS = 0x40000000,
-    ELSEWHERE = 0x7f000000, /* for what is undefined, or is left out */
+    ELSEWHERE = 0x7f000000, /* the address of undefined and omitted symbols */
     LARGEST_PART = 0x3f000000,
     SECTION_ALIGNMENT = 64,
 };
@@ -148,7 +148,7 @@ static uint64_t address_of(const Link *link, const Position *position, uint64_t 
                : ELSEWHERE;
 }
 
-/* With its value made an address. NULL if there is no such symbol. */
+/* Reads a symbol and turns its value into an address. NULL if there is no such symbol. */
 static const Position *read_symbol(const Link *link, const Object *object, size_t index,
                                    GElf_Sym *symbol)
 {
@@ -259,12 +259,10 @@ static bool add_object(const Link *link, Elf *elf, const char *name, GError **er
     /* libelf takes a file whose table of sections is cut off for one that has none. */
     if (!elf_nextscn(elf, NULL))
         return fail(error, "it is cut short or damaged; copy or build it again");
-    if (!zstd_sections_exist(elf))
+    if (!elf_has_zstd_sections(elf))
         return add_sections(link, elf, name, error);
-    auto_fd int fd = zstd_sections_unpack(elf, error);
-    g_autoptr(Elf) plain = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    return fd >= 0 &&
-           (plain ? add_sections(link, plain, name, error) : fail(error, "%s", elf_errmsg(-1)));
+    g_autoptr(UnpackedElf) plain = unpacked_elf_new(elf, error);
+    return plain && add_sections(link, plain->elf, name, error);
 }
 
 static bool add_member(const Link *link, Elf *member, GError **error)
