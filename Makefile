@@ -13,7 +13,9 @@ PACKAGES := glib-2.0 jansson libdw libelf libzstd zlib libbpf
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) \
+# GLib warns of calls newer than Debian 12's version, and not of those that it deprecates later.
+GLIB_API := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(GLIB_API) -I. -I$(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 BPF_LANGUAGE := -target bpf -std=gnu11 -I. -idirafter /usr/include/x86_64-linux-gnu
 OTHER_LIBRARIES := -lZydis -lpfm -liberty -lm

@@ -52,12 +52,6 @@ static bool is_file_name(const char *name)
     return *name && g_utf8_validate(name, -1, NULL);
 }
 
-static int by_offset(const void *a, const void *b, void *unused)
-{
-    (void)unused;
-    return compare_leading_u64(a, b);
-}
-
 /* The script in the function's own name, if its path has that length; else NULL. */
 static const char *own_script(JitDump *dump, const JitCode *code, size_t length)
 {
@@ -94,7 +88,7 @@ static size_t name_length(Cursor rest, const JitCode *code, bool is_last)
  */
 static void add_lines(JitDump *dump, JitCode *code, Cursor table)
 {
-    unsigned first = dump->lines->len;
+    g_autoptr(GArray) lines = array_new(Line);
     const char *file = NULL;
     for (uint64_t left = cursor_u64(&table); left; left--) {
         uint64_t address = cursor_u64(&table);
@@ -102,22 +96,19 @@ static void add_lines(JitDump *dump, JitCode *code, Cursor table)
         cursor_u32(&table); /* the column */
         size_t length = name_length(table, code, left == 1);
         const char *name = (const char *)cursor_split(&table, length + 1).at;
-        if (table.failed || !is_line_of(code, address)) {
-            g_array_set_size(dump->lines, first);
+        if (table.failed || !is_line_of(code, address))
             return;
-        }
         if (strlen(name) < length)
             file = own_script(dump, code, length);
         else if (!g_str_equal(name, "\xff")) /* which stands for the one before */
             file = is_file_name(name) ? name : NULL;
-        array_push(dump->lines, Line, address - code->start, file,
+        array_push(lines, Line, address - code->start, file,
                    file && number <= INT_MAX ? (int)number : 0);
     }
-    code->first_line = first;
-    code->line_count = dump->lines->len - first;
-    if (code->line_count)
-        g_qsort_with_data(array_at(dump->lines, Line, first), (int)code->line_count, sizeof(Line),
-                          by_offset, NULL);
+    g_array_sort(lines, compare_leading_u64);
+    code->first_line = dump->lines->len;
+    code->line_count = lines->len;
+    g_array_append_vals(dump->lines, lines->data, lines->len);
 }
 
 static bool fits_user_space(uint64_t start, uint64_t size)
