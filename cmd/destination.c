@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
@@ -257,6 +258,11 @@ bool destination_write(Destination destination, const GString *bytes, GError **e
     if (can_replace(target))
         return replace(destination, bytes->str, bytes->len,
                        stat(target, &old) == 0 ? &old.st_mode : NULL, error);
+    /* Refilling a file destroys what it held, so a write that must fail is not begun. */
+    struct rlimit limit;
+    if (g_file_test(target, G_FILE_TEST_IS_REGULAR) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        bytes->len > limit.rlim_cur)
+        return refuse(destination, g_strerror(EFBIG), error);
     g_autoptr(FILE) file = fopen(target, is_descriptor(target) ? "ae" : "we");
     return (file && fwrite(bytes->str, 1, bytes->len, file) == bytes->len && fflush(file) == 0) ||
            errno == EPIPE || refuse(destination, g_strerror(errno), error);

@@ -1,5 +1,6 @@
 #include "cmd/command.h"
 #include "cmd/memory.h"
+#include "probes/host/signals.h"
 
 #include <locale.h>
 
@@ -54,6 +55,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, ""); /* not numbers: scripts read them */
     memory_explain_exhaustion(STATUS_FAILED);
+    signals_survive_file_limit();
     command_set_line(argv);
     if (argc < 2) {
         print_usage(stderr);

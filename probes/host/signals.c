@@ -3,6 +3,18 @@
 #include <errno.h>
 #include <sys/signalfd.h>
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* exec resets a handler to the default action, whereas SIG_IGN would pass on to the command. */
+void signals_survive_file_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 Signals *signals_new(GError **error)
 {
     sigset_t watched;

@@ -1,9 +1,12 @@
-/* Turns the signals that would end us, and a child's exit, into something to poll for. */
+/* Turns the signals that would end us into errors, or into something to poll for. */
 #pragma once
 
 #include "core/base/base.h"
 
 #include <signal.h>
+
+/* Makes a write past 'ulimit -f' fail with EFBIG. Commands still inherit the user's disposition. */
+void signals_survive_file_limit(void);
 
 typedef struct {
     int fd; /* readable when a signal has come */

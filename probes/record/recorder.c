@@ -44,7 +44,6 @@ static uint64_t nanoseconds(double seconds)
 /* Only after the fork, so that the command inherits none of this. */
 static void prepare_ourselves(void)
 {
-    signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     descriptors_raise_limit();
 }

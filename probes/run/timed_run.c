@@ -41,7 +41,6 @@ static bool set_up_child(const void *context)
     if (!run->settings->is_hook)
         leave_terminal();
     signal(SIGPIPE, SIG_DFL);
-    signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, &run->settings->signal_mask, NULL);
     setrlimit(RLIMIT_NOFILE, &run->settings->open_files);
     if (run->cpu >= 0) {

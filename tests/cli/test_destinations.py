@@ -2,10 +2,13 @@
 import json
 import os
 import pathlib
+import re
 import resource
+import shlex
 import shutil
 import signal
 import stat
+import subprocess
 
 import pytest
 
@@ -148,14 +151,78 @@ def test_a_full_device_is_an_error_and_stays_a_device():
     assert stat.S_ISCHR(os.lstat("full").st_mode)
 
 
-def test_a_failed_write_leaves_the_earlier_file():
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+def limit_files(size=20):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
+
+ECHO = "--budget 1 --metric [0-9]+"
+WRITERS = [
+    "record -o old.data true",
+    "run -o old.data --report old.txt true",
+    "report -i counted.data --binary-dir . --report old.txt",
+    "annotate -i counted.data --binary-dir . --report old.txt heavy",
+    "lint --report old.txt program",
+    "try -i counted.data --binary-dir . --trial old.trial --save old.bin -- ./program",
+    "apply -i counted.data --cpu zen3 -o old.bin program",
+    "apply --counting -o old.bin program",
+    "fix --trial old.trial --report old.txt",
+    f"compare {ECHO} --report old.txt 'echo 1' 'echo 2'",
+    "diff --binary-dir . --report old.txt counted.data counted.data",
+    f"scale {ECHO} --sizes 1,10 --report old.txt -- echo {{n}}",
+    "export -i counted.data --binary-dir . --to pprof -o old.txt",
+    "calibrate --budget 0.01 --report old.txt",
+    "doctor --report old.txt",
+]
+
+
+def test_every_command_that_writes_is_tried_at_the_limit():
+    commands = re.findall(r"^  (\w+)  +[A-Z]", uopscope("--help").stdout, re.M)
+    assert set(commands) - {line.split()[0] for line in WRITERS} == {"verify"}
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_limit_on_file_size_is_an_error_and_leaves_the_earlier_file(line):
+    records = line.startswith(("record", "run"))
+    if records:
+        recording.need_recording()
+    shutil.copy("counted.data", "old.data")
+    shutil.copy("program", "old.bin")
+    pathlib.Path("old.txt").write_text("earlier")
     before = contents()
-    done = uopscope(*LINT, "--report", "old.trial", preexec_fn=limit_files, status=2)
-    assert "cannot write old.trial" in done.stderr and contents() == before
+    done = uopscope(*shlex.split(line), preexec_fn=limit_files(),
+                    status=125 if records else 2)
+    if "the earlier trial is now old.trial.old" in done.stderr:
+        os.rename("old.trial.old", "old.trial")
+    assert "File too large" in done.stderr and contents() == before
+
+
+def test_a_limit_on_file_size_spares_a_file_that_can_only_be_refilled():
+    support.need("unshare")
+    if support.run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("mount namespaces are refused here")
+    before = contents()
+    done = support.run("unshare", "-rm", "sh", "-c",
+                       'mount --bind old.trial old.trial && ulimit -f 1 && exec "$0" "$@"',
+                       support.UOPSCOPE, *LINT, "--report", "old.trial", status=2)
+    assert "File too large" in done.stderr and contents() == before
+
+
+def test_a_limit_on_file_size_is_an_error_for_standard_output():
+    with open("out", "w") as out:
+        done = subprocess.run([support.UOPSCOPE, *LINT], stdout=out, stderr=subprocess.PIPE,
+                              text=True, preexec_fn=limit_files())
+    assert done.returncode == 2 and "cannot write to standard output" in done.stderr
+
+
+@pytest.mark.parametrize("disposition", [signal.SIG_DFL, signal.SIG_IGN])
+@pytest.mark.parametrize("line", ["record", "record --count", "scale --budget 0.1 --sizes 1,10"])
+def test_the_command_inherits_the_users_disposition_of_sigxfsz(line, disposition):
+    recording.need_recording()
+    uopscope(*line.split(), "--", "sh", "-c", "grep SigIgn /proc/$$/status >> masks # {n}",
+             preexec_fn=lambda: signal.signal(signal.SIGXFSZ, disposition), status=None)
+    masks = pathlib.Path("masks").read_text().split()[1::2]
+    assert {int(mask, 16) >> (signal.SIGXFSZ - 1) & 1 for mask in masks} == {
+        disposition == signal.SIG_IGN}
 
 
 def test_permissions_are_those_of_the_original():
