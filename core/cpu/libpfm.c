@@ -34,12 +34,14 @@ Encoding encoding_of(const CpuModel *cpu, const EventCode *event)
     return encoding;
 }
 
-static bool is_present(int event_index)
+/* The table that holds an event. All is zero if libpfm4 cannot say. */
+static pfm_pmu_info_t pmu_of(int event_index)
 {
     pfm_event_info_t event = {0};
     pfm_pmu_info_t pmu = {0};
-    return pfm_get_event_info(event_index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
-           pfm_get_pmu_info(event.pmu, &pmu) == PFM_SUCCESS && pmu.is_present;
+    if (pfm_get_event_info(event_index, PFM_OS_NONE, &event) == PFM_SUCCESS)
+        pfm_get_pmu_info(event.pmu, &pmu);
+    return pmu;
 }
 
 bool encoding_parse(const char *name, Encoding *encoding, GError **error)
@@ -55,17 +57,24 @@ bool encoding_parse(const char *name, Encoding *encoding, GError **error)
                     "cannot use the event '%s': %s; give a libpfm4 name, such as IDQ:MITE_UOPS or "
                     "page-faults, or a raw code, such as r479",
                     name, pfm_strerror(status));
-    if (!is_present(request.idx))
+    pfm_pmu_info_t pmu = pmu_of(request.idx);
+    if (!pmu.is_present)
         return fail(error,
                     "the event '%s' belongs to another CPU, and its code would count something "
                     "else here; leave out the part before '::'",
                     name);
+    /*
+     * libpfm4 takes the type of an efficiency core's event from cpu_atom in sysfs. If that is
+     * missing it gives PERF_TYPE_RAW, and only the table's description tells the kind of core.
+     */
     *encoding = (Encoding){.type = attr.type,
                            .config = attr.config,
                            .config1 = attr.config1,
                            .config2 = attr.config2,
                            .period = attr.freq ? 0 : attr.sample_period,
                            .precise = attr.precise_ip,
-                           .from_libpfm = true};
+                           .from_libpfm = true,
+                           .is_for_efficiency_cores = strstr(pmu.desc, "(E-Core)"),
+                           .suits_any_core = pmu.type == PFM_PMU_TYPE_OS_GENERIC};
     return true;
 }

@@ -9,6 +9,8 @@ typedef struct {
     uint64_t period; /* 0 unless the name asks for one */
     unsigned precise;
     bool from_libpfm;
+    bool is_for_efficiency_cores; /* its code means something else on a performance core */
+    bool suits_any_core;          /* a raw code or a generic event, not one of a model's table */
 } Encoding;
 
 /* A raw event of any model, present or not: libpfm4's code if it has one, else the table's. */

@@ -221,19 +221,45 @@ static void add_ibs_fetch(const Core *core, uint32_t type)
     add_form(event, form);
 }
 
-static bool add_extra(EventPlan *plan, const char *name, unsigned frequency, GError **error)
+static const Core *core_named(const Core *cores, unsigned count, const char *pmu)
 {
+    for (const Core *core = cores; core < cores + count; core++)
+        if (g_strcmp0(core->pmu, pmu) == 0)
+            return core;
+    return NULL;
+}
+
+/* Takes libpfm4's names, and perf's cpu_atom/r1e6/ for one kind of core of a hybrid CPU. */
+static bool add_extra(const Core *cores, unsigned count, const char *name, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(name, "/", -1);
+    bool names_pmu = g_strv_length(parts) == 3 && g_str_has_prefix(name, "cpu_") && !*parts[2];
     Encoding encoding;
-    if (!encoding_parse(name, &encoding, error))
+    if (!encoding_parse(names_pmu ? parts[1] : name, &encoding, error))
         return false;
+    bool is_generic = encoding.type == PERF_TYPE_HARDWARE || encoding.type == PERF_TYPE_HW_CACHE,
+         on_core = is_generic || encoding.type == PERF_TYPE_RAW;
+    if (names_pmu && !(on_core && encoding.suits_any_core))
+        return fail(error,
+                    "cannot use the event '%s': %s/../ takes a raw code, such as r1e6, or a "
+                    "generic hardware event, such as branch-misses",
+                    name, parts[0]);
+    /* The kernel gives an event that names no PMU to the performance cores alone. */
+    const char *pmu = names_pmu                          ? parts[0]
+                      : encoding.is_for_efficiency_cores ? "cpu_atom"
+                      : on_core                          ? cores->pmu
+                                                         : NULL;
+    const Core *core = pmu ? core_named(cores, count, pmu) : NULL;
+    if (pmu && !core)
+        return fail(error, "cannot use the event '%s': this machine has no %s cores", name, pmu);
+    if (core && is_generic)
+        encoding.config |= (uint64_t)core->type << PERF_PMU_TYPE_SHIFT;
+    else if (core)
+        encoding.type = core->type;
     EventForm form = encoded_form(ROLE_OTHER, name, encoding);
     if (!encoding.period)
-        form = by_frequency(form, frequency);
-    /* On a hybrid CPU the kernel gives such events to the performance cores alone. */
-    bool on_core = encoding.type == PERF_TYPE_RAW || encoding.type == PERF_TYPE_HARDWARE ||
-                   encoding.type == PERF_TYPE_HW_CACHE;
-    const char *pmu = on_core && plan->efficiency_cpu ? "cpu_core" : NULL;
-    add_precise_first(add_event(plan, NULL, pmu), form, form, false);
+        form = by_frequency(form, cores->frequency);
+    add_precise_first(add_event(cores->plan, NULL, core ? core->pmu : NULL), form, form, false);
     return true;
 }
 
@@ -307,7 +333,7 @@ EventPlan *event_plan_for_host(const RecordingHeader *machine, const EventOption
     if (plan->cpu->ibs_op_cache && ibs && machine->has_ibs_extensions)
         add_ibs_fetch(cores, ibs->type);
     for (char **name = options->extra_events; name && *name; name++)
-        if (!add_extra(plan, *name, options->frequency, error))
+        if (!add_extra(cores, count, *name, error))
             return NULL;
     return g_steal_pointer(&plan);
 }
@@ -322,7 +348,9 @@ void event_plan_free(EventPlan *plan)
 
 char *event_form_name(const PlannedEvent *event, const EventForm *form)
 {
-    return event->pmu ? g_strdup_printf("%s/%s/", event->pmu, form->name) : g_strdup(form->name);
+    return event->pmu && !g_str_has_prefix(form->name, event->pmu)
+               ? g_strdup_printf("%s/%s/", event->pmu, form->name)
+               : g_strdup(form->name);
 }
 
 bool event_is_optional(const EventPlan *plan, const PlannedEvent *event)

@@ -127,6 +127,30 @@ def test_hybrid_events_go_to_their_own_cores(machine, counted, cpu, pmu):
     assert (nested(report())["basis"] == "measured") == (pmu == "cpu_core")
 
 
+@pytest.mark.parametrize("event, cpu, kind, config", [
+    ("adl_grt::BACLEARS:ALL", 1, 10, 0x1e6), ("cpu_atom/r1e6/", 1, 10, 0x1e6),
+    ("cpu_atom/branch-misses/", 1, 0, 10 << 32 | 5), ("branch-misses", 0, 0, 4 << 32 | 5),
+    ("adl_glc::BACLEARS:ANY", 0, 4, 0x1e6), ("cpu_core/r1e6/", 0, 4, 0x1e6), ("r1e6", 0, 4, 0x1e6)])
+def test_an_added_event_opens_on_its_own_kind_of_core(machine, counted, event, cpu, kind, config):
+    hybrid = machine("alderlake")
+    hybrid.uopscope("record", "-e", event, counted, 0.05, **on_cpu(cpu))
+    assert not [request for request in hybrid.requests() if request["errno"]]
+    opened = {r["cpu"] for r in hybrid.opened() if (r["type"], r["config"]) == (kind, config)}
+    assert opened == (set(range(1, os.cpu_count())) if cpu else {0})
+    name = event if "/" in event else f"{'cpu_atom' if cpu else 'cpu_core'}/{event}/"
+    assert name in [each["name"] for each in report()["recording"]["events"]]
+
+
+@pytest.mark.parametrize("name, event, message", [
+    ("skylake", "adl_grt::BACLEARS:ALL", "no cpu_atom cores"),
+    ("alderlake-i3", "adl_grt::BACLEARS:ALL", "no cpu_atom cores"),
+    ("alderlake", "cpu_lowpower/r1e6/", "no cpu_lowpower cores"),
+    ("alderlake", "cpu_atom/adl_glc::BACLEARS:ANY/", "takes a raw code"),
+    ("alderlake", "cpu_atom/page-faults/", "takes a raw code")])
+def test_an_event_is_never_opened_on_another_kind_of_core(machine, name, event, message):
+    assert message in machine(name).uopscope("record", "-e", event, "true", status=125).stderr
+
+
 def test_a_cloud_guest_steps_down_and_says_what_it_lost(machine, counted):
     recording.need_breakpoints()
     recording.record_enough("--branch-budget", 20, counted, recording.ENDLESS, bursts=30,

@@ -79,7 +79,8 @@ int uname(struct utsname *name)
 
 uint32_t pmu_of(const struct perf_event_attr *attr)
 {
-    uint32_t named = attr->type == PERF_TYPE_HARDWARE ? attr->config >> 32 : attr->type;
+    bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+    uint32_t named = is_generic ? attr->config >> 32 : attr->type;
     return named ? named : PERF_TYPE_RAW;
 }
 
