@@ -6,6 +6,7 @@
 #include "probes/record/breakpoint.h"
 #include "probes/record/calls_bpf.h"
 #include "probes/record/event_probe.h"
+#include "probes/run/bind_mount.h"
 
 static void ask_host(EventPlan *plan, HostFacts *host)
 {
@@ -17,6 +18,8 @@ static void ask_host(EventPlan *plan, HostFacts *host)
     host->breakpoint_microseconds = can_record ? breakpoint_hit_cost() / MICROSECOND : NAN;
     if (!isnan(host->breakpoint_microseconds))
         calls_bpf_free(calls_bpf_new(&host->bpf_lack));
+    g_autofree char *any_file = g_file_read_link("/proc/self/exe", NULL);
+    host->namespace_refusal = bind_mount_refusal(any_file);
 }
 
 static bool examine(const Command *command, char **argv, bool *healthy, GError **error)

@@ -71,3 +71,20 @@ def test_the_text_fits_and_admits_what_is_untested():
     (["skylake"], "--cpu"), (["--cpu", "z80"], "unknown CPU"), (["--format", "csv"], "json")])
 def test_bad_input(words, message):
     assert message in support.uopscope("doctor", *words, status=2).stderr
+
+
+def test_refused_namespaces_are_named_with_their_cost():
+    """The limit is set in a user namespace of the test's own, and holds only there."""
+    support.need("unshare")
+    if support.run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("namespaces are refused here")
+    assert "no-namespaces" not in support.warning_codes(recording.this_machine())
+    done = support.run("unshare", "-r", "sh", "-c",
+                       'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$0" "$@"',
+                       support.UOPSCOPE, "doctor", "--format", "json", status=None)
+    found = json.loads(done.stdout)
+    (warning,) = [each for each in found["warnings"] if each["code"] == "no-namespaces"]
+    assert "only the command's own executable" in warning["message"]
+    assert any("user.max_user_namespaces" in step for step in found["next_steps"])
+    assert not any(each["available"] for each in found["capabilities"]
+                   if each["name"] == "library_copies")

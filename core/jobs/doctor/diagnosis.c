@@ -91,6 +91,12 @@ static void add_capabilities(Diagnosis *diagnosis, const EventPlan *plan)
     const char *lack = has_breakpoints ? diagnosis->host->bpf_lack : "needs breakpoints";
     add_capability(diagnosis, "calls", "Targets and classes (--calls)", lack ? NULL : "traced",
                    lack ? lack : "BPF at breakpoint hits");
+
+    bool has_namespaces = !diagnosis->host->namespace_refusal;
+    add_capability(diagnosis, "library_copies", "Libraries in try and --count",
+                   has_namespaces ? "measured" : NULL,
+                   has_namespaces ? "copies, bind-mounted in a private namespace"
+                                  : "needs user namespaces or root");
 }
 
 static void add_step(Diagnosis *diagnosis, const char *text)
@@ -141,6 +147,21 @@ static void add_next_steps(Diagnosis *diagnosis, const EventPlan *plan)
                             "/sys/devices/cpu_core/cpus, with taskset.");
 }
 
+static void explain_refused_namespaces(Diagnosis *diagnosis)
+{
+    warn(diagnosis->warnings, "no-namespaces",
+         "User and mount namespaces are refused here (%s), so a rewritten copy cannot be mounted "
+         "over its original. try, --sweep, --count and compare --layouts then cover only the "
+         "command's own executable: no library, no program that a script starts, and none that "
+         "uses $ORIGIN. try --build does not work. Plain recording is not affected.",
+         g_strerror(diagnosis->host->namespace_refusal));
+    add_step(diagnosis,
+             "To allow namespaces, run as root, or check the sysctls user.max_user_namespaces, "
+             "kernel.unprivileged_userns_clone (Debian) and "
+             "kernel.apparmor_restrict_unprivileged_userns (Ubuntu). A container needs "
+             "CAP_SYS_ADMIN, and a security profile that permits mount.");
+}
+
 Diagnosis *diagnose(const EventPlan *plan, const HostFacts *host)
 {
     Diagnosis *diagnosis = g_new(Diagnosis, 1);
@@ -160,6 +181,8 @@ Diagnosis *diagnose(const EventPlan *plan, const HostFacts *host)
         warn(diagnosis->warnings, "cannot-record", "%s", host->failure->message);
         add_step(diagnosis, "'uopscope lint BINARY' needs no recording, and works here.");
     }
+    if (host && host->namespace_refusal)
+        explain_refused_namespaces(diagnosis);
     pointers_each (PlannedEvent, event, plan->events)
         if (event->forms[0].role != ROLE_TRACKING)
             add_forms(diagnosis, plan, event);
