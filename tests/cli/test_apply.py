@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import copies
+import perfdata
 import recording
 import support
 
@@ -121,3 +122,14 @@ def test_a_function_that_has_to_stay_is_not_said_to_be_laid_out(build):
             for each in (binary, "renamed")]
     before, after = (int(re.search(r"with (\d+) function", each)[1]) for each in said)
     assert after == before - 1
+
+
+@pytest.mark.parametrize("build_id, message", [("sha1", "the recording has no time in it"),
+                                               ("none", "the recording has no time in this build")])
+def test_an_executable_without_samples_is_not_called_another_build(build, build_id, message):
+    binary = build("hot.c", "-O2", f"-Wl,--build-id={build_id}")
+    made_up = perfdata.Recording(binary if build_id == "sha1" else shutil.which("gzip"))
+    made_up.sample(made_up.cycles(), 0x7000000, count=100)
+    if build_id == "none":
+        made_up.map_unnamed(binary, 0x1000000, 0x4000, binary.stat().st_ino)
+    assert message in refusal("-i", made_up.write(), "-o", "copy", binary)

@@ -42,7 +42,7 @@ static GPtrArray *find_candidates(const Profile *profile, const Module *binary, 
                          text_basename(absent->path), absent->absence);
     if (sampled || !others->len)
         return fail_null(error,
-                         "the recording is not of this build, and has no counts of an earlier "
+                         "the recording has no time in this build, and no counts of an earlier "
                          "one; make some with 'uopscope record --count'");
     return g_steal_pointer(&others);
 }
