@@ -1,6 +1,7 @@
 #include "reports/page.h"
 
 #include "core/base/text.h"
+#include "core/binary/names/namesakes.h"
 
 G_GNUC_PRINTF(1, 0) static char *printable(const char *format, va_list arguments)
 {
@@ -177,24 +178,70 @@ static void fit_to_page(Table *table)
     }
 }
 
-/* Cuts near the start: a function's own name comes last, as does a position's line number. */
-static char *shortened(const char *text, int width)
+static char *cut_middle(const char *text, int width, int tail)
 {
-    int length = width_of(text), tail = 2 * (width - 2) / 3;
+    int length = width_of(text);
     if (length <= width)
         return g_strdup(text);
     g_autofree char *head = g_utf8_substring(text, 0, MAX(width - 2 - tail, 0));
     return g_strconcat(head, "..", g_utf8_offset_to_pointer(text, length - tail), NULL);
 }
 
+/* Cuts near the start: a function's own name comes last, as does a position's line number. */
+static char *shortened(const char *text, int width)
+{
+    char *name = width_of(text) > width ? namesake_fit(text, width) : NULL;
+    return name ? name : cut_middle(text, width, 2 * (width - 2) / 3);
+}
+
+/* Cuts `text` so that it starts at the first word in which it differs from `rival`. */
+static char *shortened_beside(const char *text, const char *rival, int width)
+{
+    size_t same = 0;
+    while (text[same] == rival[same])
+        same++;
+    while (same && !strchr(":<( /", text[same - 1]))
+        same--;
+    g_autofree char *rest = g_strconcat(same ? ".." : "", text + same, NULL);
+    return cut_middle(rest, width, (width - 2) / 3);
+}
+
+/* Cuts a column's cells to its width. Those that would then read the same are cut another way. */
+static void cut_column(const Table *table, unsigned column, char **cut)
+{
+    char **cells = (char **)table->cells->pdata;
+    int width = table->width[column];
+    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree const char **rivals = g_new0(const char *, table->cells->len);
+    for (unsigned i = column; i < table->cells->len; i += table->columns) {
+        cut[i] = shortened(cells[i], width);
+        char **first = g_hash_table_lookup(firsts, cut[i]);
+        if (!first) {
+            g_hash_table_insert(firsts, cut[i], cells + i);
+        } else if (!g_str_equal(*first, cells[i])) {
+            rivals[i] = *first;
+            rivals[first - cells] = cells[i];
+        }
+    }
+    for (unsigned i = column; i < table->cells->len; i += table->columns)
+        if (rivals[i]) {
+            g_free(cut[i]);
+            cut[i] = shortened_beside(cells[i], rivals[i], width);
+        }
+}
+
 void page_table(Page *page, Table *table)
 {
     fit_to_page(table);
+    g_autofree char **cut = g_new0(char *, table->cells->len);
+    for (unsigned column = 0; column < table->columns; column++)
+        if (table->width[column])
+            cut_column(table, column, cut);
     for (unsigned i = 0; i < table->cells->len; i++) {
         unsigned column = i % table->columns;
         int width = table->width[column];
         if (width) {
-            g_autofree char *cell = shortened(table->cells->pdata[i], width);
+            g_autofree char *cell = cut[i];
             int spare = MAX(width - width_of(cell), 0);
             put_spaces(page, COLUMN_GAP + (table->right[column] ? spare : 0));
             put(page, i < table->columns ? STYLE_DIM : STYLE_PLAIN, cell);

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/profile/branches.h"
+#include "core/profile/name_index.h"
 #include "core/profile/runs.h"
 
 void tally_add(Tally *sum, const Tally *part)
@@ -37,6 +38,7 @@ Module *module_new(const char *path, ModuleKind kind, Image *image)
 
 void module_free(Module *module)
 {
+    name_index_free(module->name_index);
     g_hash_table_unref(module->code);
     g_hash_table_unref(module->branches);
     g_hash_table_unref(module->site_by_address);

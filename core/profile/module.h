@@ -55,6 +55,7 @@ typedef struct {
     Stubs *stubs;
     GArray *jit_symbols; /* Symbol, or NULL */
     GStringChunk *names;
+    struct NameIndex *name_index; /* NULL until a C++ name is shortened */
 
     uint64_t samples;
     double time;

@@ -3,11 +3,7 @@
 #include "core/base/text.h"
 #include "core/binary/debug/source.h"
 #include "core/binary/names/runtime_name.h"
-#include "core/binary/names/short_name.h"
-
-enum {
-    LONGEST_NAME = 60
-};
+#include "core/profile/name_index.h"
 
 const char *symbolize_short_name(Module *module, const char *demangled)
 {
@@ -15,7 +11,7 @@ const char *symbolize_short_name(Module *module, const char *demangled)
         return NULL;
     /* A perf map has no lines, so there the position in a name is all that tells of its source. */
     g_autofree char *shorter = module_is_generated(module) ? runtime_name_shorten(demangled) : NULL;
-    return module_keep(module, symbol_shorten(shorter ? shorter : demangled, LONGEST_NAME));
+    return name_index_target(module, shorter ? shorter : demangled);
 }
 
 static void name_function(Location location, SourceLocation *source)
@@ -31,6 +27,8 @@ static void name_function(Location location, SourceLocation *source)
             is_linked ? module_keep(module, symbol_demangle(function->name)) : function->name;
         source->linkage_name =
             is_linked ? module_keep(module, symbol_linkage_name(function->name)) : function->name;
+        if (is_linked && source->symbol)
+            source->name = name_index_function(module, function, source->symbol);
     } else if (module->stubs && stubs_in_plt(module->stubs, location.address)) {
         const Stub *stub = stubs_at(module->stubs, location.address);
         g_autofree char *readable = symbol_demangle(stub->target),
@@ -55,6 +53,8 @@ static char *name_by_address(Location location, uint64_t function_start)
 static void add_names(Location location, SourceLocation *source)
 {
     name_function(location, source);
+    if (source->name)
+        return;
     source->name = source->symbol ? symbolize_short_name(location.module, source->symbol)
                                   : module_keep(location.module,
                                                 name_by_address(location, source->function_start));

@@ -1,3 +1,4 @@
+#include "core/binary/names/namesakes.h"
 #include "core/study/steps.h"
 
 bool study_covers_module(const Study *study, const Module *module)
@@ -12,6 +13,9 @@ bool study_covers_function(const Study *study, const Module *module, const Symbo
     const char *wanted = study->scope.symbol;
     if (!wanted || !function)
         return !wanted;
+    if (namesake_address_in(wanted))
+        return function->start == g_ascii_strtoull(namesake_address_in(wanted), NULL, 16) &&
+               symbol_matches(function->name, wanted);
     const char *plus = g_strrstr(wanted, "+0x"); /* as a nameless function is printed */
     if (plus) {
         g_autofree char *file = g_strndup(wanted, (gsize)(plus - wanted));

@@ -1,12 +1,14 @@
 """Finding binaries, their debug information and source, and the names of generated code."""
 import os
 import pathlib
+import re
 import resource
 import shutil
 
 import pytest
 
 import oracles
+import perfdata
 import recording
 import support
 from support import result, tool, uopscope, warning_codes
@@ -199,3 +201,47 @@ def test_a_jump_table_ends_with_the_range_of_its_index():
          support.WORKLOADS / "inputs" / "neighbours.s")
     report = result("lint", "--cpu", "skylake", "--all", "--symbol", "_start", "program")
     assert report["functions"] and not report["loops"]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_different_functions_never_share_a_short_name(build, compiler):
+    support.need(compiler)
+    binary = build("namesakes.cc", "-O0", compiler=compiler)
+    rows = support.result("lint", "--all", binary)["functions"]
+    names = {row["name"]: row["address"] for row in rows}
+    assert len(names) == len(rows) > 200
+    assert {"twice(int)", "twice(long)", "Both::draw"} <= set(names)
+    assert "non-virtual thunk to Both::draw" in names
+    chosen = [name for name in names if re.search(r"^twice|~Left|_M_invoke|::lower_bound", name)]
+    assert len(chosen) == 10
+    for name in chosen:
+        found = support.result("lint", "--all", "--symbol", name, binary)["functions"]
+        assert [row["address"] for row in found] == [names[name]], name
+
+
+def test_overloads_in_the_plt_are_told_apart(build):
+    binary = build("namesakes.cc", "-O0", compiler="g++")
+    entries = re.findall(r"^(\w+) <_ZNSolsE[il]@plt>:", support.tool("objdump", "-d", binary), re.M)
+    made_up = perfdata.Recording(binary)
+    cycles = made_up.cycles()
+    for entry in entries:
+        made_up.sample(cycles, int(entry, 16), count=100)
+    rows = support.result("report", "-i", made_up.write())["functions"]
+    assert {row["name"].split("::")[-1] for row in rows} == {"operator<<(int)@plt",
+                                                             "operator<<(long)@plt"}
+
+
+def test_a_narrow_column_cuts_different_names_differently():
+    source = "a_source_file_whose_name_takes_up_the_room_" * 2 + ".cc"
+    pathlib.Path(source).write_text("".join(
+        f"namespace a_long_outer_scope::Pass{word} {{ void run_on_each_machine_function() {{}} }}\n"
+        for word in ("One", "Two")))
+    tool("g++", "-g", "-shared", "-o", "wide.so", source)
+    made_up = perfdata.Recording(pathlib.Path("wide.so").resolve())
+    cycles = made_up.cycles()
+    for name, address in recording.labels("wide.so").items():
+        if "run_on_each" in name:
+            made_up.sample(cycles, address, count=100)
+    text = uopscope("report", "--all", "-i", made_up.write()).stdout
+    table = text.split("\nFunctions")[1].split("\n\n")[0]
+    assert "..PassOne::" in table and "..PassTwo::" in table

@@ -3,8 +3,8 @@
 #include "core/binary/debug/debug_files.h"
 #include "core/binary/elf/discovery.h"
 #include "core/binary/elf/old_code.h"
+#include "core/binary/names/namesakes.h"
 #include "core/binary/names/runtime_name.h"
-#include "core/binary/names/short_name.h"
 #include "core/binary/unwind/unwind.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -190,10 +190,7 @@ char *symbol_demangle(const char *name)
 /* As reports print it, where ".." stands for whatever they left out. */
 static bool matches_as_printed(const char *name, const char *wanted)
 {
-    enum {
-        PRINTED_BYTES = 60
-    };
-    g_autofree char *whole = symbol_demangle(name), *printed = symbol_shorten(whole, PRINTED_BYTES);
+    g_autofree char *whole = symbol_demangle(name), *printed = namesake_name_like(whole, wanted);
     if (!strstr(wanted, "..") || !wanted[strspn(wanted, ".")])
         return g_str_equal(printed, wanted);
     g_auto(GStrv) parts = g_strsplit(wanted, "..", -1);
