@@ -64,7 +64,10 @@ static int scale_main(const Command *command, char **argv, GError **error)
     const GOptionEntry *tables[] = {options, timing.options, output.options, NULL};
     g_auto(GStrv) joined = join_sizes(argv);
     g_auto(GStrv) words = command_parse(command, joined, tables, true, error);
-    ScaleRequest request = {.words = words, .symbol = symbol};
+    ScaleRequest request = {.words = words,
+                            .symbol = symbol,
+                            .metric = timing.metric,
+                            .is_rate = timing.higher_is_better};
     g_autoptr(GArray) sizes =
         words && check_usage(&request, list, &timing, error) ? sizes_parse(list, error) : NULL;
     request.sizes = sizes;

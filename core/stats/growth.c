@@ -168,6 +168,12 @@ static GrowthVerdict judge(const Series *series, Estimate exponent)
                : GROWTH_INCONCLUSIVE;
 }
 
+/* The bits of the points from `first` to the last. */
+static uint32_t points_from(const Series *series, unsigned first)
+{
+    return (uint32_t)((UINT64_C(1) << series->count) - (UINT64_C(1) << first));
+}
+
 static Growth fit_series(Series *series)
 {
     double times[MOST_SIZES] = {0};
@@ -176,7 +182,9 @@ static Growth fit_series(Series *series)
     double start_up = start_up_of(series, times);
     bool first_shows_work = times[0] - start_up > MAX(times[0] / 2, 2 * reach_of(series->points));
     series->used = series->clear == 1 && first_shows_work ? 0 : series->clear;
-    Growth growth = {.exponent = fit_exponent(series, times), .start_up = start_up};
+    Growth growth = {.exponent = fit_exponent(series, times),
+                     .start_up = start_up,
+                     .fitted = points_from(series, series->used)};
     divide_by_size(series, start_up);
     growth.verdict = judge(series, growth.exponent);
     if (!growth.verdict)
@@ -197,10 +205,12 @@ static Growth bound_from_last(Series *series)
     series->used = series->clear;
     divide_by_size(series, first->time.value);
     if (low > STEEP)
-        return (Growth){GROWTH_SUPERLINEAR, {NAN, low, NAN}, NAN, NULL};
+        return (Growth){
+            GROWTH_SUPERLINEAR, {NAN, low, NAN}, NAN, NULL, points_from(series, series->count - 2)};
     return (Growth){GROWTH_INCONCLUSIVE, NO_ESTIMATE, NAN,
                     "Only the largest size stands clear of start-up and noise: the other runs are "
-                    "too short to judge. Add larger sizes."};
+                    "too short to judge. Add larger sizes.",
+                    0};
 }
 
 static Estimate slope_between(const GrowthPoint *first, const GrowthPoint *last)
@@ -233,12 +243,16 @@ Growth growth_fit(GrowthPoint *points, unsigned count, FigureKind kind)
     }
     while (series.clear > 1 && stands_clear(&points[series.clear - 1], points))
         series.clear--;
-    if (is_flat(&series, kind))
-        return (Growth){GROWTH_FLAT, slope_between(points, &points[count - 1]), NAN, NULL};
+    if (is_flat(&series, kind)) {
+        Estimate slope = slope_between(points, &points[count - 1]);
+        return (Growth){GROWTH_FLAT, slope, NAN, NULL,
+                        isnan(slope.value) ? 0 : 1 | points_from(&series, count - 1)};
+    }
     if (series.clear == count)
         return (Growth){GROWTH_INCONCLUSIVE, NO_ESTIMATE, NAN,
                         "The runs are too short to judge: no growth shows, but at these sizes "
-                        "start-up, noise or rounding would hide real work too. Add larger sizes."};
+                        "start-up, noise or rounding would hide real work too. Add larger sizes.",
+                        0};
     /* With two sizes, a figure that leaves out the start of the process is taken as all work. */
     bool is_all_work =
         count == 2 && kind != FIGURE_OF_COMMAND && points->time.value > 2 * reach_of(points);

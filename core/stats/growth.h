@@ -1,5 +1,4 @@
-/* From times at several sizes to a start-up cost, an exponent and a verdict (docs/benchmarks.md).
- */
+/* Fits a start-up cost and an exponent to times at several sizes, and gives a verdict. */
 #pragma once
 
 #include "core/base/base.h"
@@ -53,7 +52,13 @@ typedef struct {
     Estimate exponent;
     double start_up;
     const char *doubt; /* why it is inconclusive, or NULL */
+    uint32_t fitted; /* bit i is set if the exponent, or its bound, is the slope through point i */
 } Growth;
+
+static inline unsigned growth_fitted_sizes(const Growth *growth)
+{
+    return (unsigned)__builtin_popcount(growth->fitted);
+}
 
 /* Takes two or more points, by ascending size. */
 Growth growth_fit(GrowthPoint *points, unsigned count, FigureKind kind);

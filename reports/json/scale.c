@@ -18,6 +18,7 @@ static json_t *points_json(const Scale *scale)
         json_t *row = json_pack("{so so si so}", "n", json_count(point->size), "start_up",
                                 json_figure(point->start_up), "runs",
                                 (int)scale->runs[i].seconds->len, "jump", json_figure(point->jump));
+        json_object_set_new(row, "fitted", json_boolean(scale->growth.fitted >> i & 1));
         json_with(row, estimate_json("time", "low", "high", point->time));
         json_with(row, estimate_json("per_element", "per_element_low", "per_element_high",
                                      point->per_element));
@@ -33,9 +34,10 @@ static json_t *functions_json(const Scale *scale)
         json_t *seconds = json_array();
         for (unsigned i = 0; i < scale->count; i++)
             json_array_append_new(seconds, json_figure(function->seconds[i]));
-        json_t *row = json_pack("{so so so ss}", "share", json_figure(function->row.share),
-                                "seconds", seconds, "exponent", json_figure(function->exponent),
-                                "basis", basis_name(BASIS_SAMPLED));
+        json_t *row = json_pack("{so so ss}", "share", json_figure(function->row.share), "seconds",
+                                seconds, "basis", basis_name(BASIS_SAMPLED));
+        json_with(row,
+                  estimate_json("exponent", "exponent_low", "exponent_high", function->exponent));
         json_array_append_new(functions, json_with(location_json(function->row.location), row));
     }
     return functions;
@@ -69,6 +71,8 @@ json_t *scale_document(const void *result)
                   "expected",
                   json_text(request->expected ? growth_verdict_name(request->expected) : NULL),
                   "unit", json_text(scale->kind == FIGURE_OF_HARNESS ? NULL : "seconds")));
+    g_autofree char *metric_unit = scale_metric_unit(scale);
+    json_object_set_new(document, "metric_unit", json_text(metric_unit));
     json_with(document,
               estimate_json("exponent", "exponent_low", "exponent_high", scale->growth.exponent));
     return json_with(

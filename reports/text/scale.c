@@ -19,6 +19,20 @@ static double hundredths(double value)
     return round(100 * value) / 100 + 0.0;
 }
 
+/* Names the sizes that the exponent rests on. */
+static void add_fitted_sizes(GString *text, const Scale *scale)
+{
+    unsigned count = growth_fitted_sizes(&scale->growth);
+    if (!count)
+        return;
+    double first = scale->points[__builtin_ctz(scale->growth.fitted)].size,
+           last = scale->points[scale->count - 1].size;
+    if (count == 2)
+        g_string_append_printf(text, " from n = %.0f and %.0f alone", first, last);
+    else
+        g_string_append_printf(text, " over %u sizes, n = %.0f to %.0f", count, first, last);
+}
+
 static void put_verdict(Page *page, const Scale *scale)
 {
     const Growth *growth = &scale->growth;
@@ -31,6 +45,7 @@ static void put_verdict(Page *page, const Scale *scale)
                                hundredths(exponent->high));
     else if (!isnan(exponent->low))
         g_string_append_printf(text, ", exponent %.2f or more", exponent->low);
+    add_fitted_sizes(text, scale);
     if (scale->kind == FIGURE_OF_COMMAND && growth->start_up > 0) {
         g_autofree char *start_up = seconds_phrase(growth->start_up);
         g_string_append_printf(text, ", after %s of start-up", start_up);
@@ -47,8 +62,11 @@ static void put_verdict(Page *page, const Scale *scale)
 
 static void put_points(Page *page, const Scale *scale)
 {
+    g_autofree char *unit = scale_metric_unit(scale);
     if (scale->request->symbol)
         page_heading(page, "Time in %.60s, sampled", scale->request->symbol);
+    else if (scale->kind == FIGURE_OF_HARNESS)
+        page_heading(page, "Time by size, in %s", unit ? unit : "the command's own unit");
     else
         page_heading(page, "Time by size");
     Table *table =
@@ -73,7 +91,8 @@ static void put_points(Page *page, const Scale *scale)
 static void put_functions(Page *page, const Scale *scale)
 {
     page_heading(page, "Functions whose time grows, sampled at the largest size");
-    Table *table = TABLE("function", "hottest line", ">time", ">share", ">exponent");
+    Table *table =
+        TABLE("function", "hottest line", ">time", ">share", ">exponent", ">low", ">high");
     array_each (GrowingFunction, function, scale->functions) {
         const SourceLocation *source = symbolize(function->row.location);
         g_autofree char *position = own_position_phrase(source),
@@ -82,7 +101,9 @@ static void put_functions(Page *page, const Scale *scale)
         table_cell(table, "%s", position);
         table_cell(table, "%s", time);
         table_percent(table, function->row.share);
-        table_number(table, 1, function->exponent);
+        table_number(table, 2, function->exponent.value);
+        table_number(table, 2, function->exponent.low);
+        table_number(table, 2, function->exponent.high);
     }
     page_table(page, table);
 }

@@ -85,6 +85,33 @@ def test_a_harness_gives_the_time(harness, model, verdict, exponent):
     assert verdict == "flat" or result["start_up"] == pytest.approx(500, abs=0.1)
 
 
+@pytest.mark.parametrize("sizes, start_up, fitted, words", [
+    ("10,100,1000,10000", 0, [10, 100, 1000, 10000], "over 4 sizes, n = 10 to 10000"),
+    ("1,2,1000,10000", 1000, [1000, 10000], "from n = 1000 and 10000 alone"),
+    ("1,2,3,1000", 1000, [3, 1000], "or more from n = 3 and 1000 alone")])
+def test_an_exponent_names_the_sizes_that_it_rests_on(sizes, start_up, fitted, words):
+    script = f"echo $(({{n}} * {{n}} + {start_up})) ns"
+    command = ("--metric", r"(\d+) ns", "--", "sh", "-c", script)
+    assert [row["n"] for row in scale(sizes, *command)["points"] if row["fitted"]] == fitted
+    text = " ".join(
+        support.uopscope("scale", "--budget", "1", "--sizes", sizes, *command).stdout.split())
+    assert words in text and ("Two sizes cannot" in text) == (len(fitted) == 2)
+    assert "Time by size, in ns" in text
+
+
+def test_two_sizes_give_a_function_no_exponent(sums):
+    recording.need_recording()
+    functions = scale("2e7,1e8", "--", sums("empty", "gcc", "-O0"), "{n}")["functions"]
+    assert functions and {row["exponent"] for row in functions} == {None}
+
+
+@pytest.mark.parametrize("options, unit", [
+    ([r"(\d+) ns/op"], "ns/op"), ([r"(\d+)\s*ns"], "ns"), ([r"\d+"], None), ([r"(\d+)\s"], None),
+    ([r"(\d+) ns/op$", "--higher-is-better"], "n / (ns/op)")])
+def test_a_metrics_unit_comes_from_its_pattern(options, unit):
+    assert scale("1,10", "--metric", *options, "--", "echo", "{n} ns/op")["metric_unit"] == unit
+
+
 def test_a_steady_rate_is_linear(harness):
     result = scale("1k,10k,100k", *METRIC, "--higher-is-better", "--", harness, "constant", "{n}")
     assert result["verdict"] == "linear"

@@ -37,10 +37,35 @@ static void say_suspect(Scale *scale, const Suspect *suspect)
             : " (judged from its code alone; no loop was found in its source)");
 }
 
+/* A pattern such as '([0-9.]+) ns' ends with its unit. A rate is judged as the size over it. */
+char *scale_metric_unit(const Scale *scale)
+{
+    if (scale->kind != FIGURE_OF_HARNESS)
+        return NULL;
+    const Harness *harness = scale->method.harness;
+    g_autoptr(GRegex) ending =
+        g_regex_new("\\)(?: |\\\\s)?[*+?]?(\\pL[\\pL/]*)(?:\\$|\\\\b)?$", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    const char *pattern = scale->request->metric;
+    g_autofree char *unit =
+        harness ? g_strdup(harness->unit)
+        : pattern && g_utf8_validate(pattern, -1, NULL) && g_regex_match(ending, pattern, 0, &match)
+            ? g_match_info_fetch(match, 1)
+            : NULL;
+    if (harness ? harness->higher_is_better : scale->request->is_rate)
+        return unit ? g_strdup_printf("n / (%s)", unit) : g_strdup("n / rate");
+    return g_steal_pointer(&unit);
+}
+
 static void explain_flat(Scale *scale, Module *executable)
 {
     const GrowthPoint *first = scale->points, *last = first + scale->count - 1;
-    say(scale, "The time does not grow from n = %.0f to n = %.0f.", first->size, last->size);
+    double rise = last->time.value / first->time.value - 1;
+    if (last->time.low > first->time.high && isfinite(rise) && rise >= 0.01)
+        say(scale, "The time grows by only %.0f%%", 100 * rise);
+    else
+        say(scale, "The time does not grow");
+    say(scale, " from n = %.0f to n = %.0f.", first->size, last->size);
     Module *module = NULL;
     const char *symbol = scale->request->symbol;
     const Code *code =
@@ -100,7 +125,7 @@ static void say_growing(Scale *scale)
 {
     if (scale->request->symbol || !scale->functions->len)
         return;
-    say(scale, " Most of the sampled growth is in ");
+    say(scale, " The hottest function whose time grows is ");
     Location hottest = array_at(scale->functions, GrowingFunction, 0)->row.location;
     say_where(scale, hottest, symbolize(hottest)->file, symbolize(hottest)->line);
     say(scale, "; if that is only set-up, --symbol NAME judges another function alone.");
@@ -140,6 +165,9 @@ void scale_explain(Scale *scale, Module *executable)
     default:
         say(scale, "%s", scale->growth.doubt);
     }
+    if (growth_fitted_sizes(&scale->growth) == 2)
+        say(scale, " Two sizes cannot show that one exponent holds throughout; add %s.",
+            scale->count == 2 ? "a third" : "larger ones, which stand clear of start-up");
     find_empty_loops(scale);
     say_growing(scale);
 }

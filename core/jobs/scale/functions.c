@@ -5,7 +5,8 @@
 static const double LEAST_SHARE = 0.02, LEAST_RISE = 1.5;
 
 enum {
-    FEWEST_SAMPLES = 8
+    FEWEST_SAMPLES = 8,
+    FEWEST_FITTED_SIZES = 3
 };
 
 /* Compilers name their specialised copies sum.constprop.0, sum.cold and so on. */
@@ -67,12 +68,24 @@ static Estimate time_in(const SizeRuns *runs, const Module *like, const Symbol *
                               : NO_ESTIMATE;
 }
 
+/* Any two points lie on a line, so a cache that one size outgrows would pass for an exponent. */
+static Estimate exponent_of(const Scale *scale, const Estimate *times)
+{
+    GrowthPoint points[MOST_SIZES];
+    for (unsigned i = 0; i < scale->count; i++)
+        points[i] = (GrowthPoint){.size = scale->points[i].size, .time = times[i]};
+    Growth growth = growth_fit(points, scale->count, FIGURE_OF_FUNCTION);
+    return growth_fitted_sizes(&growth) >= FEWEST_FITTED_SIZES && !isnan(growth.exponent.high)
+               ? growth.exponent
+               : NO_ESTIMATE;
+}
+
 static void consider(Scale *scale, Module *module, const Symbol *extent)
 {
     unsigned last = scale->count - 1;
     uint64_t samples[MOST_SIZES] = {0};
     Estimate times[MOST_SIZES] = {0};
-    GrowingFunction function = {.exponent = NAN};
+    GrowingFunction function = {0};
     for (unsigned i = 0; i <= last; i++) {
         times[i] = time_in(&scale->runs[i], module, extent, &samples[i]);
         function.seconds[i] = times[i].value;
@@ -82,9 +95,7 @@ static void consider(Scale *scale, Module *module, const Symbol *extent)
     if (!(share >= LEAST_SHARE && samples[last] >= FEWEST_SAMPLES &&
           times[last].low > times[0].high && times[last].value > LEAST_RISE * times[0].value))
         return;
-    if (samples[last - 1] >= FEWEST_SAMPLES)
-        function.exponent = log(times[last].value / times[last - 1].value) /
-                            log(scale->points[last].size / scale->points[last - 1].size);
+    function.exponent = exponent_of(scale, times);
     function.row = (Row){{module, NO_ADDRESS}, share, share, false};
     /* Its hottest instruction names the line that matters. */
     uint64_t most = 0;

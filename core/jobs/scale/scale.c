@@ -83,7 +83,8 @@ static bool check_symbol(Scale *scale, GError **error)
     if (scale->growth.verdict == GROWTH_FLAT && code->loops->len)
         scale->growth = (Growth){GROWTH_INCONCLUSIVE, NO_ESTIMATE, NAN,
                                  "The function has a loop but was never sampled: it is not called, "
-                                 "is too quick, or only an inlined copy of it runs."};
+                                 "is too quick, or only an inlined copy of it runs.",
+                                 0};
     return true;
 }
 
@@ -122,7 +123,7 @@ static void fit(Scale *scale)
         {.size = scale->points[scale->count - 1].size,
          .time = estimate_of(scale_largest(scale)->seconds)}};
     if (growth_fit(ends, 2, FIGURE_OF_COMMAND).verdict == GROWTH_FLAT)
-        scale->growth = (Growth){GROWTH_FLAT, NO_ESTIMATE, NAN, NULL};
+        scale->growth = (Growth){GROWTH_FLAT, NO_ESTIMATE, NAN, NULL, 0};
 }
 
 Scale *scale_run(Bench *bench, const ScaleRequest *request, GError **error)

@@ -11,6 +11,8 @@ typedef struct {
     GArray *sizes;
     const char *symbol;     /* or NULL */
     GrowthVerdict expected; /* inconclusive if nothing is */
+    const char *metric;     /* the pattern of --metric, or NULL */
+    bool is_rate;           /* --higher-is-better */
 } ScaleRequest;
 
 /* All that was seen at one size. */
@@ -25,7 +27,7 @@ typedef struct {
 typedef struct {
     Row row;                    /* its share is at the largest size */
     double seconds[MOST_SIZES]; /* sampled, in one run */
-    double exponent;            /* between the two largest sizes; NAN with too few samples */
+    Estimate exponent;          /* unknown unless three sizes or more have enough samples */
 } GrowingFunction;
 
 typedef struct {
@@ -62,6 +64,9 @@ static inline SizeRuns *scale_largest(Scale *scale)
 {
     return &scale->runs[scale->count - 1];
 }
+
+/* The unit of a FIGURE_OF_HARNESS, such as "ns"; NULL if it is not known. The caller frees it. */
+char *scale_metric_unit(const Scale *scale);
 
 /* In measure.c: makes the runs, and leaves the profiles unfinished. */
 bool scale_measure(Scale *scale, Bench *bench, GError **error);
