@@ -38,18 +38,14 @@ static int calibrate_main(const Command *command, char **argv, GError **error)
     json_auto_t *stored = host_calibration(id);
     g_autoptr(Calibration) earlier = calibration_from_json(stored, id);
     if (report->calibration && earlier &&
-        calibration_count_figures(earlier) > calibration_count_figures(report->calibration)) {
-        g_free(report->summary);
-        report->summary =
-            g_strdup("An earlier calibration measured more, so reports keep to that.");
-    } else if (report->calibration && host_store_calibration(report->calibration, path, &failure)) {
+        calibration_count_figures(earlier) > calibration_count_figures(report->calibration))
+        calibration_describe_unused(
+            report, "An earlier calibration measured more, so reports keep to that.");
+    else if (report->calibration && host_store_calibration(report->calibration, path, &failure))
         report->stored = path;
-    }
-    if (failure) {
-        g_free(report->summary);
-        report->summary =
-            g_strdup("These figures could not be stored, so reports will not use them.");
-    }
+    if (failure)
+        calibration_describe_unused(
+            report, "These figures could not be stored, so reports will not use them.");
     if (!output_write(&output, RESULT_CALIBRATION, report, error))
         return STATUS_FAILED;
     if (!failure)

@@ -11,18 +11,25 @@ void calibration_text(Page *page, const void *result)
                    report->table->name, report->cpu_id, report->gigahertz, report->width,
                    report->seconds);
     if (report->stored)
-        page_line(page, STYLE_PLAIN, "Stored    %s", report->stored);
+        page_paragraph(page, STYLE_PLAIN, "Stored    ", "%s", report->stored);
     if (!report->calibration)
         return;
-    page_heading(page, "Capacities, and the cost of each rule's hazard with its 95%% interval");
-    Table *table = TABLE("what", ">timed", ">table", "in", "in reports");
+    page_heading(page, "Capacities and penalties");
+    Table *table = TABLE("figure", ">measured", ">built-in", "unit", "reports use");
     array_each (CalibrationRow, row, report->rows) {
         table_cell(table, "%s", row->name);
-        table_cell(table, "%s", row->timed ? row->timed : "no step");
+        table_cell(table, "%s", row->timed ? row->timed : "no limit seen");
         table_number(table, row->nominal < 10 ? 2 : 0, row->nominal);
         table_cell(table, "%s", row->unit);
         table_cell(table, "%s", row->effect ? row->effect : "-");
     }
     page_table(page, table);
+    page_topic(page, "figures");
+    page_paragraph(
+        page, STYLE_DIM, "  ",
+        "A capacity is the largest test loop before a slowdown, one for each level; it "
+        "replaces the built-in value only if they differ more than twofold. +- is a 95%% "
+        "interval. SMT marks readings at reduced width, as when the core's other "
+        "thread is busy.");
     page_warnings(page, report->warnings);
 }

@@ -51,7 +51,7 @@ def test_a_result_is_stored_unless_nothing_was_measured():
     if not result["calibration"]:
         pytest.skip("another thread shares this core")
     assert set(result["calibration"]["penalties"]) == set(RULES)
-    assert all(len(curve) > 20 or "not measured" in result["summary"]
+    assert all(len(curve) > 20 or "try again" in result["summary"]
                for curve in result["curves"].values())
     used = support.result("lint", assembly.build({"f": STRADDLING}))["calibration"]
     assert used["penalties"] == result["calibration"]["penalties"]

@@ -99,6 +99,29 @@ static void the_figures_are_found_between_busy_spells(void **state)
     assert_int_equal(report->warnings->len, 0);
 }
 
+static const char *effect_on(const CalibrationReport *report, const char *name)
+{
+    array_each (CalibrationRow, row, report->rows)
+        if (g_str_equal(row->name, name))
+            return row->effect;
+    return "no such row";
+}
+
+static void only_the_figures_that_reports_take_are_claimed(void **state)
+{
+    g_autoptr(CalibrationReport) report = run(SKYLAKE, 0);
+    assert_string_equal(effect_on(report, "uop cache"), "built-in value");
+    assert_string_equal(effect_on(report, "jcc-erratum"), "built-in value");
+    assert_string_equal(effect_on(report, "loop-straddle"), "measured value");
+    assert_string_equal(effect_on(report, "lcp-stall"), "rule dropped");
+    assert_non_null(strstr(report->summary, "Measured 3 of 3 capacities and 7 of 7 penalties"));
+    assert_non_null(strstr(report->summary, "value for branch target buffer, loop-straddle; for"));
+
+    calibration_describe_unused(report, "Not stored.");
+    assert_null(effect_on(report, "loop-straddle"));
+    assert_null(strstr(report->summary, "Reports"));
+}
+
 static void a_hazard_that_needs_a_shared_core_is_kept(void **state)
 {
     cpu.shared_penalties[HAZARD_SPLIT_FUSION] = 1;
@@ -139,7 +162,8 @@ static void a_sibling_that_never_rests_gives_only_shared_penalties(void **state)
     assert_true(isnan(found->penalties[HAZARD_LOOP_STRADDLE]) && isnan(found->uop_cache_ops));
     assert_true(cpu_suffers(&found->model, HAZARD_JCC_ERRATUM));
     assert_int_equal(found->core.uop_cache_ops, 1536);
-    assert_non_null(strstr(report->summary, "3 of 3 capacities and 7 of 7 costs"));
+    assert_non_null(strstr(report->summary, "Measured 0 of 3 capacities and 0 of 7 penalties"));
+    assert_non_null(strstr(report->summary, "keep their built-in values"));
     json_auto_t *stored = calibration_json(found);
     g_autoptr(Calibration) again = calibration_from_json(stored, SKYLAKE);
     assert_non_null(again);
@@ -264,6 +288,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(the_figures_are_found_between_busy_spells, set_up),
+        cmocka_unit_test_setup(only_the_figures_that_reports_take_are_claimed, set_up),
         cmocka_unit_test_setup(a_hazard_that_needs_a_shared_core_is_kept, set_up),
         cmocka_unit_test_setup(a_cost_that_comes_and_goes_is_not_cleared_by_a_quiet_spell, set_up),
         cmocka_unit_test_setup(a_sibling_that_never_rests_gives_only_shared_penalties, set_up),

@@ -16,12 +16,12 @@ typedef enum {
     CURVES
 } Curve;
 
-/* A figure beside the table's. */
+/* A measured figure beside the built-in one. */
 typedef struct {
     const char *name, *unit;
-    char *timed;        /* NULL if nothing was seen */
+    char *timed;        /* NULL if the curve showed no limit */
     double nominal;     /* NAN if the table has none */
-    const char *effect; /* on reports; or NULL */
+    const char *effect; /* what reports use; NULL if they use no such figure */
 } CalibrationRow;
 
 typedef struct {
@@ -52,5 +52,8 @@ void curve_levels(const GArray *curve, double least_miss, unsigned levels[MOST_L
 /* The last size before the cost starts to rise for good, or 0 if it hardly rises. */
 unsigned curve_knee(const GArray *curve);
 
-/* In rows.c. */
+/* In rows.c. Fills in the rows and the summary, for a result that reports will use. */
 void calibration_describe(CalibrationReport *report);
+
+/* Takes back all that says that reports use the result. `why` is a sentence. */
+void calibration_describe_unused(CalibrationReport *report, const char *why);
