@@ -1,5 +1,5 @@
 "use strict";
-/* global section, table, chart, fixed */
+/* global section, table, chart, fixed, notesOn */
 
 function calibrationPage(result) {
   const plot = (title, unit, each, curve) =>
@@ -7,14 +7,13 @@ function calibrationPage(result) {
     section(
       title,
       chart(
-        `Cycles for each ${each} against the ${unit} in the loop`,
+        `Median cycles per ${each} against the ${unit} in the test loop`,
         {
           title: `${unit} (log scale)`,
           log: true,
-          format: String,
           ticks: curve.map(({ size }) => size).filter((size) => !(size & (size - 1))),
         },
-        { title: `cycles for each ${each}`, format: (value) => String(Number(value.toFixed(2))) },
+        { title: `cycles per ${each} (log scale)`, log: true },
         [
           {
             shape: "circle",
@@ -30,18 +29,18 @@ function calibrationPage(result) {
     );
   return {
     subject: `${result.cpu} (${result.cpu_id})`,
-    method: `Generated loops, timed for ${fixed(result.seconds, 1)} s at ${fixed(result.gigahertz, 2)} GHz.`,
     parts: [
       result.figures.length > 0 &&
         section(
-          "Capacities, and the cost of each rule's hazard",
+          "Capacities and penalties",
           table("Figures", result.figures, [
-            ["what", (row) => row.name],
-            [">timed", (row) => row.timed ?? "no step"],
-            [">table", (row) => fixed(row.table, row.table < 10 ? 2 : 0)],
-            ["in", (row) => row.unit],
-            ["in reports", (row) => row.effect],
+            ["figure", (row) => row.name],
+            [">measured", (row) => row.timed ?? "no limit seen"],
+            [">built-in", (row) => fixed(row.table, row.table < 10 ? 2 : 0)],
+            ["unit", (row) => row.unit],
+            ["reports use", (row) => row.effect],
           ]),
+          notesOn(result, "figures"),
         ),
       plot("Uop cache", "instructions", "instruction", result.curves.uop_cache),
       plot("Branch target buffer", "jumps", "jump", result.curves.btb),

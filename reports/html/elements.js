@@ -20,6 +20,7 @@ const known = (value) => value !== null && value !== undefined;
 const percent = (share, digits = 1) => (known(share) ? `${(100 * share).toFixed(digits)}%` : "-");
 const fixed = (value, digits = 0) => (known(value) ? value.toFixed(digits) : "-");
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const significant = (value, digits = 6) => String(Number(value.toPrecision(digits)));
 const hex = (number) => `0x${number.toString(16)}`;
 const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
 function positionOf(place) {
@@ -38,18 +39,28 @@ function section(title, ...children) {
   return html("section", {}, html("h2", {}, title), children);
 }
 
-// `draw` takes whether the window is narrow, and gives [width, height, ...shapes].
-function figure(caption, draw) {
-  const narrow = matchMedia("(max-width: 50rem)");
+const note = (...text) => html("p", { class: "faint" }, text);
+
+const LETTER_WIDTH = 7.3; // of the 12 px monospace font in figures, in pixels
+
+// Each figure's function that draws it at a width. Scaling one would shrink its text too.
+const figureDrawers = [];
+
+// `draw` takes a width in pixels, and gives [height, ...shapes]. drawFigures calls it.
+function figure(caption, draw, legend) {
   const picture = svg("svg", { role: "img", "aria-label": caption });
-  const redraw = () => {
-    const [width, height, ...shapes] = draw(narrow.matches);
+  figureDrawers.push((width) => {
+    if (picture.viewBox.baseVal?.width === width) return;
+    const [height, ...shapes] = draw(width);
     picture.replaceChildren();
     fill(picture, { viewBox: `0 0 ${width} ${height}` }, shapes);
-  };
-  narrow.addEventListener("change", redraw);
-  redraw();
-  return html("figure", {}, html("figcaption", {}, caption), picture);
+  });
+  return html("figure", {}, html("figcaption", {}, caption), picture, legend && note(legend));
+}
+
+function drawFigures() {
+  const width = Math.max(document.querySelector("main").clientWidth, 280);
+  for (const draw of figureDrawers) draw(width);
 }
 
 function sharedShapes() {

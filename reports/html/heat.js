@@ -1,5 +1,5 @@
 "use strict";
-/* global html, svg, section, table, percent, hex, basename, known, mapOf, anchorOf */
+/* global html, note, svg, section, table, percent, hex, basename, known, mapOf, anchorOf */
 // The whole program as cells of equal size, beside the caches at the same scale.
 
 const HEAT = { columns: 128, cell: 8, decades: 4, pageBytes: 4096 };
@@ -74,7 +74,7 @@ function cacheAreas({ capacity, cell_bytes, modules }) {
     .map(([bytes, before, after]) => {
       const caption = `${before} ${sizeOf(bytes)}${after}`;
       return bytes > Math.max(code, 4 * HEAT.columns * cell_bytes)
-        ? html("p", { class: "faint" }, `${caption}: more than all this code.`)
+        ? note(`${caption}: more than all this code.`)
         : cellArea(caption, bytes / cell_bytes, "cache");
     });
 }
@@ -85,10 +85,10 @@ function spreadTable({ built, laid_out, capacity }) {
     ["pages", "pages", capacity.itlb_pages, "iTLB"],
   ];
   return table("Code that holds the instructions executed", rows, [
-    ["50 / 90 / 99% of them lie in", ([, unit]) => unit],
+    ["50 / 90 / 99% of executed instructions lie in", ([, unit]) => unit],
     [">as built", ([key]) => built[key].join(" / ")],
-    [">laid out", ([key]) => laid_out[key].join(" / ")],
-    [">room", ([, , room, cache]) => room && `${room} in the ${cache}`],
+    [">reordered", ([key]) => laid_out[key].join(" / ")],
+    [">capacity", ([, , room, cache]) => room && `${room} in the ${cache}`],
   ]);
 }
 
@@ -117,16 +117,14 @@ function heatPart(result) {
       return heatGrid(result, module, module[key], caption, hottest);
     });
   return section(
-    "Whole program",
-    html("p", { class: "faint" }, heatBasis(result)),
+    "Code heat map",
+    note(heatBasis(result)),
     html("h3", {}, "As built"),
     grids("built", "of code"),
     heat.by_executions && [
-      html("h3", {}, "After a layout (computed, not timed)"),
-      html(
-        "p",
-        { class: "faint" },
-        "The blocks that ran, in the order that try and apply give them for this run. They keep their sizes here; a real copy gains and loses some jumps and pads, and may leave some functions in place.",
+      html("h3", {}, "After reordering (computed, not timed)"),
+      note(
+        "The blocks that ran, in the order that try and apply give them for this run. They keep their sizes here; a real copy gains and loses some jumps and nops, and may leave some functions in place.",
       ),
       grids("laid_out", "that ran"),
     ],
@@ -134,6 +132,6 @@ function heatPart(result) {
     cacheAreas(heat),
     heat.by_executions
       ? spreadTable(heat)
-      : html("p", {}, "A layout needs counts. Record with --count to see this code after one."),
+      : html("p", {}, "Record with --count to see this code after its basic blocks are reordered."),
   );
 }

@@ -13,7 +13,7 @@ EMBEDDED(page_style, ASSET("page.css"));
 EMBEDDED(page_script, ASSET("elements.js") ASSET("table.js") ASSET("statements.js") ASSET("map.js")
                           ASSET("listing.js") ASSET("heat.js") ASSET("rows.js") ASSET("report.js")
                               ASSET("chart.js") ASSET("sweeps.js") ASSET("timings.js")
-                                  ASSET("calibration.js") ASSET("main.js"));
+                                  ASSET("calibration.js") ASSET("history.js") ASSET("main.js"));
 
 enum {
     LONGEST_TEXT = 4000
@@ -90,5 +90,5 @@ void scale_html(Page *page, const void *result)
 
 void calibration_html(Page *page, const void *result)
 {
-    put_page(page, calibration_document(result));
+    put_page(page, with_statements(calibration_document(result), calibration_text, result));
 }

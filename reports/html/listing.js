@@ -1,5 +1,5 @@
 "use strict";
-/* global html, scrolling, tag, known, percent, counted, nameOf, positionOf, mapsOf */
+/* global html, note, scrolling, tag, known, percent, counted, nameOf, positionOf, mapsOf */
 // A function's map and disassembly, and the links that lead there.
 
 const FEWEST_READINGS = 20; // as in the text, a ratio of fewer samples is not shown
@@ -11,18 +11,16 @@ const mapOf = (result, place) =>
   known(place.function) &&
   result.listings.find((each) => each.module === place.module && each.function === place.function);
 
-// The first instruction within `bytes` of the place if that is shown, and otherwise its map.
+// The first listed instruction within `bytes` of a place. With no bytes, its function's map.
+// Null if the page does not hold that code.
 function anchorOf(result, place, bytes = 0) {
   const listing = mapOf(result, place);
   if (!listing) return null;
-  const address = Number(place.address);
-  const over =
-    bytes > 0 &&
-    listing.instructions.find(
-      (each) =>
-        Number(each.address) < address + bytes && address < Number(each.address) + each.length,
-    );
-  return `#code-${result.listings.indexOf(listing)}${over ? `-${over.address}` : ""}`;
+  const [map, address] = [`#code-${result.listings.indexOf(listing)}`, Number(place.address)];
+  const over = listing.instructions.find(
+    (each) => Number(each.address) < address + bytes && address < Number(each.address) + each.length,
+  );
+  return bytes === 0 ? map : over ? `${map}-${over.address}` : null;
 }
 
 function linkTo(result, place, text, bytes = 1) {
@@ -49,7 +47,7 @@ function listingRow(index, each, before, withPlan) {
     known(each.taken_rate) && `${percent(each.taken_rate, 0)} taken`,
     withPlan &&
       each.planned?.pad_bytes > 0 &&
-      `plan: ${counted(each.planned.pad_bytes, "nop byte")} first`,
+      `insert ${counted(each.planned.pad_bytes, "nop byte")} before`,
   ].filter(Boolean);
   return html(
     "tr",
@@ -82,7 +80,7 @@ function listingRow(index, each, before, withPlan) {
 }
 
 function disassembly(listing, index, withPlan) {
-  const titles = ["address", "time", "way", "instruction", "source"];
+  const titles = ["address", "time", "DSB way", "instruction", "source"];
   const headers = titles.map((title) => html("th", { scope: "col" }, title));
   const rows = listing.instructions.map((each, at, all) =>
     listingRow(index, each, all[at - 1], withPlan),
@@ -90,7 +88,7 @@ function disassembly(listing, index, withPlan) {
   return html(
     "details",
     {},
-    html("summary", {}, "Source beside disassembly"),
+    html("summary", {}, "Disassembly and source"),
     scrolling(
       "Disassembly",
       html(
@@ -105,9 +103,7 @@ function disassembly(listing, index, withPlan) {
 
 function omissionNote({ instructions, share, omitted }) {
   const shown = instructions.reduce((sum, each) => sum + (each.share ?? 0), 0);
-  return html(
-    "p",
-    { class: "faint" },
+  return note(
     share > 0
       ? `Its hottest lines are shown, with some that have findings: ${percent(shown / share, 0)} of its time`
       : "Only some of its lines are shown",
@@ -119,10 +115,10 @@ function planNote(plan, isWorthTrying, isDrawn) {
   const steps = [`entry at ${plan.offset} modulo ${plan.align}`, ...plan.pads.map(padPhrase)];
   const words = isDrawn
     ? `${steps.slice(0, 4).join("; ")}${steps.length > 4 ? `; and ${steps.length - 4} more` : ""}.`
-    : "annotate shows it.";
+    : "'uopscope annotate' shows it.";
   return isWorthTrying
-    ? html("p", { class: "good" }, `Plan: ${words}`)
-    : html("p", { class: "faint" }, `A minor plan, which is not advised: ${words}`);
+    ? html("p", { class: "good" }, `Advised padding: ${words}`)
+    : note(`Padding that gains too little to advise: ${words}`);
 }
 
 function miteTag(result, row) {
@@ -152,7 +148,7 @@ function listingPart(result, listing, index) {
     ),
     known(listing.symbol) &&
       listing.symbol !== listing.name &&
-      html("details", { class: "faint" }, html("summary", {}, "Whole name"), listing.symbol),
+      html("details", { class: "faint" }, html("summary", {}, "Full name"), listing.symbol),
     listing.omitted > 0 && omissionNote(listing),
     plan && planNote(plan, isWorthTrying, withPlan),
     mapsOf(

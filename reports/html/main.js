@@ -1,33 +1,10 @@
 "use strict";
 /* global groupsOf, statementList */
 /* global html, section, sharedShapes, reportPage, tryPage, comparePage, scalePage */
-/* global calibrationPage */
+/* global calibrationPage, drawFigures, follow, reveal */
 
 const FIRST_LABELS = ["Next", "Saved", "Hot"];
 const VERDICT_LABELS = ["Verdict", "Check", "Cause", "Together"];
-
-// The links that were followed. An entry of the history holds the number of the one that left it.
-const followed = [];
-
-function reveal() {
-  const origin = followed[history.state?.left];
-  const target = origin ?? document.getElementById(location.hash.slice(1));
-  if (!target?.isConnected) return;
-  target.closest("details")?.setAttribute("open", "");
-  target.scrollIntoView({ block: origin ? "center" : "start" });
-  target.focus({ preventScroll: true });
-}
-
-function follow(event) {
-  const link = event.target.closest?.("a");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  // Or the browser could scroll away from the row again, to a position that it saved earlier.
-  history.scrollRestoration = "manual";
-  history.replaceState({ left: followed.push(link) - 1 }, "");
-  history.pushState(null, "", link.getAttribute("href"));
-  reveal();
-}
 
 function contentsOf(sections) {
   const links = sections.map((each, index) => {
@@ -39,9 +16,7 @@ function contentsOf(sections) {
 
 // The verdict, then what to do and what is hot, then the contents, then what it all rests on.
 function openingOf(result, page, contents) {
-  const groups = groupsOf(
-    result.said?.opening ?? [{ label: "Verdict", style: "plain", text: result.summary }],
-  );
+  const groups = groupsOf(result.said.opening);
   const among = (labels) => groups.filter(({ label }) => labels.includes(label));
   const [verdict, first] = [among(VERDICT_LABELS), among(FIRST_LABELS)];
   const rest = groups.filter((group) => !verdict.includes(group) && !first.includes(group));
@@ -49,7 +24,6 @@ function openingOf(result, page, contents) {
     "header",
     {},
     html("h1", { title: document.title }, document.title),
-    page.method && html("p", { class: "faint" }, page.method),
     html("div", { class: "verdict" }, statementList(verdict)),
     statementList(first, page.decorate),
     contents,
@@ -72,6 +46,8 @@ function show(result) {
   main.prepend(openingOf(result, page, contentsOf([...main.querySelectorAll("section")])));
   main.append(html("p", { class: "faint" }, `uopscope ${result.version}`));
   document.body.append(sharedShapes(), main);
+  drawFigures();
+  addEventListener("resize", drawFigures);
   addEventListener("click", follow);
   addEventListener("popstate", reveal);
   reveal();

@@ -1,24 +1,35 @@
 "use strict";
-/* global svg, figure, hex, known, percent */
+/* global svg, figure, hex, known, percent, LETTER_WIDTH */
 // A function as rows of 64-byte lines, or of half lines in a narrow window.
 // Pieces are {start, length, way, cached, instruction or pad}.
 
-const MAP = { left: 76, byte: 14, row: 62, top: 14, bar: 24, mostArrows: 12 };
+// `squeeze` is the pixels taken from each letter, so that "mov" fits two bytes on a phone.
+const MAP = { bar: 24, mostArrows: 12, squeeze: 0.8 };
 
-function gridOf(pieces, rowBytes) {
+// A narrow window has no room for addresses beside the rows, so there they go above.
+function gridOf(pieces, width) {
+  const isNarrow = matchMedia("(max-width: 50rem)").matches;
+  const [rowBytes, top, row] = isNarrow ? [32, 22, 68] : [64, 14, 62];
+  const left = isNarrow ? 2 : LETTER_WIDTH * hex(pieces.at(-1)?.start ?? 0).length + 16;
+  const byte = (width - left - 2) / rowBytes;
   const rowOf = (address) => address - (address % rowBytes);
   const starts = new Set();
   for (const { start, length } of pieces) {
     for (let row = rowOf(start); row < start + length; row += rowBytes) starts.add(row);
   }
   const tops = new Map(
-    [...starts].sort((a, b) => a - b).map((row, index) => [row, MAP.top + index * MAP.row]),
+    [...starts].sort((a, b) => a - b).map((start, index) => [start, top + index * row]),
   );
   return {
+    isNarrow,
+    left,
+    byte,
+    row,
+    height: top + tops.size * row - 16,
     rowBytes,
     rowOf,
     tops,
-    x: (address) => MAP.left + (address % rowBytes) * MAP.byte,
+    x: (address) => left + (address % rowBytes) * byte,
     y: (address) => tops.get(rowOf(address)),
   };
 }
@@ -32,7 +43,7 @@ function drawPiece(piece, grid, hottest) {
     const box = {
       x: grid.x(start),
       y: grid.y(start),
-      width: bytes * MAP.byte,
+      width: bytes * grid.byte,
       height: MAP.bar,
     };
     const heat = instruction?.share ? 0.15 + 0.85 * Math.sqrt(instruction.share / hottest) : 0;
@@ -47,8 +58,8 @@ function drawPiece(piece, grid, hottest) {
     parts.push(
       svg(
         "text",
-        { x: box.x + 3, y: box.y + 16 },
-        label.slice(0, Math.floor((box.width - 3) / 6.7)),
+        { x: box.x + 1, y: box.y + 16, "letter-spacing": -MAP.squeeze },
+        label.slice(0, Math.floor((box.width - 1) / (LETTER_WIDTH - MAP.squeeze))),
       ),
     );
     start += bytes;
@@ -78,20 +89,20 @@ function describeWindow(start, pieces, cache, measured) {
     .map((window) => window.dsb_misses);
   const words = [
     cache.way_limit ? `${ways} of ${cache.way_limit} ways` : `${ways} way${ways > 1 ? "s" : ""}`,
-    follows ? "MITE, carried over" : cached ? "DSB" : "MITE",
+    follows ? "still MITE" : cached ? "DSB" : "MITE",
   ];
-  if (misses.length) words.push(`${misses.join(" + ")} DSB misses measured`);
+  if (misses.length) words.push(`${misses.reduce((a, b) => a + b)} misses measured`);
   return { text: words.join(", "), bad: !cached };
 }
 
 function drawRow(start, grid, pieces, cache, measured) {
-  const [y, width] = [grid.y(start), grid.rowBytes * MAP.byte];
+  const [y, width] = [grid.y(start), grid.rowBytes * grid.byte];
   const parts = [
-    svg("text", { x: MAP.left - 6, y: y + 16, "text-anchor": "end", class: "faint" }, hex(start)),
-    svg("rect", { x: MAP.left, y, width, height: MAP.bar, class: "frame" }),
+    svg("text", { x: 0, y: grid.isNarrow ? y - 5 : y + 16, class: "faint" }, hex(start)),
+    svg("rect", { x: grid.left, y, width, height: MAP.bar, class: "frame" }),
     grid.rowBytes === 64
       ? svg("path", { d: `M${grid.x(32)} ${y - 5}v${MAP.bar + 18}`, class: "divider" })
-      : start % 64 === 0 && svg("path", { d: `M0 ${y - 10}h${MAP.left + width}`, class: "border" }),
+      : start % 64 === 0 && svg("path", { d: `M0 ${y - 20}h${grid.left + width}`, class: "border" }),
   ];
   for (let at = start; cache.window_bytes && at < start + grid.rowBytes; at += cache.window_bytes) {
     const about = describeWindow(at - (at % cache.window_bytes), pieces, cache, measured);
@@ -114,7 +125,7 @@ function drawArrows(pieces, grid) {
   const jumps = [...byAddress.values()].filter(
     ({ instruction }) => byAddress.has(instruction.target) && !instruction.text.startsWith("call"),
   );
-  // More would hide the code, so the most taken come first, and of the unwatched those that loop.
+  // More arrows would hide the code. Prefer the most taken branches; without rates, backward ones.
   const interest = ({ instruction }) =>
     instruction.taken_rate ??
     (Number(instruction.target) <= Number(instruction.address) ? 0.1 : 0.05);
@@ -126,24 +137,23 @@ function drawArrows(pieces, grid) {
         jump.start + jump.length - 1,
         byAddress.get(jump.instruction.target).start,
       ];
-      const [x1, x2] = [grid.x(last) + MAP.byte / 2, grid.x(target) + 3];
+      const [x1, x2] = [grid.x(last) + grid.byte / 2, grid.x(target) + 3];
       const [y1, top] = [grid.y(last), grid.y(target)];
       const [from, to] = [top > y1 ? y1 + MAP.bar : y1, top < y1 ? top + MAP.bar : top];
       const [bend1, bend2] = [top > y1 ? 16 : -16, top < y1 ? 22 : -16];
       return svg("path", {
         d: `M${x1} ${from}C${x1} ${from + bend1} ${x2} ${to + bend2} ${x2} ${to}`,
-        class: Math.abs(top - y1) > MAP.row ? "arrow far" : "arrow",
+        class: Math.abs(top - y1) > grid.row ? "arrow far" : "arrow",
       });
     });
 }
 
 function drawMap(caption, pieces, cache, measured) {
   const hottest = Math.max(...pieces.map((piece) => piece.instruction?.share ?? 0));
-  return figure(caption, (isNarrow) => {
-    const grid = gridOf(pieces, isNarrow ? 32 : 64);
+  return figure(caption, (width) => {
+    const grid = gridOf(pieces, width);
     return [
-      MAP.left + grid.rowBytes * MAP.byte + 8,
-      MAP.top + grid.tops.size * MAP.row - 16,
+      grid.height,
       [...grid.tops.keys()].map((start) => drawRow(start, grid, pieces, cache, measured)),
       pieces.map((piece) => drawPiece(piece, grid, hottest)),
       drawArrows(pieces, grid),
@@ -171,12 +181,12 @@ function mapsOf(listing, measured, withPlan) {
     });
   return [
     drawMap(
-      `As built (ways and sources modelled for ${listing.cpu})`,
+      `As built (uop cache ways and DSB or MITE are modelled for ${listing.cpu})`,
       asBuilt,
       listing.cache,
       measured,
     ),
     planned.length > 0 &&
-      drawMap("With the plan (modelled, not timed)", planned, listing.cache, []),
+      drawMap("With the advised padding (modelled, not timed)", planned, listing.cache, []),
   ];
 }

@@ -75,7 +75,8 @@ static json_t *headlines_json(const View *view)
         json_array_append_new(
             list,
             json_with(location_json(finding ? finding->row.location : headline->cure->location),
-                      json_pack("{sb}", "matters", headline_matters(headline))));
+                      json_pack("{sb sb}", "matters", headline_matters(headline), "is_finding",
+                                finding != NULL)));
     }
     return list;
 }

@@ -1,12 +1,12 @@
 "use strict";
-/* global html, section, table, tag, known, percent, fixed, basename, phraseOf */
+/* global html, note, section, table, tag, known, percent, fixed, counted, basename, phraseOf */
 /* global groupsOf, statementList, notesOn, linkTo, functionLink, listingPart, heatPart, stacked */
 /* global TIME_COLUMN, functionColumns, loopColumns, windowColumns, branchColumns, stubColumns */
 /* global dispatchColumns, sweepsPart */
 // The page for run, report and lint.
 
 function omittedNote(count) {
-  return count > 0 && html("p", { class: "faint" }, `Not on this page: ${count} more.`);
+  return count > 0 && note(`Not on this page: ${count} more.`);
 }
 
 // Turns the first functions' names, which the text gives in order, into links.
@@ -27,7 +27,11 @@ function headlineItem(result, headline, index) {
   return html(
     "li",
     { class: isMinor ? "minor" : null },
-    html("strong", { title: headline.symbol }, linkTo(result, headline, title.text)),
+    html(
+      "strong",
+      { title: headline.symbol },
+      linkTo(result, headline, title.text, headline.is_finding ? 1 : 0),
+    ),
     isMinor && tag("minor"),
     statementList(groupsOf(statements)),
   );
@@ -48,7 +52,7 @@ function advicePart(result) {
         html(
           "details",
           {},
-          html("summary", {}, `Further cures (modelled${result.sweeps.length ? " unless they say" : ", not"} timed)`),
+          html("summary", {}, `Other changes (modelled${result.sweeps.length ? " unless marked as" : ", not"} timed)`),
           statementList(further),
         ),
     )
@@ -83,7 +87,7 @@ function findingsPart(result) {
       main.length > 0 && listOf("Findings", main),
       minor.length > 0 && [
         html("h3", {}, "Minor findings"),
-        html("p", { class: "faint" }, "Each is too small, or too unsure, to call for a change."),
+        note("Each is too small, or too unsure, to call for a change."),
         listOf("Minor findings", minor),
       ],
       omittedNote(result.omitted.findings),
@@ -96,19 +100,17 @@ function pressurePart(result) {
   const { stretches } = result.counting;
   const culprit = (row) => [`${percent(row.cost_share, 0)} `, functionLink(result, row)];
   return section(
-    "Pressure",
-    html(
-      "p",
-      { class: "faint" },
-      `In 1,000 instructions. Simulated for ${result.advice_cpus[0]}, on ${stretches} stretch${stretches === 1 ? "" : "es"} of the path; cycles are nominal.`,
+    "Simulated front-end misses",
+    note(
+      `Per 1,000 instructions. Simulated for ${result.advice_cpus[0]} on ${counted(stretches, "traced part")} of the run; cycles assume a fixed cost for each miss.`,
     ),
-    table("Pressure", result.pressure, [
-      ["structure", (row) => [names[row.structure], row.limits && tag("limits")]],
+    table("Misses", result.pressure, [
+      ["structure", (row) => [names[row.structure], row.limits && tag("likely bottleneck")]],
       [">capacity", (row) => fixed(row.capacity)],
       [">misses", (row) => fixed(row.misses_per_1000, 1)],
       [">cycles", (row) => fixed(row.nominal_cycles_per_1000, 1)],
       [
-        "most from",
+        "top functions",
         (row) =>
           row.nominal_cycles_per_1000 >= 0.05
             ? stacked(row.functions.slice(0, 3).map(culprit))
@@ -128,27 +130,23 @@ function functionsPart(result) {
     section(
       "Functions",
       others.length > 0 &&
-        html(
-          "p",
-          { class: "faint" },
+        note(
           `Every function with samples is here, the first ${functions.length} with their source. `,
-          `A link leads to a map; 'uopscope annotate NAME' lists any other.`,
+          `A link leads to the function's code; 'uopscope annotate NAME' lists any other.`,
         ),
       table("Functions", [...functions, ...others], functionColumns(result)),
-      unsampled > 0 && html("p", { class: "faint" }, `Not here: ${unsampled} with no samples.`),
+      unsampled > 0 && note(`Not here: ${unsampled} with no samples.`),
     )
   );
 }
 
 function mapsPart(result) {
   return section(
-    "Maps",
-    html(
-      "p",
-      { class: "faint" },
+    "Code",
+    note(
       html("span", { class: "wide" }, "Each row is a 64-byte line, cut into two 32-byte windows. "),
       html("span", { class: "narrow" }, "Each row is 32 bytes, and a rule opens a 64-byte line. "),
-      "Stronger shading is more time, hatching is code that is not in the uop cache, a heavy outline is a finding, and a dashed one is a pad. Arrows are the most taken branches.",
+      "Stronger shading is more time, hatching is code that is not in the uop cache, a heavy outline is a finding, and a dashed one is nops to insert. Under each window are the uop cache ways that it needs, and whether its uops come from that cache (DSB) or the legacy decoders (MITE). Arrows are the most taken branches.",
     ),
     result.listings.map((listing, index) => listingPart(result, listing, index)),
   );
@@ -156,11 +154,11 @@ function mapsPart(result) {
 
 function reportPage(result) {
   const { recording } = result;
-  const rowsPart = (key, title, columnsOf, note) =>
+  const rowsPart = (key, title, columnsOf, remark) =>
     result[key].length > 0 &&
     section(
       title,
-      note && html("p", { class: "faint" }, note),
+      remark && note(remark),
       table(title, result[key], columnsOf(result)),
       omittedNote(result.omitted[key]),
     );
@@ -181,16 +179,16 @@ function reportPage(result) {
       rowsPart("loops", "Loops", loopColumns, "Time includes inner loops."),
       rowsPart(
         "stubs",
-        "Stubs",
+        "PLT stubs and thunks",
         stubColumns,
         stubKinds &&
-          `All together: ${percent(result.stub_share)} of the time (${stubKinds}), which is not the gain from removing them.`,
+          `In all, ${percent(result.stub_share)} of the time (${stubKinds}), which is not the gain from removing them.`,
       ),
       rowsPart(
         "dispatch",
-        "Dispatch sites",
+        "Indirect calls and jumps",
         dispatchColumns,
-        "Time is that of the code around a site and its stubs, not the gain.",
+        "Time is that of the code around each site and in its stubs, which is more than a change would save.",
       ),
       rowsPart("windows", "32-byte windows", windowColumns),
       rowsPart("branches", "Branches", branchColumns),

@@ -7,12 +7,12 @@ const stacked = (items) => (items.length ? items.map((item) => html("div", {}, i
 
 const TIME_COLUMN = [">time", (row) => percent(row.share), (row) => row.share];
 
-const placeColumns = (result, bytes) => [
+const placeColumns = (result, bytesOf) => [
   ["function", (row) => functionLink(result, row)],
-  [">address", (row) => row.address && linkTo(result, row, row.address, bytes)],
+  [">address", (row) => row.address && linkTo(result, row, row.address, bytesOf(row))],
 ];
 
-// These counters may skid, and so speak only for a loop or a function.
+// These counters may skid, so only loops and functions show them.
 const COUNTER_COLUMNS = [
   [">MITE measured", (row) => percent(measuredMite(row))],
   [
@@ -24,14 +24,14 @@ const COUNTER_COLUMNS = [
 
 const modelColumns = ({ way_limit }) => [
   [">MITE simulated", (row) => percent(row.simulated_mite_share)],
-  [">switches", (row) => fixed(row.switches)],
+  [">DSB-to-MITE switches, simulated", (row) => fixed(row.switches)],
   [">MITE modelled", (row) => (way_limit ? percent(row.modelled_mite_share) : null)],
-  [">ways modelled", (row) => (way_limit ? fixed(row.ways) : null)],
+  [">DSB ways modelled", (row) => (way_limit ? fixed(row.ways) : null)],
 ];
 
 const functionColumns = (result) => [
   TIME_COLUMN,
-  ...placeColumns(result, 0),
+  ...placeColumns(result, () => 0),
   [">samples", (row) => fixed(row.samples)],
   [">calls", (row) => fixed(row.calls)],
   ...COUNTER_COLUMNS,
@@ -42,11 +42,11 @@ const functionColumns = (result) => [
 
 const loopColumns = (result) => [
   TIME_COLUMN,
-  ...placeColumns(result, 1),
+  ...placeColumns(result, (row) => row.end - row.address),
   [">bytes", (row) => fixed(row.end - row.address)],
-  [">lines", (row) => fixed(row.lines)],
-  [">trips", (row) => fixed(row.trip_count, 1)],
-  [">cycles", (row) => fixed(row.cycles_per_iteration, 1)],
+  [">cache lines", (row) => fixed(row.lines)],
+  [">trip count", (row) => fixed(row.trip_count, 1)],
+  [">cycles per iteration", (row) => fixed(row.cycles_per_iteration, 1)],
   ...COUNTER_COLUMNS,
   ...modelColumns(result),
   ["source", positionOf],
@@ -54,7 +54,7 @@ const loopColumns = (result) => [
 
 const windowColumns = (result) => [
   TIME_COLUMN,
-  ...placeColumns(result, 32),
+  ...placeColumns(result, () => 32),
   [">DSB misses", (row) => fixed(row.dsb_misses)],
   ...modelColumns(result),
   ["source", positionOf],
@@ -62,15 +62,15 @@ const windowColumns = (result) => [
 
 const branchColumns = (result) => [
   TIME_COLUMN,
-  ...placeColumns(result, 1),
+  ...placeColumns(result, () => 1),
   [">taken", (row) => percent(row.taken_rate)],
-  [">\u00b1", (row) => percent(row.taken_margin)],
-  [">seen", (row) => (known(row.taken) ? fixed(row.taken + (row.not_taken ?? 0)) : null)],
-  [">bursts", (row) => fixed(row.bursts)],
-  [">seen missed", (row) => fixed(row.taken_mispredicted)],
-  [">counted", (row) => fixed(row.counted_executions)],
-  [">mispredicted", (row) => fixed(row.counted_mispredicts)],
-  ["basis", (row) => `${row.basis}, by ${row.weighting}`],
+  [">\u00b1 at 95%", (row) => percent(row.taken_margin)],
+  [">observed", (row) => (known(row.taken) ? fixed(row.taken + (row.not_taken ?? 0)) : null)],
+  [">trace bursts", (row) => fixed(row.bursts)],
+  [">observed mispredicts", (row) => fixed(row.taken_mispredicted)],
+  [">total executions", (row) => fixed(row.counted_executions)],
+  [">total mispredicts", (row) => fixed(row.counted_mispredicts)],
+  ["basis", (row) => `${row.basis}, weighted by ${row.weighting}`],
   ["source", positionOf],
 ];
 
@@ -90,7 +90,7 @@ function stubColumns(result) {
     ["kind", (row) => row.kind],
     ["module", (row) => basename(row.module)],
     [
-      "called most from",
+      "top callers",
       (row) => stacked([...row.callers.slice(0, 3).map(callerOf), ...unknown(row)]),
     ],
   ];
@@ -113,12 +113,12 @@ function dispatchColumns(result) {
     html(
       "details",
       { class: "faint" },
-      html("summary", {}, `Cache hits by entries${result.counting ? " (not exact)" : ""}`),
+      html("summary", {}, `Hit rate of an inline cache, by its entries${result.counting ? " (not exact)" : ""}`),
       stacked(cache.map(cacheOf)),
     );
   return [
     TIME_COLUMN,
     ["site", siteOf],
-    ["main targets", (row) => [stacked(row.targets.slice(0, 5).map(targetOf)), cachesOf(row)]],
+    ["top targets", (row) => [stacked(row.targets.slice(0, 5).map(targetOf)), cachesOf(row)]],
   ];
 }

@@ -1,19 +1,17 @@
 "use strict";
-/* global html, section, chart, fixed, notesOn */
+/* global html, section, chart, fixed, note, notesOn */
 // Speed against offset, for each function that was swept.
 
 const OFFSET_AXIS = {
-  title: "entry offset, modulo 64",
+  title: "function's address, modulo 64",
   range: [-2, 65],
   ticks: [0, 16, 32, 48],
-  format: String,
 };
-const relativeAxis = (title) => ({ title, format: (value) => String(Number(value.toFixed(3))) });
 
 function sweepChart(result, sweep) {
   const advised = result.cures.find((cure) => cure.id === sweep.cure && cure.kind === "shift");
   const roleOf = ({ offset }) =>
-    offset === sweep.present_offset ? "now" : offset === advised?.offset ? "advised" : "offsets";
+    offset === sweep.present_offset ? "now" : offset === advised?.offset ? "advised" : "other";
   const seriesOf = (name, shape, solid) => ({
     name,
     shape,
@@ -29,11 +27,11 @@ function sweepChart(result, sweep) {
       })),
   });
   return chart(
-    `${sweep.name}: speed against offset, with 95% intervals; higher is faster`,
+    `${sweep.name}: speed against offset in a 64-byte line; higher is faster`,
     OFFSET_AXIS,
-    relativeAxis("speed of the whole command"),
-    [seriesOf("offsets", "circle"), seriesOf("now", "square", true), seriesOf("advised", "diamond", true)],
-    1,
+    { title: "speed-up of the whole command" },
+    [seriesOf("other", "circle"), seriesOf("now", "square", true), seriesOf("advised", "diamond", true)],
+    "the function where it is now",
   );
 }
 
@@ -41,7 +39,11 @@ function sweepsPart(result) {
   return (
     result.sweeps.length > 0 &&
     section(
-      "Sweeps",
+      "Alignment sweeps",
+      result.command === "try" &&
+        note(
+          "A sweep times every offset within a few runs, to choose which copies to try. The verdicts above come from separate runs.",
+        ),
       result.sweeps.map((sweep, index) =>
         html("div", {}, notesOn(result, `sweep ${index}`), !sweep.reason && sweepChart(result, sweep)),
       ),

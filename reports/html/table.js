@@ -1,8 +1,11 @@
 "use strict";
-/* global html, known, scrolling */
+/* global html, known, scrolling, rememberPlace */
 // Tables that sort by any column and, if they are long, filter.
 
 const TABLE = { fewestToFilter: 6, firstRows: 15, moreRows: 200 };
+
+// For each table, its `view` {words, most, column, direction} and `show`, which sets that.
+const tables = [];
 
 const plainText = (cell) =>
   [cell]
@@ -28,26 +31,13 @@ function tableColumn([heading, cellOf, keyOf]) {
 }
 
 // Unknowns come last either way.
-function sortEntries(entries, column, index, direction) {
+function sorted(entries, column, index, direction) {
   const keys = new Map(entries.map((each) => [each, column.keyOf(each.row, each.cells[index])]));
-  entries.sort((first, second) => {
+  return [...entries].sort((first, second) => {
     const [a, b] = [keys.get(first), keys.get(second)];
     if (!known(a) || !known(b)) return known(b) - known(a);
     return direction * ((a > b) - (a < b));
   });
-}
-
-function sortingHeader(column, sort) {
-  const button = html("button", { type: "button" }, column.title);
-  const header = html("th", { scope: "col", class: column.kind }, column.title && button);
-  button.onclick = () => {
-    const before = header.getAttribute("aria-sort");
-    const descends = before ? before === "ascending" : column.kind === "number";
-    for (const other of header.parentNode.children) other.removeAttribute("aria-sort");
-    header.setAttribute("aria-sort", descends ? "descending" : "ascending");
-    sort(descends ? -1 : 1);
-  };
-  return header;
 }
 
 // Columns are [title, cell, sort key]; a title that starts with ">" is of numbers, and the key is
@@ -68,23 +58,39 @@ function table(label, rows, definitions) {
   const tally = html("span", { class: "faint", role: "status" });
   const more = html("button", { type: "button", class: "more" }, "Show more");
   const isLong = rows.length > 2 * TABLE.firstRows;
-  let most = isLong ? TABLE.firstRows : Infinity;
+  const view = { words: "", most: isLong ? TABLE.firstRows : rows.length, column: -1, direction: 0 };
 
-  function draw() {
-    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matches = entries.filter((each) =>
+  const headers = shown.map((i) => {
+    const { title, kind } = columns[i];
+    const button = html("button", { type: "button" }, title);
+    button.onclick = () =>
+      change({ column: i, direction: view.column === i ? -view.direction : kind ? -1 : 1 });
+    return html("th", { scope: "col", class: kind }, title && button);
+  });
+
+  function show(changes) {
+    const { column, direction, most } = Object.assign(view, changes);
+    const words = view.words.toLowerCase().split(/\s+/).filter(Boolean);
+    const found = entries.filter((each) =>
       words.every((word) =>
         (each.text ??= plainText([each.cells, each.row.symbol]).toLowerCase()).includes(word),
       ),
     );
+    const matches = direction ? sorted(found, columns[column], column, direction) : found;
     const lineOf = ({ cells }) =>
       html(
         "tr",
-        {},
+        { tabindex: -1 },
         shown.map((i) => html("td", { class: columns[i].kind }, cells[i])),
       );
     const lines = matches.slice(0, most).map((each) => (each.line ??= lineOf(each)));
     body.replaceChildren(...lines);
+    for (const header of headers) header.removeAttribute("aria-sort");
+    headers[shown.indexOf(column)]?.setAttribute(
+      "aria-sort",
+      direction < 0 ? "descending" : "ascending",
+    );
+    filter.value = view.words;
     more.hidden = lines.length === matches.length;
     tally.textContent = words.length
       ? ` ${matches.length} of ${rows.length} match`
@@ -93,18 +99,20 @@ function table(label, rows, definitions) {
         : "";
   }
 
-  filter.oninput = draw;
+  function change(changes) {
+    show(changes);
+    rememberPlace();
+  }
+
+  filter.oninput = () => change({ words: filter.value });
+  // The button moves far down or disappears, so the focus goes to the first new row.
   more.onclick = () => {
-    most += TABLE.moreRows;
-    draw();
+    const before = body.rows.length;
+    change({ most: view.most + TABLE.moreRows });
+    body.rows[before].focus();
   };
-  const headers = shown.map((i) =>
-    sortingHeader(columns[i], (direction) => {
-      sortEntries(entries, columns[i], i, direction);
-      draw();
-    }),
-  );
-  draw();
+  show({});
+  tables.push({ view, show });
   return html(
     "div",
     {},

@@ -1,6 +1,6 @@
 "use strict";
-/* global html, section, table, chart, known, percent, fixed, basename, nameOf, phraseOf */
-/* global notesOn, sweepsPart, OFFSET_AXIS, relativeAxis */
+/* global html, section, table, chart, known, percent, fixed, counted, basename, nameOf, phraseOf */
+/* global notesOn, sweepsPart, OFFSET_AXIS, note, significant, countOf */
 // The pages for try, compare and scale.
 
 const intervalOf = (row) =>
@@ -14,16 +14,19 @@ const VERDICT_COLUMNS = [
   ],
   [">speed-up", (row) => fixed(row.speedup, 3)],
   [">95% interval", intervalOf],
-  [">pairs", (row) => (row.pairs ? fixed(row.pairs) : null)],
+  [">pairs of runs", (row) => (row.pairs ? fixed(row.pairs) : null)],
 ];
+
+const MOVED_COLUMN = [">samples in moved code", (row) => percent(row.moved_share)];
 
 const withReason = (text, { reason }) => [text, reason && html("div", { class: "faint" }, reason)];
 
 function layoutOf({ kind, plan, alternative_to }) {
-  const role = alternative_to ? "alternative" : kind === "plan" && "the plan";
+  const role = alternative_to ? "alternative" : kind === "plan" && "the model's advice";
   const label = role ? ` (${role})` : "";
+  const pads = plan.pads.length ? `, nops in ${counted(plan.pads.length, "place")}` : "";
   if (plan.bypass_plt) return `calls past the PLT${label}`;
-  return `entry at ${plan.offset}${plan.pads.length ? `, ${plan.pads.length} pads` : ""}${label}`;
+  return `entry at ${plan.offset} modulo 64${pads}${label}`;
 }
 
 const isOfSameFunction = (one, other) => one.module === other.module && one.address === other.address;
@@ -32,10 +35,10 @@ function trialSection(first, trials) {
   return section(
     [nameOf(first), ` in ${basename(first.module)}, ${percent(first.share)} of the sampled time`],
     table("Layouts", trials.filter((trial) => isOfSameFunction(trial, first)), [
-      ["against the original", (row) => withReason(layoutOf(row), row)],
+      ["change", (row) => withReason(layoutOf(row), row)],
       ...VERDICT_COLUMNS,
-      [">in copy", (row) => percent(row.moved_share)],
-      ["from source", (row) => (row.reproducible ? "yes" : "no")],
+      MOVED_COLUMN,
+      ["possible in source", (row) => (row.reproducible ? "yes" : "no")],
     ]),
   );
 }
@@ -64,15 +67,41 @@ function benchmarkSection(result, names) {
   );
 }
 
+const changeOf = (trial) =>
+  trial.kind === "layout"
+    ? `${basename(trial.module)}: basic blocks and functions reordered`
+    : `${trial.name}: ${layoutOf(trial)}`;
+
+// The changes that won alone are timed once more in one copy, which is the copy that is kept.
+function togetherSection({ trials, kept }) {
+  const winners = trials.filter((trial) => trial.kept);
+  return (
+    kept?.cures.length > 1 &&
+    winners.some((trial) => trial.kind !== "layout") &&
+    section(
+      "Changes together",
+      html(
+        "p",
+        {},
+        "Gains need not add up, so these changes, each faster alone, were also timed in one copy against the original. That is the copy that --save and apply write.",
+      ),
+      html(
+        "ul",
+        {},
+        winners.map((trial) => html("li", {}, `${changeOf(trial)}; ${fixed(trial.speedup, 3)}x alone`)),
+      ),
+      table("Together", [kept], VERDICT_COLUMNS),
+    )
+  );
+}
+
 function moduleSection(result) {
-  const { trials, kept } = result;
+  const { trials } = result;
   const layouts = trials.filter((trial) => trial.kind === "layout");
   const rows = layouts.slice(0, 1).map((trial) => ({
     ...trial,
-    what: `${layouts.map((each) => basename(each.module)).join(", ")} laid out afresh, against the original`,
+    what: `${layouts.map((each) => basename(each.module)).join(", ")} reordered, against the original`,
   }));
-  if (kept?.cures.length > 1 && trials.some((trial) => trial.kept && trial.kind !== "layout"))
-    rows.push({ ...kept, what: "the winners together, against the original" });
   for (const trial of trials.filter((each) => each.flags))
     rows.push({ ...trial, what: `built with ${trial.flags}, against the same build without` });
   return (
@@ -82,7 +111,7 @@ function moduleSection(result) {
       table("Copies", rows, [
         ["copy", (row) => (row.flags && row.pairs ? withReason(row.what, row) : row.what)],
         ...VERDICT_COLUMNS,
-        [">in copy", (row) => percent(row.moved_share)],
+        MOVED_COLUMN,
       ]),
       notesOn(result, "programs"),
     )
@@ -95,6 +124,11 @@ function tryPage(result) {
   return {
     subject: result.target,
     parts: [
+      result.trials.length > 0 &&
+        note(
+          "A speed-up is of the whole command, from pairs of runs of the original and a copy. Above 1 is faster.",
+        ),
+      togetherSection(result),
       benchmarkSection(result, ["before", "after"]),
       moduleSection(result),
       ...firsts.map((each) => trialSection(each, moves)),
@@ -132,16 +166,16 @@ function comparePage(result) {
           "Placements",
           series[0].points.length > 0 &&
             chart(
-              "Time against offset, with 95% intervals; lower is faster",
+              "Time against offset in a 64-byte line; lower is faster",
               OFFSET_AXIS,
-              relativeAxis("time, where A as built is 1"),
+              { title: "time, where A as built is 1" },
               series,
-              1,
+              "A as built",
             ),
           table("Placements", placed, [
             ...names.flatMap((name, side) => [
-              [`>${name} at`, (row) => fixed(row.sides[side].offset)],
-              [">time", (row) => fixed(row.sides[side].relative_time, 3)],
+              [`>${name}'s offset`, (row) => fixed(row.sides[side].offset)],
+              [">relative time", (row) => fixed(row.sides[side].relative_time, 3)],
             ]),
             [">B's speed-up", (row) => fixed(row.speedup, 3)],
             [">95% interval", intervalOf],
@@ -158,34 +192,36 @@ function durationOf(seconds) {
     ["ms", 1e-3],
     ["\u00b5s", 1e-6],
   ].find(([, size]) => seconds >= size * 0.9995) ?? ["ns", 1e-9];
-  return `${Number((seconds / scale).toPrecision(3))} ${unit}`;
+  return `${significant(seconds / scale, 3)} ${unit}`;
 }
 
 function scalePage(result) {
   const timeOf = (value) =>
-    !known(value) ? null : result.unit ? durationOf(value) : String(Number(value.toPrecision(3)));
-  const sizeAxis = {
-    title: "size n (log scale)",
-    log: true,
-    format: (n) => (n >= 1e5 ? n.toExponential(0) : String(n)),
-  };
+    !known(value) ? null : result.unit ? durationOf(value) : significant(value, 4);
+  const unit = result.unit ? "" : `, in ${result.metric_unit ?? "the command's own unit"}`;
   const plot = (title, key, low, high) => {
-    const points = result.points
-      .filter((point) => point[key] > 0 && point.n > 0)
-      .map((point) => ({
-        x: point.n,
-        y: point[key],
-        low: point[low],
-        high: point[high],
-        hint: `n = ${point.n}: ${timeOf(point[key])}`,
-      }));
+    const rows = result.points.filter((point) => point[key] > 0 && point.n > 0);
+    const seriesOf = (name, solid) => ({
+      name,
+      shape: "circle",
+      solid,
+      points: rows
+        .filter((point) => point.fitted === solid)
+        .map((point) => ({
+          x: point.n,
+          y: point[key],
+          low: point[low],
+          high: point[high],
+          hint: `n = ${point.n}: ${timeOf(point[key])}`,
+        })),
+    });
     return (
-      points.length > 1 &&
+      rows.length > 1 &&
       chart(
-        `${title} against size, with 95% intervals`,
-        sizeAxis,
-        { title: `${title.toLowerCase()} (log scale)`, log: true, format: timeOf },
-        [{ shape: "circle", solid: true, points }],
+        `${title} against size, on log scales`,
+        { title: "size n", log: true, format: countOf, ticks: rows.map(({ n }) => n) },
+        { title: `${title.toLowerCase()}${unit}`, log: true, format: timeOf },
+        [seriesOf("fitted for the exponent", true), seriesOf("not fitted", false)],
       )
     );
   };
@@ -198,19 +234,24 @@ function scalePage(result) {
     subject: result.target,
     parts: [
       section(
-        result.symbol ? `Time in ${result.symbol}, sampled` : "Time by size",
+        result.symbol ? `Time in ${result.symbol}, sampled` : `Time by size${unit}`,
         plot("Time", "time", "low", "high"),
         plot("Time per element", "per_element", "per_element_low", "per_element_high"),
         table("Sizes", result.points, [
           [">n", (row) => fixed(row.n)],
           timeColumn("time", "time"),
+          [
+            ">95% interval",
+            (row) => (known(row.low) ? `${timeOf(row.low)} to ${timeOf(row.high)}` : null),
+            (row) => row.low,
+          ],
           timeColumn("start-up", "start_up"),
           timeColumn("per element", "per_element"),
-          [">jump", (row) => row.jump && `${fixed(row.jump, 1)}x`],
+          [">rise per element", (row) => row.jump && `${fixed(row.jump, 1)}x`],
           [">runs", (row) => fixed(row.runs)],
         ]),
         result.points.some((point) => point.start_up > 0) &&
-          html("p", { class: "faint" }, "Per element is the time less start-up, over n."),
+          note("Per element is (time - start-up) / n."),
       ),
       result.functions.length > 0 &&
         section(
@@ -218,8 +259,14 @@ function scalePage(result) {
           table("Functions", result.functions, [
             ["function", phraseOf],
             [">share", (row) => percent(row.share)],
-            [">exponent", (row) => fixed(row.exponent, 1)],
+            [">exponent", (row) => fixed(row.exponent, 2)],
+            [
+              ">95% interval",
+              (row) =>
+                known(row.exponent) ? `${fixed(row.exponent_low, 2)} to ${fixed(row.exponent_high, 2)}` : null,
+            ],
           ]),
+          note("Shares are of the largest size. An exponent needs enough samples at three sizes."),
         ),
       result.folded.map((each) =>
         section([phraseOf(each), `: ${each.kind}`], html("pre", {}, each.code.join("\n"))),

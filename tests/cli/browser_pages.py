@@ -44,6 +44,7 @@ def show(browser):
         text = browser.execute_script("return document.querySelector('main').innerText")
         assert not any(word in text for word in ("undefined", "NaN", "null", "[object"))
         assert_all_is_said(browser)
+        assert_figures_can_be_read(browser)
         return text
     yield open_page
     assert browser.get_log("browser") == []
@@ -56,6 +57,29 @@ def assert_all_is_said(browser):
     for topic, statements in pages.result_in().get("said", {}).items():
         assert topic in ("rows", "stubs", "limits") or all(
             each["text"] in drawn for each in statements), topic
+
+
+def assert_figures_can_be_read(browser):
+    """Their text is of full size and within the picture, and no label repeats or meets another."""
+    faults = browser.execute_script("""
+        return [...document.querySelectorAll('figure svg')].flatMap(picture => {
+          const frame = picture.getBoundingClientRect();
+          const texts = [...picture.querySelectorAll('text')].filter(each => each.textContent);
+          const labels = picture.querySelector('.point') ? texts : [];
+          const clash = (one, other) => {
+            const [a, b] = [one, other].map(each => each.getBoundingClientRect());
+            return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom ||
+              one.textContent === other.textContent && (a.top === b.top || a.right === b.right);
+          };
+          return texts.filter(each => {
+            const box = each.getBoundingClientRect();
+            return parseFloat(getComputedStyle(each).fontSize) * each.getScreenCTM().a < 11.5 ||
+              box.left < frame.left - 1 || box.right > frame.right + 1 ||
+              labels.some(other => other !== each && clash(each, other));
+          }).map(each => each.textContent);
+        })""")
+    assert faults == []
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 
 
 def resize(browser, width):
@@ -72,7 +96,7 @@ def one(parent, selector):
 
 
 def part(browser, title):
-    return browser.find_element(By.XPATH, f"//section[h2='{title}']")
+    return browser.find_element(By.XPATH, f'//section[h2="{title}"]')
 
 
 def rows_of(browser, title):
@@ -90,7 +114,7 @@ def is_on_screen(browser, element, sideways_only=False):
         "(arguments[1] || box.top >= -1 && box.bottom <= innerHeight + 1)", element, sideways_only)
 
 
-@pytest.mark.parametrize("by_keyboard, width", [(False, 1200), (True, 600)])
+@pytest.mark.parametrize("by_keyboard, width", [(False, 1200), (True, 390)])
 def test_a_finding_leads_to_its_code(browser, show, by_keyboard, width):
     path, top = hostile.recording()
     show("report", "-i", path, width=width)
@@ -154,9 +178,8 @@ def python_recording(tmp_path_factory):
 
 
 def test_a_large_program_stays_small_and_opens_with_what_is_hot(browser, show, python_recording):
-    text = show("report", "--all", "--cpu", "skylake", "-i", python_recording, width=600)
+    text = show("report", "--all", "--cpu", "skylake", "-i", python_recording, width=390)
     assert os.path.getsize("page.html") < 2e6 and "annotate lists the other" in text
-    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     hottest = one(browser, "header dd a")
     assert is_on_screen(browser, hottest) and is_on_screen(browser, one(browser, "nav"))
     assert hottest.text == rows_of(browser, "Functions")[0]["function"]
@@ -183,6 +206,52 @@ def test_tables_sort_and_filter_and_back_returns_to_the_row(browser, show, pytho
     one(functions, "input").send_keys(everything[-1]["name"])
     found = [row["function"] for row in rows_of(browser, "Functions")]
     assert everything[-1]["name"] in found and len(found) < 15
+
+
+def test_back_returns_to_the_row_after_a_reload(browser, show, python_recording):
+    """The row is one that only sorting and Show more bring onto the page."""
+    show("report", "--all", "-i", python_recording)
+    functions = part(browser, "Functions")
+    functions.find_element(By.XPATH, ".//button[.='function']").click()
+    while one(functions, ".more").is_displayed():
+        one(functions, ".more").click()
+    link = functions.find_elements(By.CSS_SELECTOR, "td:nth-child(2) a")[-1]
+    name, rows = link.text, rows_of(browser, "Functions")
+    assert [row["function"] for row in rows].index(name) >= 15
+    link.click()
+    browser.refresh()
+    assert one(browser.switch_to.active_element, "h3 span").text == name
+    browser.back()
+    recording.wait_until(lambda: browser.switch_to.active_element.tag_name == "a")
+    link = browser.switch_to.active_element
+    assert link.text == name and is_on_screen(browser, link)
+    assert rows_of(browser, "Functions") == rows
+
+
+def test_show_more_moves_the_focus_to_the_first_new_row(browser, show):
+    show("report", "-i", pages.sampled_gzip()[0])
+    functions = part(browser, "Functions")
+    one(functions, ".more").send_keys(Keys.ENTER)
+    row = functions.find_elements(By.CSS_SELECTOR, "tbody tr")[15]
+    assert not one(functions, ".more").is_displayed()
+    assert browser.switch_to.active_element == row and is_on_screen(browser, row)
+
+
+def test_a_link_from_an_address_leads_to_that_code_or_is_no_link(browser, show):
+    show("report", "--all", "--cpu", "skylake", "-i", pages.sampled_gzip()[0])
+    browser.execute_script("for (const more of document.querySelectorAll('.more'))"
+                           "  while (!more.hidden) more.click()")
+    assert browser.execute_script(
+        "return [...document.querySelectorAll('a')].map(link => link.getAttribute('href'))"
+        ".filter(href => !document.getElementById(href.slice(1)))") == []
+    cells = browser.execute_script(
+        "return [...arguments[0].querySelectorAll('td:nth-child(3)')]"
+        ".map(cell => [cell.textContent, cell.querySelector('a')?.getAttribute('href'),"
+        "              !!cell.previousSibling.querySelector('a')])",
+        part(browser, "32-byte windows"))
+    for address, href, _ in cells:
+        assert not href or -15 < int(href.split("-")[-1], 16) - int(address, 16) < 32
+    assert {bool(href) for _, href, has_listing in cells if has_listing} == {True, False}
 
 
 def test_long_names_are_short_with_the_whole_at_hand(browser, show):
@@ -213,16 +282,17 @@ def test_minor_findings_give_no_orders(browser, show):
                  ("Loops", "MITE measured"): "mite_share",
                  ("32-byte windows", "DSB misses"): "dsb_misses",
                  ("Branches", "taken"): "taken_rate",
-                 ("Branches", "counted"): "counted_executions"}),
+                 ("Branches", "total executions"): "counted_executions"}),
     ("zen3", {("Functions", "op cache misses"): "op_cache_miss_share",
               ("Functions", "mispredicts"): "mispredicts"})])
-def test_measured_columns(browser, show, build, standin_library, machine, columns):
+@pytest.mark.parametrize("width", [1280, 390])
+def test_measured_columns(browser, show, build, standin_library, machine, columns, width):
     binary = build("counted.c", "-O1", "-no-pie")
     loop = {name: address for name, address in recording.labels(binary).items()
             if name.startswith(("inner_", "outer_"))}
     standin.Machine(standin_library, machine, **loop).uopscope("record", binary, 0.4)
     result = support.result("report")
-    text = show("report")
+    text = show("report", width=width)
     for (title, column), key in columns.items():
         figure = result[title.split()[-1].lower()][0][key]
         shown = rows_of(browser, title)[0][column]
@@ -252,6 +322,9 @@ def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     assert re.search(r"Faster: 6.*Faster: 3.*Together\s+6", one(browser, ".verdict").text, re.S)
     assert re.search(r"uopscope fix --trial.*Saved\s+best", one(browser, "header").text, re.S)
     assert "speed against offset" in text.lower() and count(browser, ".whisker") > 0
+    assert "vertical bar is the 95% confidence interval" in text and "dashed line is" in text
+    together = part(browser, "Changes together").text
+    assert re.search(r"hot: entry at 32 .* 6.000x alone\s+aligned: .* 3.000x alone", together)
     assert_verdicts_on_screen(browser)
 
 
@@ -267,43 +340,65 @@ def test_compare(browser, show, build):
     text = show("compare", "--layouts", "--budget", "6", *pages.COST, command, command)
     assert re.search("No difference.*95% interval", one(browser, ".verdict").text)
     assert "median 2000, in the command's own unit" in text
-    assert re.search(r"Cause\s+unknown", text) or (
-        count(browser, ".whisker") >= 4 and "where A as built is 1" in text)
+    timed = [each for side in pages.result_in()["sides"] for each in side["placements"]
+             if "relative_time" in each]  # as many as the budget allowed
+    assert count(browser, ".whisker") == sum("low" in each for each in timed)
+    assert ("The dashed line is A as built" in text) == bool(timed)
 
 
 def test_scale_has_ticks_and_shows_what_it_subtracts(browser, show):
     text = show("scale", "--budget", "2", "--sizes", "1000,2000,4000,8000", "--metric", r"\d+",
                 "--", "expr", "{n}", "+", "100")
     assert "exponent 1.00" in text and count(browser, ".point") >= 4
-    assert rows_of(browser, "Time by size")[-1]["start-up"] == "100"
+    assert rows_of(browser, "Time by size, in the command's own unit")[-1]["start-up"] == "100"
     for chart in browser.find_elements(By.TAG_NAME, "figure"):
         for axis in ("end", "middle"):
             assert count(chart, f"text.faint[text-anchor={axis}]") >= 3
 
 
+@pytest.mark.parametrize("width", [1280, 390])
+def test_scale_labels_each_size_once_and_gives_the_unit(browser, show, width):
+    show("scale", "--budget", "1", "--sizes", "150k,200k,250k,1.5M", *pages.COST, "--", "echo",
+         "{n} ns", width=width)
+    labels = [each.text for each in one(browser, "figure").find_elements(By.TAG_NAME, "text")]
+    assert {"time, in ns", "150k", "1.5M"} <= set(labels)
+    assert width == 390 or {"200k", "250k"} <= set(labels)
+
+
 def test_a_counted_recording(browser, show):
     fixtures = support.ROOT / "tests" / "fixtures"
     text = show("report", "--all", "-i", fixtures / "counted-1.data", "--binary-dir", fixtures)
-    assert "16254 instructions" in text and "In 1,000 instructions" in text
+    assert "16254 instructions" in text and "Per 1,000 instructions" in text
     assert all(title in text for title in ("calls", "MITE simulated", "switches", "not exact"))
-    assert "as counted" in text and "After a layout" in text and "The L1i holds 32 KiB" in text
+    assert "as counted" in text and "After reordering" in text and "The L1i holds 32 KiB" in text
     assert count(browser, ".heat rect") == sum(
         len(module[grid]["cells"]) for module in pages.result_in()["heat"]["modules"]
         for grid in ("built", "laid_out"))
 
 
-def test_a_sweep_is_plotted_with_the_present_place(browser, show):
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_sweep_is_plotted_with_the_present_place(browser, show, width):
     fixtures = support.ROOT / "tests" / "fixtures"
-    text = show("report", "-i", fixtures / "swept-1.data", "--binary-dir", fixtures)
-    assert all(words in text for words in ("entry offset, modulo 64", "now", "advised"))
+    text = show("report", "-i", fixtures / "swept-1.data", "--binary-dir", fixtures, width=width)
+    assert all(words in text for words in ("address, modulo 64", "now", "advised"))
     assert count(browser, ".whisker") >= 63
+    resize(browser, 1670 - width)
+    browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+    assert_figures_can_be_read(browser)
 
 
-def test_calibrate(browser, show):
-    if support.uopscope("calibrate", "--format", "html", "--report", "curves.html",
-                        status=None).returncode == 1 or \
-            "not measured" in pathlib.Path("curves.html").read_text():
-        pytest.skip("another thread shares this core")
-    browser.get(pathlib.Path("curves.html").resolve().as_uri())
-    assert count(browser, "figure") == 3 and count(browser, ".point") > 60
-    assert "loop-straddle" in browser.find_element(By.TAG_NAME, "table").text
+def test_calibrate_shows_and_claims_only_what_it_measured(browser, show):
+    """How much that is depends on the core's other thread."""
+    text = show("calibrate", "--budget", "3", width=390, status=None)
+    result = pages.result_in()
+    assert count(browser, "figure") == sum(map(bool, result["curves"].values()))
+    assert count(browser, ".point") == sum(map(len, result["curves"].values()))
+    if "calibration" not in result:
+        assert "Nothing was measured" in text and count(browser, "table") == 0
+        return
+    verdict = one(browser, ".verdict").text
+    assert f"{len(result['calibration']['penalties'])} of 7 penalties" in verdict
+    for row in rows_of(browser, "Capacities and penalties"):
+        is_taken = row["reports use"] == "measured value"
+        assert is_taken == (row["figure"] in verdict.partition("value for")[2].partition(".")[0])
+        assert not (is_taken and row["measured"] == "not measured")
