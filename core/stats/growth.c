@@ -171,7 +171,10 @@ static GrowthVerdict judge(const Series *series, Estimate exponent)
 /* The bits of the points from `first` to the last. */
 static uint32_t points_from(const Series *series, unsigned first)
 {
-    return (uint32_t)((UINT64_C(1) << series->count) - (UINT64_C(1) << first));
+    uint32_t bits = 0;
+    for (unsigned i = first; i < series->count; i++)
+        bits |= 1U << i;
+    return bits;
 }
 
 static Growth fit_series(Series *series)

@@ -25,7 +25,7 @@ function layoutOf({ kind, plan, alternative_to }) {
   const role = alternative_to ? "alternative" : kind === "plan" && "the model's advice";
   const label = role ? ` (${role})` : "";
   const pads = plan.pads.length ? `, nops in ${counted(plan.pads.length, "place")}` : "";
-  if (plan.bypass_plt) return `calls past the PLT${label}`;
+  if (plan.bypass_plt) return `bypass the PLT${label}`;
   return `entry at ${plan.offset} modulo 64${pads}${label}`;
 }
 
