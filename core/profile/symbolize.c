@@ -3,11 +3,7 @@
 #include "core/base/text.h"
 #include "core/binary/debug/source.h"
 #include "core/binary/names/runtime_name.h"
-#include "core/binary/names/short_name.h"
-
-enum {
-    LONGEST_NAME = 60
-};
+#include "core/profile/name_index.h"
 
 const char *symbolize_short_name(Module *module, const char *demangled)
 {
@@ -17,7 +13,7 @@ const char *symbolize_short_name(Module *module, const char *demangled)
      * Only a jitdump's names lose their source position. A perf map has no other line information.
      */
     g_autofree char *shorter = module_is_generated(module) ? runtime_name_shorten(demangled) : NULL;
-    return module_keep(module, symbol_shorten(shorter ? shorter : demangled, LONGEST_NAME));
+    return name_index_target(module, shorter ? shorter : demangled);
 }
 
 static void name_function(Location location, SourceLocation *source)
@@ -33,6 +29,8 @@ static void name_function(Location location, SourceLocation *source)
             is_linked ? module_keep(module, symbol_demangle(function->name)) : function->name;
         source->linkage_name =
             is_linked ? module_keep(module, symbol_linkage_name(function->name)) : function->name;
+        if (is_linked && source->symbol)
+            source->name = name_index_function(module, function, source->symbol);
     } else if (module->stubs && stubs_in_plt(module->stubs, location.address)) {
         const Stub *stub = stubs_at(module->stubs, location.address);
         g_autofree char *readable = symbol_demangle(stub->target),
@@ -68,6 +66,8 @@ static void add_names(Location location, SourceLocation *source)
         return;
     }
     name_function(location, source);
+    if (source->name)
+        return;
     source->name = source->symbol
                        ? symbolize_short_name(module, source->symbol)
                        : module_keep(module, name_by_address(location, source->function_start));

@@ -47,7 +47,6 @@ static uint64_t nanoseconds(double seconds)
  */
 static void prepare_ourselves(void)
 {
-    signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     descriptors_raise_limit();
 }
