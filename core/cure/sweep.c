@@ -29,7 +29,9 @@ static const double ALIKE = 2.5; /* standard errors */
 
 Sweep *sweep_new(Location entry, double share)
 {
-    return g_memdup2(&(Sweep){entry, .share = share, .slowdown = 1, .placements = cures_new()},
+    return g_memdup2(&(Sweep){entry, .share = share,
+                              .present = (unsigned)(entry.address % LINE_BYTES), .slowdown = 1,
+                              .placements = cures_new()},
                      sizeof(Sweep));
 }
 
@@ -47,7 +49,7 @@ void sweep_add_offsets(Sweep *sweep, const Code *code)
     for (unsigned i = 0; i <= TWIN_PLACEMENT; i++)
         g_ptr_array_add(sweep->placements,
                         cure_moving(sweep->entry.module, code,
-                                    i < TWIN_PLACEMENT ? i : sweep_present(sweep), NULL, false));
+                                    i < TWIN_PLACEMENT ? i : sweep->present, NULL, false));
 }
 
 void sweep_refuse(Sweep *sweep, char *reason)
@@ -67,7 +69,7 @@ double sweep_timed_part(const Sweep *sweep)
 static double saving_in(const Sweep *sweep, int half, unsigned placement)
 {
     const double *costs = sweep->costs[half];
-    return (costs[sweep_present(sweep)] + costs[TWIN_PLACEMENT]) / 2 - costs[placement];
+    return (costs[sweep->present] + costs[TWIN_PLACEMENT]) / 2 - costs[placement];
 }
 
 /*
@@ -179,7 +181,7 @@ typedef struct {
 
 static Estimate from_fresh_slices(const Sweep *sweep, Scatter scatter, unsigned placement)
 {
-    unsigned present = sweep_present(sweep);
+    unsigned present = sweep->present;
     bool is_apart = (placement - present + 2 * POOLED_REACH) % LINE_BYTES > 4 * POOLED_REACH;
     Pooled own = {sweep->costs[1][placement], 1}, now = {sweep->costs[1][present], 1};
     if (is_apart || placement > TWIN_PLACEMENT) {
@@ -194,7 +196,7 @@ static Estimate from_fresh_slices(const Sweep *sweep, Scatter scatter, unsigned 
 static Estimate estimate_of(const Sweep *sweep, unsigned placement, SliceChoice choice)
 {
     Scatter scatter = scatter_of(sweep);
-    unsigned present = sweep_present(sweep);
+    unsigned present = sweep->present;
     if (placement == present)
         return (Estimate){.freedom = scatter.freedom};
     double fresh = saving_in(sweep, 1, placement),
@@ -267,7 +269,7 @@ Interval sweep_self_check(const Sweep *sweep)
     Scatter scatter = scatter_of(sweep);
     return weighted(
         stretched(interval_around(difference, scatter.error, scatter.freedom, sweep->slices),
-                  stretch_for(sweep, scatter, sweep_present(sweep)) +
+                  stretch_for(sweep, scatter, sweep->present) +
                       stretch_for(sweep, scatter, TWIN_PLACEMENT)),
         present_cover(sweep));
 }
@@ -287,11 +289,11 @@ static double merit_of(const Sweep *sweep, unsigned placement, double error)
 
 unsigned sweep_choose(const Sweep *sweep)
 {
-    unsigned best = sweep_present(sweep), buildable = best;
+    unsigned best = sweep->present, buildable = best;
     double most = -INFINITY, most_buildable = -INFINITY, error = scatter_of(sweep).error;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         Cure *cure = sweep->placements->pdata[i];
-        if (i == TWIN_PLACEMENT || i == sweep_present(sweep) || cure->kind == CURE_PLT_BYPASS)
+        if (i == TWIN_PLACEMENT || i == sweep->present || cure->kind == CURE_PLT_BYPASS)
             continue;
         cure_read_source(cure);
         double merit = merit_of(sweep, i, error);
@@ -305,7 +307,7 @@ unsigned sweep_choose(const Sweep *sweep)
         }
     }
     double own = saving_in(sweep, 0, buildable);
-    return buildable == sweep_present(sweep) ||
+    return buildable == sweep->present ||
                    saving_in(sweep, 0, best) > UNBUILDABLE_MARGIN * MAX(own, 0) + 2 * error
                ? best
                : buildable;

@@ -99,6 +99,3 @@ void copy_move_table(Copy *copy, Elf64_Shdr *section, Cursor content);
 
 /* The address of a dynamic entry's value, or 0. */
 uint64_t copy_dynamic_field(const Copy *copy, int64_t tag);
-
-/* In cures.c. */
-Passes passes_for_layout(const FunctionOrder *order, const ModuleOrder *module);

@@ -1,18 +1,6 @@
 /* The copy that cures ask for: padded functions, bypassed stubs, or a whole layout. */
 #include "core/rewrite/copy.h"
 
-Passes passes_for_layout(const FunctionOrder *order, const ModuleOrder *module)
-{
-    Passes passes = {{{pass_shrink, NULL}, {pass_order, order}, {pass_tables_required, NULL}}};
-    if (module->binds_own_calls)
-        passes_add(&passes, pass_bind_own_calls, NULL);
-    passes_add(&passes, pass_bypass, NULL);
-    passes_add(&passes, pass_clone, order);
-    passes_add(&passes, pass_pad, order->pads);
-    passes_add(&passes, pass_straighten, NULL);
-    return passes;
-}
-
 static Passes passes_for_pads(const Cure *cure)
 {
     return (Passes){{{pass_pad, cure->pads}, {pass_shift, cure}, {pass_tables, NULL}}};

@@ -17,7 +17,7 @@ static void put_layout(Page *page, const Applied *applied)
         taken += branch->taken;
     g_autofree char *branches =
         applied->fewer_taken > 0 && profile->taken_branches && taken && !applied->earlier
-            ? g_strdup_printf(", which saves %.1f%% of its taken branches",
+            ? g_strdup_printf(", which saves about %.0f%% of its taken branches",
                               100 * applied->fewer_taken / (double)taken)
             : g_strdup("");
     page_line(page, STYLE_PLAIN,

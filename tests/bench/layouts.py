@@ -1,10 +1,12 @@
 """Whole-module layouts, trained on one input and timed on another: beside BOLT, and of stock
-programs. Arguments choose the rows; WORKLOAD is as for export.py, and its row is called bolt."""
+programs. Arguments choose the rows; WORKLOAD is as for export.py, and its row is called bolt.
+BASELINE names another build of uopscope, whose copies are timed in the same runs."""
 import json
 import os
 import pathlib
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ import large  # noqa: E402
 import pairs  # noqa: E402
 
 UOPSCOPE = os.environ.get("UOPSCOPE", str(HERE.parents[1] / "build" / "uopscope"))
+VERSIONS = [UOPSCOPE, *map(os.path.abspath, os.environ.get("BASELINE", "").split())]
 LEAST_SHARE = 0.02  # as try has it
 
 
@@ -34,34 +37,88 @@ def name_for(path):
     return soname[1] if soname else "program"
 
 
-def lay_out(data, report):
-    """The original files and their copies, as pairs.speedup takes them; and the % of taken
-    branches saved."""
-    shutil.rmtree("laid", ignore_errors=True)
-    os.mkdir("laid")
-    originals = {name_for(row["path"]): row["path"] for row in report["modules"]
-                 if row["share"] >= LEAST_SHARE and os.path.isfile(row["path"])}
-    notes = "".join(subprocess.run([UOPSCOPE, "apply", "-i", data, "-o", f"laid/{name}", path],
-                                   capture_output=True, text=True, check=True).stderr
-                    for name, path in originals.items())
-    return (originals, {name: f"laid/{name}" for name in originals},
-            sum(map(float, re.findall(r"saves ([\d.]+)%", notes))))
+def lay_out(uopscope, data, originals, folder):
+    """The copies, as pairs.log_times takes them, and the % of taken branches that they save. A file
+    that is refused, as the loader is, stays as it was."""
+    shutil.rmtree(folder, ignore_errors=True)
+    os.mkdir(folder)
+    done = {name: subprocess.run([uopscope, "apply", "-i", data, "-o", f"{folder}/{name}", path],
+                                 capture_output=True, text=True)
+            for name, path in originals.items()}
+    for each in done.values():
+        assert not each.returncode or "dynamic loader" in each.stderr, each.stderr
+    notes = "".join(each.stderr for each in done.values())
+    return ({name: originals[name] if done[name].returncode else f"{folder}/{name}"
+             for name in originals},
+            sum(map(float, re.findall(r"saves \D*([\d.]+)%", notes))))
 
 
-def stock_row(name):
+def growth(originals, copies):
+    before, after = (sum(map(os.path.getsize, files.values())) for files in (originals, copies))
+    return f"{after / before - 1:+.0%}"
+
+
+def stock_row(name, all_gains):
     train, test = (large.command(name, job) for job in ("train", "test"))
     if not train:
-        return f"| {name} | not installed | | | |"
+        return f"| {name} | not installed |"
     is_server = name == "postgres"
     user = large.prepare_postgres(train[0]) if is_server else None
     sources = [f"{job}.sql" if is_server else os.devnull for job in ("train", "test")]
     report = count(f"{name}.data", train, sources[0], user)
     predicted = [cure["gain"] for cure in report["cures"] if cure["kind"] == "layout"]
     low, high = (1 / (1 - sum(1 - 1 / gain[end] for gain in predicted)) for end in ("low", "high"))
-    originals, copies, saved = lay_out(f"{name}.data", report)
-    gain = pairs.speedup(originals, copies, test, sources[1], user)
-    return (f"| {name} | {len(copies)} | {gain} | {-saved:+.0f}% "
+    originals = {name_for(row["path"]): row["path"] for row in report["modules"]
+                 if row["share"] >= LEAST_SHARE and os.path.isfile(row["path"])}
+    laid = [lay_out(uopscope, f"{name}.data", originals, f"laid{i}")
+            for i, uopscope in enumerate(VERSIONS)]
+    base, *others = pairs.log_times([originals, *(copies for copies, _ in laid)], test, sources[1],
+                                    user)
+    all_gains.append([pairs.gains(base, other) for other in others])
+    cells = [f"{pairs.phrase(gains)} | {growth(originals, copies)}"
+             for gains, (copies, _) in zip(all_gains[-1], laid)]
+    return (f"| {name} | {' | '.join(cells)} | {-laid[0][1]:+.0f}% "
             f"| {f'{low:.2f} to {high:.2f}' if predicted else 'none'} |")
+
+
+def stock_table(names):
+    print("\n| Program | Speed-up | Size" + " | Baseline | Size" * (len(VERSIONS) - 1)
+          + " | Taken branches | Predicted |")
+    print("|---" * (3 + 2 * len(VERSIONS)) + "|")
+    all_gains = []
+    for name in names:
+        print(stock_row(name, all_gains), flush=True)
+    means = [[statistics.mean(turn) for turn in zip(*version)] for version in zip(*all_gains)]
+    print("Geometric mean:", ", baseline ".join(map(pairs.phrase, means)))
+    if len(means) > 1:
+        print("Over the baseline:", pairs.phrase(pairs.gains(*means)))
+
+
+def loaded_megabytes(path):
+    """Of the file, up to the end of its last segment. That leaves out symbols and relocations."""
+    segments = re.findall(r"LOAD +(\w+) \w+ \w+ (\w+)", large.output("readelf", "-lW", path))
+    return max(int(offset, 16) + int(size, 16) for offset, size in segments) / 1e6
+
+
+def resident_megabytes(path, test):
+    """The peak of the process's resident memory, and of its code in huge pages."""
+    pairs.install(path, "resident")
+    process = subprocess.Popen(["./resident", test], stdout=subprocess.DEVNULL)
+    resident = huge = 0
+    while process.poll() is None:
+        maps = pathlib.Path(f"/proc/{process.pid}/smaps").read_text()
+        resident = max(resident, sum(map(int, re.findall(r"(?m)^Rss: +(\d+)", maps))))
+        huge = max(huge, sum(int(size) for code in re.findall(r"r-xp .*\n((?:[A-Z].*\n)+)", maps)
+                             for size in re.findall(r"(?:PmdMapped|HugePages): +(\d+)", code)))
+        time.sleep(0.02)
+    os.unlink("resident")
+    return f"{resident / 1024:.0f} | {huge / 1024:.0f}"
+
+
+def seconds(work, *arguments):
+    started = time.monotonic()
+    work(*arguments)
+    return f"{time.monotonic() - started:.1f}"
 
 
 def beside_bolt():
@@ -73,17 +130,19 @@ def beside_bolt():
     large.output("strip", "-o", "stripped", program)
     count("stripped.data", ["./stripped", train])
     bolt.instrument(program, "own.fdata", train)
-    marks = [time.monotonic()]
-    large.output(UOPSCOPE, "apply", "-i", "stripped.data", "-o", "ours", "stripped")
-    marks.append(time.monotonic())
-    bolt.optimise(program, "own.fdata", "bolted")
-    marks.append(time.monotonic())
-    print("| Speed-up of | Against | 95% interval | Seconds to rewrite |\n|---|---|---|---|")
-    for other, base, seconds in (("ours", "stripped", f"{marks[1] - marks[0]:.1f}"),
-                                 ("bolted", "stripped", f"{marks[2] - marks[1]:.1f}"),
-                                 ("ours", "bolted", "")):
-        gain = pairs.speedup({"program": base}, {"program": other}, ["optimise", test])
-        print(f"| {other} | {base} | {gain} | {seconds} |", flush=True)
+    made = {"stripped": "",
+            "ours": seconds(large.output, UOPSCOPE, "apply", "-i", "stripped.data", "-o", "ours",
+                            "stripped"),
+            "bolt": seconds(bolt.optimise, program, "own.fdata", "bolt"),
+            "bolt-hugify": seconds(bolt.optimise, program, "own.fdata", "bolt-hugify", "-hugify")}
+    sides = [{"program": name} for name in made]
+    logs = dict(zip(made, pairs.log_times(sides, ["optimise", test])))
+    print("| File | Speed-up | Ours against it | Seconds to make | Loaded MB | Resident MB "
+          "| Code in huge pages |\n" + "|---" * 7 + "|")
+    for name, making in made.items():
+        print(f"| {name} | {pairs.phrase(pairs.gains(logs['stripped'], logs[name]))} "
+              f"| {pairs.phrase(pairs.gains(logs[name], logs['ours']))} | {making} "
+              f"| {loaded_megabytes(name):.1f} | {resident_megabytes(name, test)} |", flush=True)
 
 
 def main():
@@ -96,11 +155,8 @@ def main():
         large.write_inputs()
         if "bolt" in names:
             beside_bolt()
-        print("\n| Program | Modules | Speed-up | Taken branches | Predicted |")
-        print("|---" * 5 + "|")
-        for name in names:
-            if name != "bolt":
-                print(stock_row(name), flush=True)
+        if set(names) - {"bolt"}:
+            stock_table([name for name in names if name != "bolt"])
 
 
 if __name__ == "__main__":

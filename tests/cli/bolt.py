@@ -10,10 +10,11 @@ LAYOUT = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functi
           "-split-all-cold", "-split-eh", "-icf=1", "-dyno-stats"]
 
 
-def optimise(binary, profile, output):
+def optimise(binary, profile, output, *flags):
     """Returns BOLT's log."""
-    return subprocess.run([PROGRAM, binary, f"-data={profile}", "-o", output, *LAYOUT], check=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    return subprocess.run([PROGRAM, binary, f"-data={profile}", "-o", output, *LAYOUT, *flags],
+                          check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True).stdout
 
 
 def instrument(binary, profile, *arguments):

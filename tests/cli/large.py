@@ -152,7 +152,7 @@ def prepare_postgres(program):
     os.chmod(".", 0o777)
     subprocess.run([f"{os.path.dirname(program)}/initdb", "-N", "cluster"], user=user,
                    capture_output=True, check=True)
-    for side in range(2):
+    for side in range(3):
         output("cp", "-a", "cluster", f"cluster-side{side}")
     return user
 

@@ -109,7 +109,7 @@ def test_an_indirect_jump_is_taken_in_any_layout(build):
     binary = build("moving/one_case.c", "-O2")
     copies.count(binary)
     said = support.uopscope("apply", "-i", "counted.data", "-o", "copy", binary).stderr
-    assert "wrote" in said and not re.search(r"saves [1-9]", said)
+    assert "wrote" in said and not re.search(r"saves about [1-9]", said)
 
 
 def test_a_function_that_has_to_stay_is_not_said_to_be_laid_out(build):

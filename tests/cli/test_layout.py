@@ -59,7 +59,8 @@ def test_tables_with_no_bound_share_their_entries():
     pathlib.Path("many.c").write_text(f"""
         __attribute__((noipa)) void run(volatile long *out, const int *kinds)
         {{ long kind; {switch * 12} }}
-        int main(void) {{ static long out[40]; run(out, (int[12]){{1, 39, 7}}); return out[7] != 1; }}
+        static long out[40];
+        int main(void) {{ run(out, (int[12]){{1, 39, 7}}); return out[7] != 1; }}
     """)
     support.tool("gcc", "-O1", "-fno-pie", "-no-pie", "-o", "many", "many.c")
     copy = copies.at_random("many", "layout")
@@ -123,3 +124,13 @@ def test_huge_pages_arrive_where_they_do_for_a_linked_program():
     write_large_program(2300)
     copies.count("sh", "-c", "for i in $(seq 100); do ./large; done | wc -c | tr -d 0-9")
     assert huge_kilobytes(support.run(copies.from_counts("large")).stdout) >= HUGE_PAGE >> 10
+
+
+@pytest.mark.parametrize("flags", [("-g0",), ("-g0", "-fno-pie", "-no-pie"), ("-g",)], ids=" ".join)
+def test_try_sweeps_the_hottest_function_in_its_new_order(build, flags):
+    """A swept copy whose output differed, or that gave too few slices, would not be timed."""
+    recording.need_recording()
+    binary = build("moving/bytecode.c", "-O2", *flags)
+    copies.count(binary)
+    said = support.uopscope("try", "--budget", 2, "-i", "counted.data", "--", binary).stderr
+    assert re.search(r"interpret (runs faster|ran no faster .*) at offset \d+", said), said

@@ -10,8 +10,7 @@ IrFunction *emit_prepare(const Survey *survey, const Code *code, NewFunction *re
         if (!crossing->is_at_entry)
             g_array_append_val(entries, crossing->address);
     g_autoptr(IrFunction) function = ir_lift(code, entries);
-    for (const Pass *pass = result->passes.list; pass->run && !result->obstacle.kind; pass++)
-        result->obstacle = pass->run(function, survey, pass->argument);
+    result->obstacle = passes_run(&result->passes, function, survey);
     return result->obstacle.kind ? NULL : g_steal_pointer(&function);
 }
 

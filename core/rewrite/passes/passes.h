@@ -1,6 +1,7 @@
 /* Each pass changes one thing about a function's IR. A kind of copy is a list of them. */
 #pragma once
 
+#include "core/cure/order.h"
 #include "core/ir/encode.h"
 #include "core/rewrite/survey/survey.h"
 
@@ -28,6 +29,11 @@ static inline void passes_add(Passes *passes, PassFunction *run, const void *arg
         free_place++;
     *free_place = (Pass){run, argument};
 }
+
+/* Runs them until one finds an obstacle. */
+Obstacle passes_run(const Passes *passes, IrFunction *function, const Survey *survey);
+
+Passes passes_for_layout(const FunctionOrder *order, const ModuleOrder *module);
 
 /* Drops what only suited the old layout: nops, long jumps, and jumps to the next block. */
 PassFunction pass_shrink;

@@ -1,7 +1,7 @@
 /* Completes a module's order: which functions are worth moving, and their offsets and pads. */
 #include "core/base/parallel.h"
-#include "core/rewrite/copy.h"
 #include "core/rewrite/plan/hot_part.h"
+#include "core/rewrite/rewriter.h"
 
 /* The parts of the module's instructions from which a function is moved, fitted and planned. */
 static const double MOVED_SHARE = 1e-7, FITTED_SHARE = 2e-6, PLANNED_SHARE = 0.005;
