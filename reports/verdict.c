@@ -142,8 +142,7 @@ static void say_excess(GString *text, const Study *study)
         const Pressure *most = array_at(study->pressure, Pressure, 0);
         while (!most->limits)
             most++;
-        say(text,
-            "The costliest misses are in the %s: %.1f per 1,000 instructions, simulated.",
+        say(text, "The costliest misses are in the %s: %.1f per 1,000 instructions, simulated.",
             structure_phrase(most->structure), most->misses_per_1000);
     } else if (footprint->exceeds_l1i) {
         say(text,
