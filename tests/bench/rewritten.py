@@ -60,7 +60,7 @@ def lay_out(binaries, *training, uopscope=UOPSCOPE, **options):
     run(uopscope, "record", "--count", "-o", "counted.data", "--", *training, **options)
     for binary in binaries:
         said = run(uopscope, "apply", "-i", "counted.data", "-o", f"new/{binary.name}", binary)
-        print(f"  {binary.name}:", re.search(r"\d+ functions laid out", said.stderr).group())
+        print(f"  {binary.name}:", re.search(r"\d+ functions reordered", said.stderr).group())
 
 
 def both(job):
