@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
@@ -257,6 +258,11 @@ bool destination_write(Destination destination, const GString *bytes, GError **e
     if (can_replace(target))
         return replace(destination, bytes->str, bytes->len,
                        stat(target, &old) == 0 ? &old.st_mode : NULL, error);
+    /* Refilling a file destroys what it held, so a write that must fail is not begun. */
+    struct rlimit limit;
+    if (g_file_test(target, G_FILE_TEST_IS_REGULAR) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        bytes->len > limit.rlim_cur)
+        return refuse(destination, g_strerror(EFBIG), error);
     g_autoptr(FILE) file = fopen(target, is_descriptor(target) ? "ae" : "we");
     return (file && fwrite(bytes->str, 1, bytes->len, file) == bytes->len && fflush(file) == 0) ||
            errno == EPIPE || refuse(destination, g_strerror(errno), error);
@@ -282,15 +288,16 @@ static bool copy_attributes(const char *model, int fd, GError **error)
     return true;
 }
 
-/* In one piece, since only then may the page cache hold it in huge pages. */
+/* The page cache holds a file in huge pages only if it is written in one piece, from resident
+ * memory. */
 static bool fill_like(int fd, const char *source, const char *model, GError **error)
 {
-    g_autoptr(GMappedFile) file = g_mapped_file_new(source, FALSE, error);
+    g_autofree char *bytes = NULL;
+    size_t size;
     struct stat status;
-    if (!file)
+    if (!g_file_get_contents(source, &bytes, &size, error))
         return false;
-    if (!file_write_at(fd, g_mapped_file_get_contents(file), g_mapped_file_get_length(file), 0) ||
-        stat(model, &status) != 0)
+    if (!file_write_at(fd, bytes, size, 0) || stat(model, &status) != 0)
         return fail(error, "%s", g_strerror(errno));
     /* Only a member may give it the group. Another group gets no more than everyone does. */
     if (fchown(fd, (uid_t)-1, status.st_gid) != 0)

@@ -26,13 +26,17 @@ static bool shares_slot(const CpuModel *cpu, const LayoutInsn *before, const Lay
 
 static void count_slots(Layout *layout, unsigned from)
 {
-    /* The planner's time goes here. These are read once, since a stored byte may alias any. */
+    /*
+     * This is the planner's hottest loop. The traits are read once, since a stored byte may alias
+     * them.
+     */
     const CpuModel *cpu = layout->cpu;
     const bool intel = cpu->vendor == VENDOR_INTEL, slow_carry = cpu_has(cpu, TRAIT_SLOW_CARRY),
                microcoded_div = cpu_has(cpu, TRAIT_MICROCODED_DIV),
                has_erratum = cpu_has(cpu, TRAIT_JCC_ERRATUM),
                pairs_others = cpu_has(cpu, TRAIT_PAIRED_NOPS) || cpu_has(cpu, TRAIT_MOVE_FUSION);
     LayoutInsn *first = layout->insns, *end = first + layout->count;
+    bool follows_move = from && first[from - 1].insn->is_register_move;
     for (LayoutInsn *placed = first + from; placed < end; placed++) {
         const Insn *insn = placed->insn;
         bool is_branch = insn_is_branch(insn), microcoded = false;
@@ -43,8 +47,10 @@ static void count_slots(Layout *layout, unsigned from)
             microcoded = insn->uop_class == UOPS_MICROCODE || microcoded_div;
             slots = intel ? 4 : 2;
         }
-        placed->fused =
-            (is_branch || pairs_others) && placed > first && shares_slot(cpu, placed - 1, placed);
+        bool may_pair = insn->kind == INSN_CONDITIONAL ||
+                        (pairs_others && (insn->kind == INSN_NOP || follows_move));
+        follows_move = insn->is_register_move;
+        placed->fused = may_pair && placed > first && shares_slot(cpu, placed - 1, placed);
         placed->slots = placed->fused ? 0 : (uint8_t)slots;
         placed->microcoded = microcoded;
         placed->on_boundary =
@@ -58,15 +64,21 @@ static void count_slots(Layout *layout, unsigned from)
 
 /* Filling one window's ways, an instruction or fused pair at a time. */
 typedef struct {
-    unsigned ways, slots, free_slots, branches;
+    const LayoutInsn *end; /* after the layout's last instruction */
+    unsigned way_slots;
     bool only_jumps_close;
+    unsigned ways, slots, free_slots, branches;
 } Fill;
 
-static inline void fill_add(Fill *fill, const Layout *layout, const LayoutInsn *placed)
+static Fill fill_for(const Layout *layout)
 {
-    const LayoutInsn *closing =
-        placed + 1 < layout->insns + layout->count && placed[1].fused ? placed + 1 : placed;
-    unsigned way_slots = layout->cpu->core->way_slots;
+    return (Fill){.end = layout->insns + layout->count, .way_slots = layout->cpu->core->way_slots};
+}
+
+static inline void fill_add(Fill *fill, const LayoutInsn *placed)
+{
+    const LayoutInsn *closing = placed + (placed + 1 < fill->end && placed[1].fused);
+    unsigned way_slots = fill->way_slots;
     unsigned slots =
         placed->microcoded ? way_slots : placed->slots + (unsigned)placed->insn->wide_constant;
     bool is_branch = insn_is_branch(closing->insn);
@@ -84,26 +96,30 @@ static inline void fill_add(Fill *fill, const Layout *layout, const LayoutInsn *
         fill->free_slots = 0;
 }
 
-static bool is_resident(const Layout *layout, const CacheWindow *window, const LayoutInsn *placed)
+static inline bool is_resident(const Layout *layout, double window_weight, const LayoutInsn *placed)
 {
-    if (window->weight > 0)
-        return placed->weight >= COLD_FRACTION * window->weight;
+    if (window_weight > 0)
+        return placed->weight >= COLD_FRACTION * window_weight;
     return !placed->is_pad && !code_block(layout->code, placed->insn->block)->is_padding;
 }
 
 static void fill_window(Layout *layout, CacheWindow *window)
 {
     const CpuCore *core = layout->cpu->core;
-    Fill fill = {0};
-    for (LayoutInsn *placed = layout->insns + window->first; placed <= layout->insns + window->last;
-         placed++) {
-        if (!is_resident(layout, window, fused_leader(placed)))
-            continue;
-        if (!placed->fused)
-            fill_add(&fill, layout, placed);
-        placed->way = (uint8_t)fill.ways;
-        window->has_boundary_jump |= placed->on_boundary;
+    const double weight = window->weight;
+    Fill fill = fill_for(layout);
+    bool has_boundary_jump = false, resides = false;
+    for (LayoutInsn *placed = layout->insns + window->first, *last = layout->insns + window->last;
+         placed <= last; placed++) {
+        if (!placed->fused) { /* a window never starts within a pair */
+            resides = is_resident(layout, weight, placed);
+            if (resides)
+                fill_add(&fill, placed);
+        }
+        placed->way = resides ? (uint8_t)fill.ways : 0;
+        has_boundary_jump |= resides & placed->on_boundary;
     }
+    window->has_boundary_jump = has_boundary_jump;
     window->ways = fill.ways;
     window->slots = fill.slots;
     window->overflows = core->way_limit && fill.ways > core->way_limit;
@@ -112,19 +128,20 @@ static void fill_window(Layout *layout, CacheWindow *window)
 
 bool frontend_still_overflows(const Layout *layout, const CacheWindow *window, OtherReading reading)
 {
-    Fill fill = {.only_jumps_close = reading == READING_CALLS_LEAVE_WAY_OPEN};
+    Fill fill = fill_for(layout);
+    fill.only_jumps_close = reading == READING_CALLS_LEAVE_WAY_OPEN;
     for (unsigned i = window->first ? window->first - 1 : 0; i <= window->last; i++) {
         const LayoutInsn *placed = &layout->insns[i];
         uint64_t owning_byte =
             reading == READING_LAST_BYTE_OWNS ? layout_insn_end(placed) - 1 : placed->address;
-        if (!placed->fused && is_resident(layout, window, placed) &&
+        if (!placed->fused && is_resident(layout, window->weight, placed) &&
             owning_byte - window->address < layout->cpu->core->window_bytes)
-            fill_add(&fill, layout, placed);
+            fill_add(&fill, placed);
     }
     return fill.ways > layout->cpu->core->way_limit;
 }
 
-/* Adds those of the instructions from `from`. */
+/* Appends the cache windows of the instructions from `from` on. */
 static void find_windows(Layout *layout, unsigned from)
 {
     uint64_t bytes = layout->cpu->core->window_bytes ? layout->cpu->core->window_bytes : LINE_BYTES;
@@ -200,7 +217,9 @@ static void try_loop_buffer(Layout *layout, int loop)
         }
 }
 
-/* How many windows lie in lines before that of the last instruction that has not moved. */
+/*
+ * Counts the windows whose model still holds: those in lines before the last unmoved instruction's.
+ */
 static unsigned count_settled_windows(const Layout *layout, unsigned unmoved)
 {
     unsigned window = unmoved ? layout->insns[unmoved - 1].window : 0;
@@ -230,10 +249,14 @@ void frontend_model(Layout *layout, const CpuModel *cpu)
         fill_window(layout, &layout->windows[i]);
     if (cpu_has(cpu, TRAIT_TIED_HALVES))
         tie_halves(layout, settled);
-    follow_delivery(layout, cpu->core->loop_buffer_uops ? 0 : from); /* a loop is judged whole */
+    /* Of the rules, only that for length prefixes asks which decoder serves an instruction. */
+    if (cpu->core->loop_buffer_uops)
+        follow_delivery(layout, 0); /* a change anywhere in a loop may take it out of the buffer */
+    else if (!layout->is_candidate || layout->has_length_prefix)
+        follow_delivery(layout, from);
     for (int i = 0; cpu->core->loop_buffer_uops && i < (int)layout->code->loops->len; i++) {
         const Loop *loop = code_loop(layout->code, i);
-        if (loop->is_innermost && loop->first >= layout->first && loop->last <= layout->last)
+        if (loop->is_innermost && layout_holds_loop(layout, loop))
             try_loop_buffer(layout, i);
     }
 }

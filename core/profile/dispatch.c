@@ -26,6 +26,9 @@ static bool follows_lookup(Module *module, const Code *code, unsigned index)
 
 SiteRole dispatch_role(Location site)
 {
+    /* Decoding the function is slow, and of no use in a binary without Objective-C. */
+    if (!site.module->stubs || !stubs_have_lookup(site.module->stubs))
+        return SITE_PLAIN;
     const Code *code = module_code_at(site.module, site.address);
     int index = code ? code_index_at(code, site.address) : -1;
     if (index < 0)
@@ -82,7 +85,9 @@ void dispatch_replay(Dispatch *dispatch, CacheReplay *replay, CacheKey kind, uin
             unsigned entries = 1U << size;
             uint64_t *entry =
                 &replay->entries[kind][shift][entries + (key >> (LOWEST_SHIFT + shift)) % entries];
-            /* A burst starts with empty entries that a real cache would have filled long before. */
+            /*
+             * A probe of an empty entry is not counted, since a real cache would be warm by then.
+             */
             CacheScore *score = &dispatch->scores[kind][size][shift];
             score->probes += *entry != 0;
             score->hits += *entry == key;

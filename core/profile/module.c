@@ -1,7 +1,9 @@
 #include "core/profile/module.h"
 
+#include "core/base/sort.h"
 #include "core/base/text.h"
 #include "core/profile/branches.h"
+#include "core/profile/name_index.h"
 #include "core/profile/runs.h"
 
 void tally_add(Tally *sum, const Tally *part)
@@ -37,6 +39,7 @@ Module *module_new(const char *path, ModuleKind kind, Image *image)
 
 void module_free(Module *module)
 {
+    name_index_free(module->name_index);
     g_hash_table_unref(module->code);
     g_hash_table_unref(module->branches);
     g_hash_table_unref(module->site_by_address);
@@ -69,7 +72,7 @@ Site *module_site(Module *module, uint64_t address)
 void module_finish(Module *module)
 {
     g_hash_table_remove_all(module->site_by_address);
-    g_array_sort(module->sites, compare_leading_u64);
+    array_sort_by_key(module->sites);
 }
 
 Tally module_tally(const Module *module, uint64_t start, uint64_t end)

@@ -44,7 +44,9 @@ typedef enum {
     MODULE_UNMAPPED
 } ModuleKind;
 
-/* A file's addresses are ELF addresses, or offsets if it has no image. Others' are run-time ones.
+/*
+ * A file's addresses are ELF addresses, or file offsets if it has no image. Other modules have
+ * run-time addresses.
  */
 typedef struct {
     char *path;
@@ -56,6 +58,7 @@ typedef struct {
     Stubs *stubs;
     GArray *jit_symbols; /* Symbol, or NULL */
     GStringChunk *names;
+    struct NameIndex *name_index; /* NULL until a C++ name is shortened */
 
     uint64_t samples;
     double time;
@@ -65,7 +68,8 @@ typedef struct {
     GArray *runs;         /* Run by start, once the profile is finished */
     GHashTable *left;     /* the entries of functions that were not counted; NULL if none was */
     GHashTable *sources;  /* SourceLocation by address */
-    GHashTable *code;     /* decoded functions by start */
+    struct SourceLocation *last_source; /* the last of those to be added, or NULL */
+    GHashTable *code;                   /* decoded functions by start */
 } Module;
 
 /* Takes over the image, which may be NULL. */
@@ -99,14 +103,17 @@ const Code *module_code_at(Module *module, uint64_t address);
 /* Takes over a function that was decoded elsewhere, for module_code_at to give. */
 void module_keep_code(Module *module, Code *code);
 
-/* By its file name, with or without a suffix, or by the end of its path. Cheap and thread-safe. */
+/*
+ * Whether `wanted` is the module's file name, with or without a suffix, or the end of its path.
+ * Cheap and thread-safe.
+ */
 bool module_is_named(const Module *module, const char *wanted);
 
 /* The same, or by its soname or build-id, or by any link to it, copy of it or command that runs it.
  */
 bool module_matches(const Module *module, const char *wanted);
 
-/* Of a location that stands for a whole module, or for all of it that has no symbols. */
+/* The address of a location that stands for a whole module, or for all its code without symbols. */
 #define NO_ADDRESS UINT64_MAX
 
 typedef struct {

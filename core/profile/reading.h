@@ -22,6 +22,7 @@ typedef struct {
 
     JitSources *jit;      /* or NULL */
     GHashTable *supplied; /* for locate_image */
+    GHashTable *opened;   /* see reading_open_hot; or NULL */
     GHashTable *uses;     /* EventUse by RecordedEvent */
     GHashTable *runs;     /* straight runs between taken branches: a set of StackRun */
     Burst bursts[OPEN_BURSTS];
@@ -36,12 +37,24 @@ typedef struct {
     double fixed_time; /* what each time sample weighs, if its period is in another unit; or 0 */
 } EventUse;
 
+/* What tells the file behind a mapping from all others in the profile. The caller frees it. */
+char *reading_identity_of(const Reading *reading, const Mapping *mapping);
+
+/*
+ * In preview.c. The first opens the binaries that hold many samples and starts to read their DWARF,
+ * and returns the table for `opened`. The second hands one of them over, or returns NULL.
+ */
+GHashTable *reading_open_hot(Reading *reading);
+Image *reading_take_opened(Reading *reading, const char *identity, const Mapping *mapping);
+
 Module *reading_module_of(Reading *reading, Mapping *mapping);
 
 /* Where a run-time address lay at the time of a sample. */
 Location reading_locate(Reading *reading, const Sample *sample, uint64_t address);
 
-/* In events.c: fills `uses`, and afterwards warns of all that makes the events less than they seem.
+/*
+ * In events.c. The first fills `uses`. The second runs after the samples, and warns of skid,
+ * multiplexing and other flaws of the events.
  */
 void reading_assign_events(Reading *reading);
 void reading_review_events(Reading *reading);

@@ -3,19 +3,17 @@
 #include "core/base/text.h"
 #include "core/binary/debug/source.h"
 #include "core/binary/names/runtime_name.h"
-#include "core/binary/names/short_name.h"
-
-enum {
-    LONGEST_NAME = 60
-};
+#include "core/profile/name_index.h"
 
 const char *symbolize_short_name(Module *module, const char *demangled)
 {
     if (!demangled)
         return NULL;
-    /* A perf map has no lines, so there the position in a name is all that tells of its source. */
+    /*
+     * Only a jitdump's names lose their source position. A perf map has no other line information.
+     */
     g_autofree char *shorter = module_is_generated(module) ? runtime_name_shorten(demangled) : NULL;
-    return module_keep(module, symbol_shorten(shorter ? shorter : demangled, LONGEST_NAME));
+    return name_index_target(module, shorter ? shorter : demangled);
 }
 
 static void name_function(Location location, SourceLocation *source)
@@ -31,6 +29,8 @@ static void name_function(Location location, SourceLocation *source)
             is_linked ? module_keep(module, symbol_demangle(function->name)) : function->name;
         source->linkage_name =
             is_linked ? module_keep(module, symbol_linkage_name(function->name)) : function->name;
+        if (is_linked && source->symbol)
+            source->name = name_index_function(module, function, source->symbol);
     } else if (module->stubs && stubs_in_plt(module->stubs, location.address)) {
         const Stub *stub = stubs_at(module->stubs, location.address);
         g_autofree char *readable = symbol_demangle(stub->target),
@@ -52,12 +52,25 @@ static char *name_by_address(Location location, uint64_t function_start)
                            function_start ? function_start : location.address);
 }
 
+/* Names are slow to demangle and shorten, and callers often walk through one function. */
 static void add_names(Location location, SourceLocation *source)
 {
+    Module *module = location.module;
+    const Symbol *function = module_function_at(module, location.address);
+    const SourceLocation *last = module->last_source;
+    if (function && last && last->symbol && last->function_start == function->start) {
+        source->function_start = last->function_start;
+        source->symbol = last->symbol;
+        source->linkage_name = last->linkage_name;
+        source->name = last->name;
+        return;
+    }
     name_function(location, source);
-    source->name = source->symbol ? symbolize_short_name(location.module, source->symbol)
-                                  : module_keep(location.module,
-                                                name_by_address(location, source->function_start));
+    if (source->name)
+        return;
+    source->name = source->symbol
+                       ? symbolize_short_name(module, source->symbol)
+                       : module_keep(module, name_by_address(location, source->function_start));
 }
 
 FunctionNames symbolize_names(Location location)
@@ -85,7 +98,7 @@ static SourceLocation *look_up(Location location)
         source->line = position.line;
     }
     add_names(location, source);
-    return source;
+    return module->last_source = source;
 }
 
 const SourceLocation *symbolize(Location location)
@@ -102,7 +115,7 @@ char *position_phrase(const char *file, int line)
     return file && line > 0 ? g_strdup_printf("%s:%d", text_basename(file), line) : g_strdup("-");
 }
 
-/* Rust's, as rustup and distributions name it; C++'s; and a compiler's intrinsics. */
+/* Matches the paths of Rust's and C++'s standard libraries, and of a compiler's intrinsics. */
 static bool is_standard_library(const char *file)
 {
     return file && g_regex_match_simple("/rust[^/]*/(\\w+/)?library/|/include/c\\+\\+/|"
