@@ -129,7 +129,8 @@ def test_a_finding_leads_to_its_code(browser, show, by_keyboard, width):
 @pytest.mark.parametrize("case", pages.CASES)
 def test_a_page_opens_with_what_the_text_says(browser, show, case):
     words, expected = case()
-    done = support.uopscope(*words, status=None)
+    in_full = ["--top", "10"] if words[0] in ("report", "lint") else []  # as a page is
+    done = support.uopscope(words[0], *in_full, *words[1:], status=None)
     show(*words, status=done.returncode)
     opening, header = pages.opening_of(done.stdout), " ".join(one(browser, "header").text.split())
     assert expected in " ".join(opening) and expected in header
