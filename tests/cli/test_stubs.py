@@ -91,14 +91,18 @@ def test_ifunc_slots_of_static_binaries(program, flags):
     assert_charged(stub, CALLER, "ifunc")
 
 
-def stripped_stub(binary):
-    """The one stub in the last made-up recording, when only a stripped copy can be found."""
+def stripped_stubs(binary):
+    """The stubs in the last made-up recording, when only a stripped copy can be found."""
     support.tool("strip", "-o", binary.name, binary)
     binary.rename(binary.with_suffix(".aside"))
     try:
-        (stub,) = support.result("report", "-i", "made-up.data", "--binary-dir", ".")["stubs"]
+        return support.result("report", "-i", "made-up.data", "--binary-dir", ".")["stubs"]
     finally:
         binary.with_suffix(".aside").rename(binary)
+
+
+def stripped_stub(binary):
+    (stub,) = stripped_stubs(binary)
     return stub
 
 
@@ -193,15 +197,27 @@ def test_lazy_binding_in_the_loader(program):
     assert stub["share"] > 0.5 and "-z now" in stub["fix"]
 
 
+@pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pie"), ("-fno-rtti",),
+                                   ("-Wl,-z,pack-relative-relocs",)], ids=" ".join)
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_adjustor_thunks(build, compiler):
-    binary = build(VIRTUAL, "-O2", compiler=compiler)
+def test_adjustor_thunks(build, compiler, flags):
+    binary = build(VIRTUAL, "-O2", *flags, compiler=compiler)
     thunk = oracles.symbols(binary)["_ZThn8_NK5Badge4areaEj"][0]
     call = next(each for each in oracles.function(binary, "by_class") if each.mnemonic == "call")
     stub = stub_for(made_up_samples(binary, call, thunk), "Badge::area(unsigned int) const",
                     "adjustor-thunk")
     assert assert_charged(stub, VIRTUAL, "virtual call")["via"] == "indirect-call"
     assert stripped_stub(binary)["kind"] == "adjustor-thunk"
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pie")], ids=" ".join)
+def test_c_that_steps_back_to_a_header_is_no_thunk(build, flags):
+    binary = build("stubs/wrapper.c", "-O2", "-fcf-protection=none", *flags)
+    step, jump = oracles.function(binary, "release")[:2]
+    assert step.mnemonic in ("sub", "add") and jump.mnemonic == "jmp"
+    call = next(each for each in oracles.function(binary, "drop") if each.mnemonic == "call")
+    assert not made_up_samples(binary, call, step.address)["stubs"]
+    assert not stripped_stubs(binary)
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-plt",)], ids=str)

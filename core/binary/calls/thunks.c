@@ -91,6 +91,51 @@ bool stub_is_lookup_name(const char *name)
             symbol_matches(name, "objc_msgSend_fpret"));
 }
 
+static bool holds_pointer(Image *image, uint64_t address)
+{
+    return image_relocation_at(image, address) ||
+           (image->header.e_type == ET_EXEC &&
+            image_segment_at(image, image_pointer_at(image, address)));
+}
+
+/*
+ * Whether a slot is in the vtable of a base class that does not start its object. In the Itanium
+ * ABI such a table opens with a negative offset to the top, and then a type_info pointer, which is
+ * null under -fno-rtti.
+ */
+static bool is_in_secondary_vtable(Image *image, uint64_t slot)
+{
+    while (holds_pointer(image, slot - 8))
+        slot -= 8;
+    Cursor header = image_bytes_at(image, slot - 16);
+    int64_t earlier = (int64_t)cursor_u64(&header), last = (int64_t)cursor_u64(&header),
+            offset_to_top = last ? last : earlier;
+    return offset_to_top < 0 && offset_to_top > INT32_MIN && offset_to_top % 8 == 0;
+}
+
+static bool secondary_vtable_holds(Image *image, uint64_t function)
+{
+    array_each (Relocation, relocation, image_relocations(image))
+        if (relocation->value == function && is_in_secondary_vtable(image, relocation->address))
+            return true;
+    /* Code that is not position-independent has no relocations for its own functions. */
+    if (image->header.e_type == ET_EXEC)
+        array_each (Segment, segment, image->segments) {
+            uint64_t slot = round_up(segment->address, 8);
+            for (Cursor words = image_bytes_at(image, slot); cursor_left(&words) >= 8; slot += 8)
+                if (cursor_u64(&words) == function && is_in_secondary_vtable(image, slot))
+                    return true;
+        }
+    return false;
+}
+
+/* The mangled names of non-virtual, virtual and covariant thunks. */
+static bool is_thunk_name(const char *name)
+{
+    return g_str_has_prefix(name, "_ZTh") || g_str_has_prefix(name, "_ZTv") ||
+           g_str_has_prefix(name, "_ZTc");
+}
+
 /*
  * Recognises a thunk that adjusts `this` and jumps to a method. Returns the method's address, or 0.
  */
@@ -102,7 +147,7 @@ static uint64_t adjusted_method(Image *image, const Symbol *function)
     g_autoptr(Code) code =
         function->end - function->start <= LONGEST ? code_decode(image, function) : NULL;
     if (!code || code->insns->len < 2 ||
-        (function->name && !g_str_has_prefix(function->name, "_ZT")))
+        (function->name && !is_thunk_name(function->name)))
         return 0;
     unsigned last = code->insns->len - 1;
     const Insn *jump = code_insn(code, last);
@@ -115,11 +160,18 @@ static uint64_t adjusted_method(Image *image, const Symbol *function)
          subtracts = adjust.head.mnemonic == ZYDIS_MNEMONIC_SUB;
     if (!(adds || subtracts) || to->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return 0;
-    /* In stripped code, a thunk differs from a wrapper only in that it lowers `this`. */
+    if (function->name)
+        return jump->target;
+    /*
+     * A stripped thunk lowers `this`. So does C that steps back to a header or to an enclosing
+     * struct, so a vtable must hold the function too.
+     */
     bool steps_back = by->type == ZYDIS_OPERAND_TYPE_IMMEDIATE
                           ? (by->imm.value.s < 0) == adds
                           : by->type == ZYDIS_OPERAND_TYPE_MEMORY && by->mem.disp.value < 0;
-    return function->name || (to->reg.value == ZYDIS_REGISTER_RDI && steps_back) ? jump->target : 0;
+    bool is_thunk = to->reg.value == ZYDIS_REGISTER_RDI && steps_back &&
+                    secondary_vtable_holds(image, function->start);
+    return is_thunk ? jump->target : 0;
 }
 
 static bool is_tls_descriptor(const Image *image, Cursor bytes)
