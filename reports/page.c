@@ -67,22 +67,29 @@ void page_topic(Page *page, const char *format, ...)
     page->topic = json_object_get(page->statements, name);
 }
 
+/* Takes from `rest` the words that fit a line. Only a word that is longer than that is split. */
+static char *take_line(const char **rest, int room)
+{
+    const char *start = *rest, *end = start + strlen(start), *space = NULL;
+    if (width_of(start) > room) {
+        end = g_utf8_offset_to_pointer(start, room);
+        space = memrchr(start, ' ', (size_t)(end - start) + 1);
+    }
+    *rest = space ? space + 1 : end;
+    return g_strndup(start, (size_t)((space ? space : end) - start));
+}
+
 static void put_wrapped(Page *page, Style style, const char *label, const char *text)
 {
-    int indent = width_of(label), room = PAGE_COLUMNS - indent;
+    int indent = width_of(label);
     put(page, STYLE_BOLD, label);
-    const char *rest = text;
-    while (width_of(rest) > room) {
-        char *limit = g_utf8_offset_to_pointer(rest, room);
-        char *space = memrchr(rest, ' ', (size_t)(limit - rest) + 1);
-        g_autofree char *line = g_strndup(rest, (size_t)((space ? space : limit) - rest));
+    for (const char *rest = text;; put_spaces(page, indent)) {
+        g_autofree char *line = take_line(&rest, PAGE_COLUMNS - indent);
         put(page, style, line);
         page_end_line(page);
-        put_spaces(page, indent);
-        rest = space ? space + 1 : limit;
+        if (!*rest)
+            return;
     }
-    put(page, style, rest);
-    page_end_line(page);
 }
 
 void page_heading(Page *page, const char *format, ...)
@@ -116,15 +123,32 @@ void page_warnings(Page *page, const GPtrArray *warnings)
 
 enum {
     MOST_COLUMNS = 14,
-    COLUMN_GAP = 2
+    COLUMN_GAP = 2,
+    SHORTEST_NAME = 12
 };
+
+typedef enum {
+    COLUMN_WORDS,
+    COLUMN_NUMBERS,
+    COLUMN_NAMES
+} ColumnKind;
 
 struct Table {
     unsigned columns;
-    bool right[MOST_COLUMNS];
-    int width[MOST_COLUMNS]; /* 0 until the column has something to show */
-    GPtrArray *cells;        /* row by row, from the titles on */
+    ColumnKind kinds[MOST_COLUMNS];
+    int width[MOST_COLUMNS];       /* 0 until the column has something to show */
+    int least_width[MOST_COLUMNS]; /* at which its cells can still be read */
+    GPtrArray *cells;              /* row by row, from the titles on */
 };
+
+static int longest_word(const char *text)
+{
+    int longest = 0;
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    for (char **word = words; *word; word++)
+        longest = MAX(longest, width_of(*word));
+    return longest;
+}
 
 Table *table_new(const char *const *titles)
 {
@@ -132,8 +156,13 @@ Table *table_new(const char *const *titles)
     table->cells = g_ptr_array_new_with_free_func(g_free);
     for (; *titles; titles++) {
         g_assert(table->columns < MOST_COLUMNS);
-        bool right = table->right[table->columns++] = **titles == '>';
-        g_ptr_array_add(table->cells, g_strdup(*titles + right));
+        ColumnKind kind = **titles == '>'   ? COLUMN_NUMBERS
+                          : **titles == '~' ? COLUMN_NAMES
+                                            : COLUMN_WORDS;
+        const char *title = *titles + (kind != COLUMN_WORDS);
+        table->kinds[table->columns] = kind;
+        table->least_width[table->columns++] = longest_word(title);
+        g_ptr_array_add(table->cells, g_strdup(title));
     }
     return table;
 }
@@ -145,6 +174,10 @@ void table_cell(Table *table, const char *format, ...)
     if (*text && !g_str_equal(text, "-"))
         table->width[column] =
             MAX(MAX(table->width[column], width_of(text)), width_of(table->cells->pdata[column]));
+    int least = table->kinds[column] == COLUMN_NAMES     ? SHORTEST_NAME
+                : table->kinds[column] == COLUMN_NUMBERS ? width_of(text)
+                                                         : longest_word(text);
+    table->least_width[column] = MAX(table->least_width[column], least);
     g_ptr_array_add(table->cells, g_steal_pointer(&text));
 }
 
@@ -167,12 +200,14 @@ void table_number(Table *table, int decimals, double value)
 static void fit_to_page(Table *table)
 {
     for (;;) {
-        int total = 0, *widest = table->width;
-        for (int *width = table->width; width < table->width + table->columns; width++) {
+        int total = 0, *widest = NULL;
+        for (unsigned column = 0; column < table->columns; column++) {
+            int *width = &table->width[column];
             total += *width ? *width + COLUMN_GAP : 0;
-            widest = *width > *widest ? width : widest;
+            if (*width > table->least_width[column] && (!widest || *width > *widest))
+                widest = width;
         }
-        if (total <= PAGE_COLUMNS)
+        if (total <= PAGE_COLUMNS || !widest)
             return;
         --*widest;
     }
@@ -206,14 +241,16 @@ static char *shortened_beside(const char *text, const char *rival, int width)
     return cut_middle(rest, width, (width - 2) / 3);
 }
 
-/* Cuts a column's cells to its width. Those that would then read the same are cut another way. */
-static void cut_column(const Table *table, unsigned column, char **cut)
+/* Cuts a column's names to its width. Those that would then read the same are cut another way. */
+static void cut_names(Table *table, unsigned column)
 {
     char **cells = (char **)table->cells->pdata;
     int width = table->width[column];
+    unsigned top = table->columns + column;
     g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree const char **rivals = g_new0(const char *, table->cells->len);
-    for (unsigned i = column; i < table->cells->len; i += table->columns) {
+    g_autofree char **cut = g_new0(char *, table->cells->len);
+    for (unsigned i = top; i < table->cells->len; i += table->columns) {
         cut[i] = shortened(cells[i], width);
         char **first = g_hash_table_lookup(firsts, cut[i]);
         if (!first) {
@@ -223,33 +260,47 @@ static void cut_column(const Table *table, unsigned column, char **cut)
             rivals[first - cells] = cells[i];
         }
     }
-    for (unsigned i = column; i < table->cells->len; i += table->columns)
+    for (unsigned i = top; i < table->cells->len; i += table->columns)
         if (rivals[i]) {
             g_free(cut[i]);
             cut[i] = shortened_beside(cells[i], rivals[i], width);
         }
+    for (unsigned i = top; i < table->cells->len; i += table->columns) {
+        g_free(cells[i]);
+        cells[i] = cut[i];
+    }
+}
+
+/* Cells that are too wide for their columns go on in further lines. */
+static void put_row(Page *page, const Table *table, unsigned first, Style style)
+{
+    const char *rests[MOST_COLUMNS];
+    memcpy(rests, table->cells->pdata + first, table->columns * sizeof(*rests));
+    for (bool has_more = true; has_more; page_end_line(page)) {
+        has_more = false;
+        for (unsigned column = 0; column < table->columns; column++) {
+            int width = table->width[column];
+            if (!width)
+                continue;
+            g_autofree char *line = take_line(&rests[column], width);
+            int spare = width - width_of(line);
+            bool is_right = table->kinds[column] == COLUMN_NUMBERS;
+            put_spaces(page, COLUMN_GAP + (is_right ? spare : 0));
+            put(page, style, line);
+            put_spaces(page, is_right ? 0 : spare);
+            has_more |= *rests[column] != 0;
+        }
+    }
 }
 
 void page_table(Page *page, Table *table)
 {
     fit_to_page(table);
-    g_autofree char **cut = g_new0(char *, table->cells->len);
     for (unsigned column = 0; column < table->columns; column++)
-        if (table->width[column])
-            cut_column(table, column, cut);
-    for (unsigned i = 0; i < table->cells->len; i++) {
-        unsigned column = i % table->columns;
-        int width = table->width[column];
-        if (width) {
-            g_autofree char *cell = cut[i];
-            int spare = MAX(width - width_of(cell), 0);
-            put_spaces(page, COLUMN_GAP + (table->right[column] ? spare : 0));
-            put(page, i < table->columns ? STYLE_DIM : STYLE_PLAIN, cell);
-            put_spaces(page, table->right[column] ? 0 : spare);
-        }
-        if (column == table->columns - 1)
-            page_end_line(page);
-    }
+        if (table->width[column] && table->kinds[column] == COLUMN_NAMES)
+            cut_names(table, column);
+    for (unsigned first = 0; first < table->cells->len; first += table->columns)
+        put_row(page, table, first, first ? STYLE_PLAIN : STYLE_DIM);
     g_ptr_array_unref(table->cells);
     g_free(table);
 }

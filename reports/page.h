@@ -45,8 +45,10 @@ void page_heading(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void page_warnings(Page *page, const GPtrArray *warnings);
 
 /*
- * A table whose columns fit their cells. The widest ones are shortened until it fits the page.
- * A title that starts with '>' marks a column of numbers, aligned right. Titles end with NULL.
+ * A table whose columns fit their cells. The widest ones are narrowed until it fits the page.
+ * A title that starts with '>' marks a column of numbers, which are aligned right and kept whole.
+ * One that starts with '~' marks names from the program, which may be cut. Other cells, and all
+ * titles, are wrapped between words. Titles end with NULL.
  */
 typedef struct Table Table;
 Table *table_new(const char *const *titles);

@@ -142,6 +142,13 @@ char *own_position_phrase(const SourceLocation *source)
     return position_phrase(frame.file, frame.line);
 }
 
+char *site_phrase(Location location)
+{
+    const SourceLocation *source = symbolize(location);
+    return source->line > 0 ? own_position_phrase(source)
+                            : g_strdup_printf("0x%" PRIx64, location.address);
+}
+
 char *location_phrase(Location location)
 {
     const SourceLocation *source = symbolize(location);

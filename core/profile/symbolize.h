@@ -41,3 +41,6 @@ char *location_phrase(Location location);
  */
 InlinedFrame own_frame(const SourceLocation *source);
 char *own_position_phrase(const SourceLocation *source);
+
+/* That position, or the address if there is none. */
+char *site_phrase(Location location);

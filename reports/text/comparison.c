@@ -158,8 +158,8 @@ static void put_evidence(Page *page, const CodeEvidence *evidence)
 static void put_benchmark_sizes(Page *page, const Comparison *result)
 {
     page_heading(page, "Code and layout by benchmark");
-    Table *table =
-        TABLE("benchmark", ">code", ">95% low", ">high", "verdict", ">layout", ">95% low", ">high");
+    Table *table = TABLE("~benchmark", ">code", ">95% low", ">high", "verdict", ">layout",
+                         ">95% low", ">high");
     for (unsigned i = 0; i < result->benchmarks->len; i++) {
         const Sizes *sizes = array_at(result->benchmark_sizes, Sizes, i);
         table_cell(table, "%s", array_at(result->benchmarks, BenchmarkRow, i)->name);

@@ -52,7 +52,7 @@ static void put_self_test(Page *page, const HostFacts *host)
 {
     page_heading(page, "Self-test of uopscope %s on %s", UOPSCOPE_VERSION,
                  host->machine->cpu_id ? host->machine->cpu_id : "an unnamed CPU");
-    Table *table = TABLE("Result", "Event", ">Samples", ">On a counter");
+    Table *table = TABLE("Result", "~Event", ">Samples", ">On a counter");
     array_each (EventCheck, check, host->self_test) {
         table_cell(table, "%s", check_result_name(check->result));
         table_cell(table, "%s", check->name);
@@ -80,7 +80,7 @@ void diagnosis_text(Page *page, const void *result)
                   diagnosis->plan->cpu->name);
 
     page_heading(page, "Events, each followed by the forms that it steps down to");
-    Table *table = TABLE("Role", "PMU", "Event", "Code", "Form", "Here");
+    Table *table = TABLE("Role", "PMU", "~Event", "Code", "Form", "Here");
     array_each (DiagnosedEvent, event, diagnosis->events)
         put_event(table, event);
     page_table(page, table);

@@ -46,7 +46,7 @@ void difference_text(Page *page, const void *data)
     if (result->changes->functions->len) {
         page_heading(page, "Functions that are hot in either");
         Table *table =
-            TABLE("function", "change", ">old share", ">new share", ">old MITE", ">new MITE");
+            TABLE("~function", "change", ">old share", ">new share", ">old MITE", ">new MITE");
         array_each (FunctionChange, function, result->changes->functions)
             add_row(table, function);
         page_table(page, table);

@@ -4,10 +4,7 @@
 static char *target_name(Location target)
 {
     const SourceLocation *source = symbolize(target);
-    if (target.address == source->function_start)
-        return g_strdup(source->name);
-    return source->line > 0 ? own_position_phrase(source)
-                            : g_strdup_printf("0x%" PRIx64, target.address);
+    return target.address == source->function_start ? g_strdup(source->name) : site_phrase(target);
 }
 
 static void put_targets(Page *page, const DispatchRow *site)

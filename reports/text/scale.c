@@ -92,7 +92,7 @@ static void put_functions(Page *page, const Scale *scale)
 {
     page_heading(page, "Functions whose time grows, sampled at the largest size");
     Table *table =
-        TABLE("function", "hottest line", ">time", ">share", ">exponent", ">low", ">high");
+        TABLE("~function", "~hottest line", ">time", ">share", ">exponent", ">low", ">high");
     array_each (GrowingFunction, function, scale->functions) {
         const SourceLocation *source = symbolize(function->row.location);
         g_autofree char *position = own_position_phrase(source),

@@ -102,9 +102,9 @@ void put_functions(Page *page, const View *view, unsigned most)
                  has_ways(view, LIST_FUNCTIONS, most)
                      ? " (ways: the most uop cache ways that one window needs, modelled)"
                      : "");
-    Table *table =
-        TABLE(">time", ">instructions", ">calls", ">ways", ">MITE measured", mite_title(view),
-              ">DSB to MITE", ">op cache misses", ">mispredicts", "function", "source", "module");
+    Table *table = TABLE(">time", ">instructions", ">calls", ">ways", ">MITE measured",
+                         mite_title(view), ">DSB to MITE", ">op cache misses", ">mispredicts",
+                         "~function", "~source", "~module");
     each_row (CodeRow, function, LIST_FUNCTIONS, most) {
         table_percent(table, function->row.share);
         table_number(table, 0, isnan(function->row.share) ? function->instructions : NAN);
@@ -127,7 +127,7 @@ void put_loops(Page *page, const View *view, unsigned most)
         "Loops (time includes inner loops; lines: 64-byte cache lines; cycles: per iteration)");
     Table *table = TABLE(">time", ">address", ">bytes", ">lines", ">ways", ">iterations", ">cycles",
                          ">MITE measured", mite_title(view), ">DSB to MITE", ">op cache misses",
-                         ">mispredicts", "function", "source");
+                         ">mispredicts", "~function", "~source");
     each_row (LoopRow, loop, LIST_LOOPS, most) {
         address_cells(table, &loop->row, loop->row.location.address);
         table_number(table, 0, (double)(loop->end - loop->row.location.address));
@@ -181,7 +181,7 @@ void put_windows(Page *page, const View *view, unsigned most)
                  notes->str + (notes->len ? strlen("; ") : 0));
     Table *table = TABLE(">time", ">address", ">ways", ">ways in line", ">DSB misses",
                          ">MITE measured", mite_title(view), ">DSB to MITE", "branch", ">taken",
-                         ">mispredicts", "function", "source");
+                         ">mispredicts", "~function", "~source");
     each_row (CodeRow, window, LIST_WINDOWS, most) {
         address_cells(table, &window->row, window->start);
         table_number(table, 0, if_modelled(view, window->delivery.ways));
@@ -212,7 +212,7 @@ void put_branches(Page *page, const View *view, unsigned most)
                  first->by_count ? "count" : "time",
                  first->basis == BASIS_TRACED ? "; time is that of the branch's block" : "");
     Table *table = TABLE(">time", ">address", "branch", ">taken", ">+-", ">seen", ">bursts",
-                         ">LBR missed", ">executions", ">mispredicts", "function", "source");
+                         ">LBR missed", ">executions", ">mispredicts", "~function", "~source");
     each_row (BranchRow, branch, LIST_BRANCHES, most) {
         address_cells(table, &branch->row, branch->row.location.address);
         table_cell(table, "%s", branch->mnemonic ? branch->mnemonic : "-");
@@ -234,7 +234,8 @@ void put_branches(Page *page, const View *view, unsigned most)
 
 void put_findings(Page *page, const GPtrArray *findings)
 {
-    Table *table = TABLE(">time", "rule", "confidence", ">address", "change", "function", "source");
+    Table *table =
+        TABLE(">time", "rule", "confidence", ">address", "change", "~function", "~source");
     pointers_each (Finding, finding, findings) {
         g_autofree char *cure = finding->cure ? cure_brief(finding->cure) : g_strdup("-");
         table_percent(table, finding->row.share);
@@ -260,18 +261,19 @@ void put_stubs(Page *page, const View *view, unsigned most)
         return;
     if (!has_total)
         page_heading(page, "Stubs (PLT entries and thunks)");
-    Table *table =
-        TABLE(">time", "kind", "target", "module", "top caller", ">its calls", "in loop");
+    Table *table = TABLE(">time", "kind", "~target", "~module", "~top caller", "~at", "by",
+                         ">its calls", "in loop");
     each_row (StubRow, stub, LIST_STUBS, most) {
         Module *module = stub->row.location.module;
         const CallerRow *caller = stub->callers->len ? array_at(stub->callers, CallerRow, 0) : NULL;
-        g_autofree char *where = caller ? location_phrase(caller->row.location) : g_strdup("-");
+        g_autofree char *site = caller ? site_phrase(caller->row.location) : g_strdup("-");
         table_percent(table, stub->row.share);
         table_cell(table, "%s", stub_kind_name(stub->stub.kind));
         table_cell(table, "%s", stub->target ? symbolize_short_name(module, stub->target) : "-");
         table_cell(table, "%s", text_basename(module->path));
-        table_cell(table, "%s%s", where,
-                   caller && caller->via == VIA_TAIL_CALL ? " (tail call)" : "");
+        table_cell(table, "%s", caller ? symbolize(caller->row.location)->name : "-");
+        table_cell(table, "%s", site);
+        table_cell(table, "%s", caller && caller->via == VIA_TAIL_CALL ? "tail call" : "-");
         table_number(table, 0, caller ? caller->calls : NAN);
         table_cell(table, "%s", !caller ? "-" : caller->in_loop ? "yes" : "no");
     }
@@ -301,7 +303,7 @@ void put_pressure(Page *page, const View *view)
         page,
         "Misses per 1,000 instructions (simulated for %s on %u trace%s; cycles are estimates)",
         simulation->cpu->name, simulation->stretches, plural(simulation->stretches));
-    Table *table = TABLE("structure", ">capacity", ">misses", ">cycles", ">share", "top function");
+    Table *table = TABLE("structure", ">capacity", ">misses", ">cycles", ">share", "~top function");
     array_each (Pressure, pressure, view->pressure) {
         table_cell(table, "%s", structure_phrase(pressure->structure));
         table_number(table, 0, pressure->capacity);

@@ -32,7 +32,7 @@ void put_benchmarks(Page *page, const GArray *rows, const Method *method, const 
     page_heading(page, "By benchmark, with the median %s",
                  method->harness ? method->harness->unit : "figures");
     Table *table =
-        TABLE("benchmark", baseline, variant, ">speed-up", ">95% low", ">high", "verdict");
+        TABLE("~benchmark", baseline, variant, ">speed-up", ">95% low", ">high", "verdict");
     array_each (BenchmarkRow, row, rows) {
         table_cell(table, "%s", row->name);
         for (int side = 0; side < 2; side++)

@@ -48,13 +48,17 @@ static void put_verdict(Page *page, const TrialReport *result)
             result->options.one_module ? "" : "; name it in LD_LIBRARY_PATH for the libraries");
 }
 
+static Table *table_of_trials(const char *first_title)
+{
+    return TABLE(first_title, ">speed-up", ">95% low", ">high", ">pairs", ">in new code",
+                 "buildable", "verdict");
+}
+
 static void add_row(Table *table, const Trial *trial)
 {
     g_autofree char *layout = trial_layout_phrase(trial);
     table_cell(table, "%s", layout);
-    table_number(table, 3, trial->candidate->interval.speedup);
-    table_number(table, 3, trial->candidate->interval.low);
-    table_number(table, 3, trial->candidate->interval.high);
+    table_interval(table, &trial->candidate->interval);
     table_number(table, 0,
                  trial->candidate->interval.pairs ? (double)trial->candidate->interval.pairs : NAN);
     table_percent(table, trial->candidate->variant->moved_share);
@@ -84,9 +88,7 @@ static void put_function(Page *page, const TrialReport *result, const Trial *fir
     pointers_each (Trial, trial, result->trials) {
         if (!is_of(trial, first) || trial->candidate->verdict == VERDICT_NOT_TRIED)
             continue;
-        table = table ? table
-                      : TABLE("change", ">speed-up", ">95% low", ">high", ">pairs",
-                              ">time in new code", "buildable", "verdict");
+        table = table ? table : table_of_trials("change");
         add_row(table, trial);
     }
     if (table)
@@ -114,8 +116,7 @@ static void put_layout(Page *page, const TrialReport *result)
         return;
     g_autofree char *modules = trial_modules_phrase(result->layout);
     page_heading(page, "%s, %.1f%% of the sampled time", modules, 100 * share);
-    Table *table = TABLE("change", ">speed-up", ">95% low", ">high", ">pairs", ">time in new code",
-                         "buildable", "verdict");
+    Table *table = table_of_trials("change");
     add_row(table, any);
     page_table(page, table);
     if (any->candidate->verdict == VERDICT_NOT_TRIED)
@@ -135,8 +136,7 @@ static void put_builds(Page *page, const TrialReport *result)
         if (trial->kind != TRIAL_BUILD)
             continue;
         if (!table)
-            table = TABLE("flags", ">speed-up", ">95% low", ">high", ">pairs", ">time in new code",
-                          "buildable", "verdict");
+            table = table_of_trials("flags");
         add_row(table, trial);
     }
     if (!table)
