@@ -73,8 +73,7 @@ static int verify_main(const Command *command, char **argv, GError **error)
                          ", so uopscope did not make it, or llvm-strip has removed that");
         return refuse(copy);
     }
-    Cursor provenance = image_provenance(copy);
-    if (g_str_has_suffix(cursor_string(&provenance), ": " COUNTING_PURPOSE)) {
+    if (image_section(copy, COUNTERS_SECTION, &(GElf_Shdr){0})) {
         (void)fail(error, "%s cannot be checked: it is a counting copy, which has added code",
                    words[1]);
         return refuse(copy);

@@ -99,17 +99,30 @@ void page_heading(Page *page, const char *format, ...)
     put_wrapped(page, STYLE_BOLD, "", text);
 }
 
-void page_paragraph(Page *page, Style style, const char *label, const char *format, ...)
+static void keep_statement(Page *page, Style style, const char *label, const char *text)
 {
     static const char *const styles[] = {
         [STYLE_PLAIN] = "plain", [STYLE_BOLD] = "bold",       [STYLE_DIM] = "faint",
         [STYLE_GOOD] = "good",   [STYLE_WARNING] = "warning", [STYLE_BAD] = "bad"};
-    FORMAT_INTO(text);
-    put_wrapped(page, style, label, text);
     if (page->topic)
         json_array_append_new(page->topic,
                               json_pack("{so ss so}", "label", json_text(label), "style",
                                         styles[style], "text", json_text(text)));
+}
+
+void page_paragraph(Page *page, Style style, const char *label, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    put_wrapped(page, style, label, text);
+    keep_statement(page, style, label, text);
+}
+
+void page_item(Page *page, const char *indent, const char *format, ...)
+{
+    FORMAT_INTO(text);
+    g_autofree char *bullet = g_strconcat(indent, "+ ", NULL);
+    put_wrapped(page, STYLE_PLAIN, bullet, text);
+    keep_statement(page, STYLE_PLAIN, indent, text);
 }
 
 void page_warnings(Page *page, const GPtrArray *warnings)

@@ -36,7 +36,13 @@ void page_line(Page *page, Style style, const char *format, ...) G_GNUC_PRINTF(3
 void page_paragraph(Page *page, Style style, const char *label, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* The topic of the paragraphs that follow. Headings belong to none. */
+/* An item of a list that continues the paragraph before it. */
+void page_item(Page *page, const char *indent, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/*
+ * The topic of the paragraphs that follow. Headings belong to none. An HTML page opens with the
+ * topics "verdict", "next" and "opening", and ends with "limits".
+ */
 void page_topic(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A bold line after an empty one. */

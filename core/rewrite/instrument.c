@@ -139,7 +139,7 @@ static char *deployed_path(const Copy *copy, const Instrumentation *plan,
 
 bool rewrite_instrumented(Survey *survey, Instrumentation *plan, const char *path, GError **error)
 {
-    g_auto(Copy) copy = copy_begin(survey, plan->notes_path ? "tracing" : COUNTING_PURPOSE);
+    g_auto(Copy) copy = copy_begin(survey, plan->notes_path ? "tracing" : "counting");
     plan->map.counters = array_new(Probe);
     plan->map.notes = array_new(Probe);
     plan->left = array_new(LeftAlone);

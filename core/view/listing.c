@@ -50,6 +50,12 @@ static void add_source(View *view, Module *module, GArray *lines)
     }
 }
 
+char *listing_line_text(const ListingLine *line, const char *callee_name)
+{
+    return line->callee ? g_strdup_printf("%s <%s>", line->text, callee_name)
+                        : g_strdup(line->text);
+}
+
 static ListingLine line_for(const Study *study, const ModelledFunction *function, unsigned index)
 {
     const LayoutInsn *placed = layout_of(function->layout, index);
@@ -57,7 +63,6 @@ static ListingLine line_for(const Study *study, const ModelledFunction *function
     Tally tally = module_tally(function->module, insn->address, insn_end(insn));
     bool direct = insn_is_branch(insn) && insn->kind != INSN_INDIRECT_CALL &&
                   insn->kind != INSN_INDIRECT_JUMP;
-    g_autofree char *text = code_text_of(function->code, index);
     const char *callee = direct && insn->target_index < 0
                              ? symbolize((Location){function->module, insn->target})->symbol
                              : NULL;
@@ -66,8 +71,9 @@ static ListingLine line_for(const Study *study, const ModelledFunction *function
         .length = insn->length,
         .slots = insn_is_data(insn) ? 0 : placed->slots,
         .way = placed->way,
-        .text = module_keep(function->module,
-                            callee ? g_strdup_printf("%s <%s>", text, callee) : g_strdup(text)),
+        .text = module_keep(function->module, code_text_of(function->code, index)),
+        .callee = callee,
+        .is_call = insn_is_call(insn),
         .fused = placed->fused,
         .cached = function->layout->windows[placed->window].cached,
         .has_cache_model = function->layout->cpu->core->window_bytes,

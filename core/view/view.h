@@ -33,14 +33,18 @@ typedef struct {
     uint64_t address;
     unsigned length, slots, way, pad_bytes;
     const char *text, *file, *source, *findings; /* `findings` names those that start here */
+    const char *callee; /* the symbol that a direct branch out of the function leads to, or NULL */
     int line;
-    bool fused, cached, has_cache_model;
+    bool is_call, fused, cached, has_cache_model;
     double samples, share, taken_rate, mite;
     uint64_t target;          /* of a direct branch, else 0 */
     uint64_t planned_address; /* 0 without a plan */
     unsigned planned_length, planned_way;
     bool planned_cached;
 } ListingLine;
+
+/* The instruction, followed by this name for its callee if it has one. The caller frees it. */
+char *listing_line_text(const ListingLine *line, const char *callee_name);
 
 typedef struct {
     Row row;

@@ -3,9 +3,6 @@
 /* global html, section, sharedShapes, reportPage, tryPage, comparePage, scalePage */
 /* global calibrationPage, drawFigures, follow, reveal */
 
-const FIRST_LABELS = ["Next", "Saved", "Hot"];
-const VERDICT_LABELS = ["Verdict", "Check", "Cause", "Together"];
-
 function contentsOf(sections) {
   const links = sections.map((each, index) => {
     Object.assign(each, { id: `part-${index}`, tabIndex: -1 });
@@ -15,25 +12,20 @@ function contentsOf(sections) {
 }
 
 // The verdict, then what to do and what is hot, then the contents, then what it all rests on.
-function openingOf(result, page, contents) {
-  const groups = groupsOf(result.said.opening);
-  const among = (labels) => groups.filter(({ label }) => labels.includes(label));
-  const [verdict, first] = [among(VERDICT_LABELS), among(FIRST_LABELS)];
-  const rest = groups.filter((group) => !verdict.includes(group) && !first.includes(group));
+function openingOf({ said }, page, contents) {
   return html(
     "header",
     {},
     html("h1", { title: document.title }, document.title),
-    html("div", { class: "verdict" }, statementList(verdict)),
-    statementList(first, page.decorate),
+    html("div", { class: "verdict" }, statementList(groupsOf(said.verdict))),
+    statementList(groupsOf([...(said.next ?? []), ...(page.hot ?? [])])),
     contents,
-    statementList(rest),
+    statementList(groupsOf(said.opening)),
   );
 }
 
-function limitsOf({ warnings, summary }) {
-  const limits = warnings.filter(({ message }) => !summary?.includes(message));
-  const items = limits.map(({ message }) => html("li", {}, message));
+function limitsOf({ said }) {
+  const items = (said.limits ?? []).map(({ text }) => html("li", {}, text));
   return items.length > 0 && section("Limits of this result", html("ul", {}, items));
 }
 

@@ -123,7 +123,7 @@ function drawArrows(pieces, grid) {
     pieces.filter((piece) => piece.instruction).map((piece) => [piece.instruction.address, piece]),
   );
   const jumps = [...byAddress.values()].filter(
-    ({ instruction }) => byAddress.has(instruction.target) && !instruction.text.startsWith("call"),
+    ({ instruction }) => byAddress.has(instruction.target) && !instruction.is_call,
   );
   // More arrows would hide the code. Prefer the most taken branches; without rates, backward ones.
   const interest = ({ instruction }) =>

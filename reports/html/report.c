@@ -97,13 +97,13 @@ static void shorten_names(json_t *document, const View *view)
             json_t *instruction = json_array_get(json_object_get(row, "instructions"), i);
             json_object_set_new(instruction, "file",
                                 json_text(line->file ? text_basename(line->file) : NULL));
-            const char *callee = line->target ? strstr(line->text, " <") : NULL;
-            if (!callee)
+            if (line->is_call)
+                json_object_set_new(instruction, "is_call", json_true());
+            if (!line->callee)
                 continue;
             FunctionNames names =
                 symbolize_names((Location){listing->row.location.module, line->target});
-            g_autofree char *text =
-                g_strdup_printf("%.*s <%s>", (int)(callee - line->text), line->text, names.name);
+            g_autofree char *text = listing_line_text(line, names.name);
             json_with(instruction, json_pack("{so so}", "text", json_text(text), "symbol",
                                              json_text(names.symbol)));
         }

@@ -9,16 +9,11 @@ function omittedNote(count) {
   return count > 0 && note(`Not on this page: ${count} more.`);
 }
 
-// Turns the first functions' names, which the text gives in order, into links.
-function withFunctionLinks(result, text) {
-  const parts = [];
-  for (const row of result.functions) {
-    const at = text.indexOf(`% ${row.name}`);
-    if (at < 0) break;
-    parts.push(text.slice(0, at + 2), functionLink(result, row));
-    text = text.slice(at + 2 + row.name.length);
-  }
-  return [parts, text];
+// The text report's line of the hottest functions, with links. A list of one statement, or none.
+function hotStatements(result) {
+  const rows = result.functions.slice(0, 3).filter((row) => row.share > 0);
+  const text = rows.map((row, index) => [index ? ", " : "", `${percent(row.share)} `, functionLink(result, row)]);
+  return rows.length ? [{ label: "Hot", style: "plain", text }] : [];
 }
 
 function headlineItem(result, headline, index) {
@@ -168,7 +163,7 @@ function reportPage(result) {
       (recording?.files.length === 1 ? recording.target.description : null) ??
       recording?.files.join(", ") ??
       basename(result.modules[0].path),
-    decorate: (text, label) => (label === "Hot" ? withFunctionLinks(result, text) : text),
+    hot: hotStatements(result),
     parts: [
       advicePart(result),
       sweepsPart(result),

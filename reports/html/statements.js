@@ -6,14 +6,13 @@ function groupsOf(statements = []) {
   const groups = [];
   for (const statement of statements) {
     const label = statement.label.trim();
-    if ((label && label !== "+") || !groups.length) groups.push({ label, statements: [] });
+    if (label || !groups.length) groups.push({ label, statements: [] });
     groups.at(-1).statements.push(statement);
   }
   return groups;
 }
 
-// `decorate` may turn a group's text into nodes.
-function statementList(groups, decorate = (text) => text) {
+function statementList(groups) {
   return (
     groups.length > 0 &&
     html(
@@ -24,7 +23,7 @@ function statementList(groups, decorate = (text) => text) {
         html(
           "dd",
           {},
-          statements.map(({ style, text }) => html("p", { class: style }, decorate(text, label))),
+          statements.map(({ style, text }) => html("p", { class: style }, text)),
         ),
       ]),
     )

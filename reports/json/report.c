@@ -206,6 +206,7 @@ static json_t *dispatch_json(const View *view, const void *data)
 static json_t *instruction_json(G_GNUC_UNUSED const View *view, const void *data)
 {
     const ListingLine *line = data;
+    g_autofree char *text = listing_line_text(line, line->callee);
     json_t *planned =
         !line->planned_length
             ? json_null()
@@ -215,8 +216,8 @@ static json_t *instruction_json(G_GNUC_UNUSED const View *view, const void *data
                         line->planned_cached);
     return json_pack(
         "{so si so so so so si so sb so so so so so so so so}", "address",
-        json_address(line->address), "length", (int)line->length, "text", json_text(line->text),
-        "file", json_text(line->file), "line", positive_or_null(line->line), "source",
+        json_address(line->address), "length", (int)line->length, "text", json_text(text), "file",
+        json_text(line->file), "line", positive_or_null(line->line), "source",
         json_text(line->source), "slots", (int)line->slots, "way", positive_or_null((int)line->way),
         "fused", line->fused, "cached",
         line->has_cache_model ? json_boolean(line->cached) : json_null(), "modelled_mite_share",

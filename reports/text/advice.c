@@ -48,13 +48,12 @@ static char *hazards_phrase(const GArray *hazards, bool only_new)
 
 void put_cure(Page *page, const char *label, const Cure *cure)
 {
-    g_autofree char *indent = g_strnfill(strlen(label), ' '),
-                    *item = g_strconcat(indent, "+ ", NULL);
+    g_autofree char *indent = g_strnfill(strlen(label), ' ');
     page_paragraph(page, STYLE_GOOD, label, "%s", cure->how);
     unsigned pads = cure->pads->len;
     for (unsigned i = 0; pads > 1 && i < MIN(pads, MOST_PADS_SHOWN); i++) {
         g_autofree char *pad = pad_phrase(cure->location.module, array_at(cure->pads, Pad, i));
-        page_paragraph(page, STYLE_PLAIN, item, "%s", pad);
+        page_item(page, indent, "%s", pad);
     }
     if (pads > MOST_PADS_SHOWN)
         page_paragraph(page, STYLE_DIM, indent, "and %u more, which annotate and the JSON show",

@@ -1,19 +1,22 @@
 #include "core/jobs/calibrate/calibrate.h"
 #include "reports/formats.h"
 
-void calibration_text(Page *page, const void *result)
+static void put_opening(Page *page, const CalibrationReport *report)
 {
-    const CalibrationReport *report = result;
+    page_topic(page, "verdict");
     page_paragraph(page, report->stored ? STYLE_GOOD : STYLE_WARNING, "Verdict   ", "%s",
                    report->summary);
+    page_topic(page, "opening");
     page_paragraph(page, STYLE_PLAIN, "CPU       ",
                    "%s (%s), at %.2f GHz and %.1f nops a cycle; timed for %.1f s.",
                    report->table->name, report->cpu_id, report->gigahertz, report->width,
                    report->seconds);
     if (report->stored)
         page_paragraph(page, STYLE_PLAIN, "Stored    ", "%s", report->stored);
-    if (!report->calibration)
-        return;
+}
+
+static void put_figures(Page *page, const CalibrationReport *report)
+{
     page_heading(page, "Capacities and penalties");
     Table *table = TABLE("figure", ">measured", ">built-in", "unit", "reports use");
     array_each (CalibrationRow, row, report->rows) {
@@ -31,5 +34,13 @@ void calibration_text(Page *page, const void *result)
         "replaces the built-in value only if they differ more than twofold. +- is a 95%% "
         "interval. SMT marks readings at reduced width, as when the core's other "
         "thread is busy.");
+}
+
+void calibration_text(Page *page, const void *result)
+{
+    const CalibrationReport *report = result;
+    put_opening(page, report);
+    if (report->calibration)
+        put_figures(page, report);
     page_warnings(page, report->warnings);
 }

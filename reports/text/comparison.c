@@ -177,6 +177,7 @@ void comparison_text(Page *page, const void *data)
     put_side(page, result, 0);
     put_side(page, result, 1);
     put_method(page, &result->experiment->method);
+    page_topic(page, "verdict");
     put_verdict(page, result);
     if (result->placement_count)
         put_sizes(page, result);
@@ -185,6 +186,7 @@ void comparison_text(Page *page, const void *data)
                        "Cause     ", "%s. %s", cause_name(evidence->cause), evidence->reason);
     if (!result->gate.is_decided)
         put_bound(page, &result->gate);
+    page_topic(page, "%s", evidence->cause ? "opening" : "next");
     if (evidence->cause)
         put_evidence(page, evidence);
     else if (result->as_built->verdict >= VERDICT_FASTER)

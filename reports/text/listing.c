@@ -35,7 +35,7 @@ static void put_instruction(Page *page, const ListingLine *line, bool with_ways)
                  line->cached ? ' ' : '!');
     else if (with_ways)
         page_put(page, STYLE_PLAIN, "%5s", "");
-    g_autofree char *text = text_printable(line->text),
+    g_autofree char *whole = listing_line_text(line, line->callee), *text = text_printable(whole),
                     *shown = g_utf8_substring(text, 0, MIN(g_utf8_strlen(text, -1), TEXT_COLUMNS));
     page_put(page, STYLE_PLAIN, "%c %-*s", line->fused ? '+' : ' ', TEXT_COLUMNS, shown);
     if (!isnan(line->taken_rate))

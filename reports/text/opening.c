@@ -19,6 +19,7 @@ static void put_verdict(Page *page, const Study *study)
                                            [ASSESSED_CURES] = "",
                                            [ASSESSED_CLEAR] = "No problem found. "};
     const Assessment *assessment = &study->assessment;
+    page_topic(page, "verdict");
     if (study->check.summary) {
         page_paragraph(page, study->check.failed ? STYLE_BAD : STYLE_GOOD, "Check     ", "%s",
                        study->check.summary);
@@ -27,6 +28,7 @@ static void put_verdict(Page *page, const Study *study)
     g_autofree char *reason = verdict_reason(study), *next_step = verdict_next_step(study);
     page_paragraph(page, assessment->verdict == ASSESSED_CLEAR ? STYLE_GOOD : STYLE_WARNING,
                    "Verdict   ", "%s%s", openings[assessment->verdict], reason);
+    page_topic(page, "next");
     page_paragraph(page, STYLE_PLAIN, "Next      ", "%s", next_step);
 }
 
@@ -175,8 +177,10 @@ static void put_hot(Page *page, const View *view)
             g_string_append_printf(text, "%s%.1f%% %s", i ? ", " : "", 100 * row->share,
                                    symbolize(row->location)->name);
     }
+    page_topic(page, "hot");
     if (text->len)
         page_paragraph(page, STYLE_PLAIN, "Hot       ", "%s", text->str);
+    page_topic(page, "opening");
 }
 
 static void put_samples(Page *page, const Study *study)
@@ -221,6 +225,7 @@ void put_opening(Page *page, const View *view)
 {
     const Study *study = view->study;
     put_verdict(page, study);
+    page_topic(page, "opening");
     if (study->scope.has_no_profile) {
         g_autofree char *cpus = cpu_names(study);
         page_paragraph(page, STYLE_PLAIN, "Analysed  ", "%u function%s of %s for %s",

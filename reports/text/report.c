@@ -48,8 +48,10 @@ static void put_further_findings(Page *page, const View *view)
 void put_other_warnings(Page *page, const View *view)
 {
     g_autoptr(GPtrArray) unsaid = g_ptr_array_new();
+    bool has_quotes =
+        !view->study->check.summary && view->study->assessment.caveat == CAVEAT_IDLE_WORK;
     pointers_each (Warning, warning, view->warnings)
-        if (!verdict_quotes(warning) && !g_str_equal(warning->code, "no-pmu"))
+        if (!(has_quotes && verdict_quotes(warning)) && !g_str_equal(warning->code, "no-pmu"))
             g_ptr_array_add(unsaid, warning);
     page_warnings(page, unsaid);
 }

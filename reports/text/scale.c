@@ -113,6 +113,7 @@ void scale_text(Page *page, const void *data)
     const Scale *scale = data;
     page_paragraph(page, STYLE_PLAIN, "Scaled    ", "%.200s", scale->command);
     put_method(page, &scale->method);
+    page_topic(page, "verdict");
     put_verdict(page, scale);
     put_points(page, scale);
     if (scale->functions->len)

@@ -14,6 +14,7 @@ static void put_verdict(Page *page, const TrialReport *result)
 {
     const Trial *best = result->best;
     g_autofree char *summary = trials_summary(result);
+    page_topic(page, "verdict");
     page_paragraph(page, best ? STYLE_GOOD : STYLE_PLAIN, "Verdict   ", "%s", summary);
     pointers_each (Trial, trial, result->trials) {
         g_autofree char *also = best && trial->candidate->verdict == VERDICT_FASTER &&
@@ -33,6 +34,7 @@ static void put_verdict(Page *page, const TrialReport *result)
         page_paragraph(page, STYLE_GOOD, "Together  ",
                        "%s against the original, over %u pairs of runs.", together,
                        result->kept->interval.pairs);
+    page_topic(page, "next");
     if (result->kept && result->trial_file && !result->saved)
         page_paragraph(page, STYLE_PLAIN, "Next      ",
                        "uopscope apply --trial %s -o OUTPUT BINARY   (writes the faster copy)",

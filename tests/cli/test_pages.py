@@ -14,7 +14,8 @@ def test_a_page_holds_the_statements_of_the_text():
     words, _ = pages.linted()
     text = " ".join(support.uopscope(*words, "--top", "10").stdout.split())
     said = page_of(*words)["said"]
-    assert " ".join(" ".join(each["label"] + each["text"] for each in said["opening"]).split()) \
+    opening = said["verdict"] + said["next"] + said["opening"] + said["hot"]
+    assert " ".join(" ".join(each["label"] + each["text"] for each in opening).split()) \
         == text[:text.index(" 1. ")]
     assert all(each["text"] in text for each in said["headline 0"] + said["cures"])
 

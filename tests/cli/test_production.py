@@ -166,7 +166,9 @@ def test_verify_says_what_a_copy_was_made_from(service, build):
         assert fact in said
     updated = support.uopscope("verify", build(SOURCE, "-O2", "-DRELEASE"), "copy", status=1)
     assert "now another build" in updated.stderr and build_id in updated.stdout
-    assert "counting copy" in support.uopscope("verify", "service", "counting", status=1).stderr
+    support.tool("objcopy", "-R", ".comment.uopscope", "counting", "unsigned")
+    for copy in "counting", "unsigned":
+        assert "counting copy" in support.uopscope("verify", "service", copy, status=1).stderr
 
 
 def test_a_copy_of_a_system_file_is_said_to_miss_updates():

@@ -8,10 +8,9 @@
 #define ADDED_SYMBOLS_SECTION                                                                      \
     ".dynsym.uopscope" /* which only the loader takes for a part of .dynsym */
 #define MAKER_SECTION ".comment.uopscope"
-#define COUNTING_PURPOSE                                                                           \
-    "counting"                    /* which ends the first string of a counting copy's provenance */
-#define OLD_SECTION_PREFIX ".old" /* for one whose name an added section took */
-#define OLD_SYMBOL_PREFIX "old."  /* for a function whose name went to its new code */
+#define COUNTERS_SECTION ".bss.uopscope" /* only an instrumented copy has one */
+#define OLD_SECTION_PREFIX ".old"        /* for one whose name an added section took */
+#define OLD_SYMBOL_PREFIX "old."         /* for a function whose name went to its new code */
 #define ORIGINS_SECTION ".uopscope.origins"
 
 /* The section opens with this. Origins follow, by address. */

@@ -61,7 +61,7 @@ static void add_sections(const Copy *copy, CopyDetail detail)
     add_loaded(copy, ".eh_frame", copy->frames, 0, 8);
     add_loaded(copy, ".eh_frame_hdr", copy->frame_index, 0, 4);
     if (copy->shared_size)
-        sections_add(copy->sections, ".bss.uopscope",
+        sections_add(copy->sections, COUNTERS_SECTION,
                      (Elf64_Shdr){.sh_type = SHT_NOBITS,
                                   .sh_flags = SHF_ALLOC | SHF_WRITE,
                                   .sh_addr = copy->shared,
