@@ -126,11 +126,20 @@ static bool have_same_place(const Cure *a, const Cure *b)
            (a->location.module || g_str_equal(a->source.module, b->source.module));
 }
 
-bool cures_can_join(const Cure *a, const Cure *b)
+static bool conflict(const Cure *a, const Cure *b)
 {
     bool both_place = a->kind <= CURE_PADS && b->kind <= CURE_PADS,
          both_order = a->kind == CURE_LAYOUT && b->kind == CURE_LAYOUT;
-    return !have_same_place(a, b) || !(both_place || both_order || a->flags & b->flags);
+    return have_same_place(a, b) && (both_place || both_order || a->flags & b->flags);
+}
+
+bool cures_join(GPtrArray *joined, Cure *cure)
+{
+    pointers_each (Cure, member, joined)
+        if (conflict(member, cure))
+            return false;
+    g_ptr_array_add(joined, cure);
+    return true;
 }
 
 uint8_t *cure_pad_bytes(const Cure *cure, const Code *code)

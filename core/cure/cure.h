@@ -139,10 +139,11 @@ static inline bool cure_moves_code(const Cure *cure)
 }
 
 /*
- * Whether both can be applied at once. Two cures cannot if they make the same kind of edit to the
- * same code, as two placements of one function do, or if they share a flag.
+ * Adds a cure to a set that is to be applied at once, unless it conflicts with a member; so offer
+ * the best first. Two cures conflict if they make the same kind of edit to the same code, as two
+ * placements of one function do, or if they share a flag.
  */
-bool cures_can_join(const Cure *a, const Cure *b);
+bool cures_join(GPtrArray *joined, Cure *cure);
 
 /* The bytes before each instruction, as layout_place takes them. The caller frees them. */
 uint8_t *cure_pad_bytes(const Cure *cure, const Code *code);

@@ -124,20 +124,24 @@ static Cure *cure_from(const json_t *trial)
     return cure;
 }
 
-static void keep_if_better(GPtrArray *winners, Cure *cure)
+/* A cure that source can give comes before a faster one that it cannot. */
+static int best_first(const void *left, const void *right)
 {
-    for (unsigned i = 0; i < winners->len; i++) {
-        Cure *known = winners->pdata[i];
-        if (cures_can_join(known, cure))
-            continue;
-        bool better = known->source.reproducible != cure->source.reproducible
-                          ? cure->source.reproducible
-                          : cure->speedup > known->speedup;
-        winners->pdata[i] = better ? cure : known;
-        cure_free(better ? known : cure);
-        return;
-    }
-    g_ptr_array_add(winners, cure);
+    const Cure *a = *(Cure *const *)left, *b = *(Cure *const *)right;
+    return a->source.reproducible != b->source.reproducible
+               ? COMPARE(b->source.reproducible, a->source.reproducible)
+               : COMPARE(b->speedup, a->speedup);
+}
+
+/* Drops the cures that conflict with better ones. The rest keep their order. */
+static void drop_conflicts(GPtrArray *cures)
+{
+    g_autoptr(GPtrArray) ranked = g_ptr_array_new(), joined = g_ptr_array_new();
+    g_ptr_array_extend(ranked, cures, NULL, NULL);
+    g_ptr_array_sort(ranked, best_first);
+    pointers_each (Cure, cure, ranked)
+        if (!cures_join(joined, cure))
+            g_ptr_array_remove(cures, cure);
 }
 
 static const char MAKER[] = "'uopscope try --format json'";
@@ -182,8 +186,9 @@ GPtrArray *trial_file_read_winners(const char *path, GError **error)
         Cure *cure = read_trial(path, trials, i, error);
         if (!cure)
             return NULL;
-        keep_if_better(winners, cure);
+        g_ptr_array_add(winners, cure);
     }
+    drop_conflicts(winners);
     return g_steal_pointer(&winners);
 }
 
@@ -262,8 +267,9 @@ GPtrArray *trial_file_read_kept(const char *path, Module *binary, GError **error
                              i + 1, path);
         }
         cure->location.module = binary;
-        keep_if_better(kept, cure);
+        g_ptr_array_add(kept, cure);
     }
+    drop_conflicts(kept);
     if (!kept->len)
         return fail_null(error,
                          has_any ? "%s is not of this build of it; run try again"

@@ -125,9 +125,12 @@ static void cures_join_unless_they_make_the_same_edit(void **state)
                     no_plt = cure_building_with(whole, FLAG_NO_PLT),
                     now = cure_building_with(whole, FLAG_BIND_NOW),
                     both = cure_building_with(whole, FLAG_NO_PLT | FLAG_BIND_NOW);
-    assert_true(cures_can_join(at_16, other) && cures_can_join(at_16, bypass));
-    assert_true(cures_can_join(no_plt, now));
-    assert_false(cures_can_join(at_16, at_32) || cures_can_join(both, now));
+    g_autoptr(GPtrArray) joined = g_ptr_array_new();
+    assert_true(cures_join(joined, at_16) && cures_join(joined, other));
+    assert_true(cures_join(joined, bypass));
+    assert_true(cures_join(joined, no_plt) && cures_join(joined, now));
+    assert_false(cures_join(joined, at_32) || cures_join(joined, both));
+    assert_int_equal(joined->len, 5);
     assert_int_equal(build_flags_parse("-fno-plt -Wl,-z,now"), both->flags);
     assert_int_equal(build_flags_parse("-fno-such-flag"), 0);
 }

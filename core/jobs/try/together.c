@@ -8,24 +8,16 @@ enum {
     MOST_PAIRS = 10
 };
 
-static bool can_join(const TrialReport *result, const GPtrArray *chosen, const Cure *cure)
-{
-    pointers_each (Cure, other, chosen)
-        if (!cures_can_join(other, cure) ||
-            (result->options.one_module && other->location.module != cure->location.module))
-            return false;
-    return true;
-}
-
-/* The trials are sorted best first, so of two winners that exclude each other the better is kept.
- */
+/* The trials are sorted best first, so of two winners that conflict the better is kept. */
 static GPtrArray *choose_winners(const TrialReport *result)
 {
     GPtrArray *cures = g_ptr_array_new();
-    pointers_each (Trial, trial, result->trials)
+    pointers_each (Trial, trial, result->trials) {
+        const Cure *best = cures->len ? cures->pdata[0] : trial->cure;
         if (trial->candidate->verdict == VERDICT_FASTER && trial->kind != TRIAL_BUILD &&
-            can_join(result, cures, trial->cure))
-            g_ptr_array_add(cures, trial->cure);
+            (!result->options.one_module || trial->cure->location.module == best->location.module))
+            cures_join(cures, trial->cure);
+    }
     return cures;
 }
 
