@@ -47,8 +47,7 @@ static bool check_obstacles(const Copy *copy, GArray *left, GError **error)
         if (!function->obstacle.kind)
             continue;
         array_push(left, LeftAlone, function->entry, function->obstacle);
-        written->refused = written->cure->kind != CURE_LAYOUT;
-        if (written->refused && is_safe) {
+        if (written->cure->kind != CURE_LAYOUT && is_safe) {
             g_autofree char *reason = obstacle_phrase(function->obstacle);
             is_safe = fail(error, "%s", reason);
         }

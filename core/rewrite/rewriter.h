@@ -29,7 +29,6 @@ typedef struct {
     const Cure *cure;
 
     /* Filled by rewrite_cures. */
-    bool refused; /* this cure is why it failed */
     uint64_t start, end;
     uint64_t crossing;  /* the first jump from its function's old code to the new, or 0 */
     unsigned functions; /* that it moved */

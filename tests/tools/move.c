@@ -28,6 +28,12 @@ static bool calls_plt(const Code *code, const Stubs *stubs)
     return false;
 }
 
+static bool is_left(GArray *left, const Cure *cure)
+{
+    const LeftAlone *function = array_floor(left, cure->location.address);
+    return function && function->entry == cure->location.address;
+}
+
 static bool move_all(Module *module, const char *path, GRand *random, GError **error)
 {
     g_autoptr(Survey) survey = survey_new(module->image, module->stubs, error);
@@ -49,9 +55,10 @@ static bool move_all(Module *module, const char *path, GRand *random, GError **e
         if (!left->len)
             return false;
         g_clear_error(error);
+        g_array_sort(left, compare_leading_u64);
         for (unsigned i = moves->len; i-- > 0;) {
             const WrittenCure *move = array_at(moves, WrittenCure, i);
-            if (move->refused && !ease((Cure *)move->cure))
+            if (is_left(left, move->cure) && !ease((Cure *)move->cure))
                 g_array_remove_index(moves, i);
         }
     }

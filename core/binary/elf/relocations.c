@@ -52,13 +52,12 @@ const char *image_soname(const Image *image)
     return *soname ? soname : NULL;
 }
 
-static void read_table(Image *image, uint64_t address, uint64_t size, bool for_plt)
+static void read_table(Image *image, uint64_t address, uint64_t size)
 {
     uint64_t symbols = entry_or(image, DT_SYMTAB, 0), names = entry_or(image, DT_STRTAB, 0);
     Cursor rest = image_bytes_at(image, address), table = cursor_split(&rest, size);
-    for (int32_t index = 0; cursor_left(&table) >= sizeof(Elf64_Rela); index++) {
-        Relocation relocation = {.file_offset = (uint64_t)(table.at - image->bytes),
-                                 .plt_index = for_plt ? index : -1};
+    while (cursor_left(&table) >= sizeof(Elf64_Rela)) {
+        Relocation relocation = {.file_offset = (uint64_t)(table.at - image->bytes)};
         relocation.address = cursor_u64(&table);
         uint64_t info = cursor_u64(&table);
         relocation.type = (uint16_t)ELF64_R_TYPE(info);
@@ -88,7 +87,7 @@ static void read_packed(Image *image)
             uint64_t address = first + 8 * (uint64_t)__builtin_ctzll(bits);
             Cursor stored = image_bytes_at(image, address);
             array_push(image->relocations, Relocation, address, cursor_u64(&stored), 0, NULL,
-                       R_X86_64_RELATIVE, STT_NOTYPE, -1);
+                       R_X86_64_RELATIVE, STT_NOTYPE);
         }
     }
 }
@@ -98,16 +97,16 @@ GArray *image_relocations(Image *image)
     if (image->relocations)
         return image->relocations;
     image->relocations = array_new(Relocation);
-    read_table(image, entry_or(image, DT_RELA, 0), entry_or(image, DT_RELASZ, 0), false);
-    read_table(image, entry_or(image, DT_JMPREL, 0), entry_or(image, DT_PLTRELSZ, 0), true);
+    read_table(image, entry_or(image, DT_RELA, 0), entry_or(image, DT_RELASZ, 0));
+    read_table(image, entry_or(image, DT_JMPREL, 0), entry_or(image, DT_PLTRELSZ, 0));
     read_packed(image);
     /* A static executable applies its own IFUNC relocations, which only a section locates. */
     GElf_Shdr section;
     if (!image->relocations->len) {
         if (image_section(image, ".rela.plt", &section))
-            read_table(image, section.sh_addr, section.sh_size, true);
+            read_table(image, section.sh_addr, section.sh_size);
         if (image_section(image, ".rela.dyn", &section))
-            read_table(image, section.sh_addr, section.sh_size, false);
+            read_table(image, section.sh_addr, section.sh_size);
     }
     array_sort_by_key(image->relocations);
     return image->relocations;

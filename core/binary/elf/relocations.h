@@ -10,7 +10,6 @@ typedef struct {
     const char *symbol;   /* NULL if it has none */
     uint16_t type;
     uint8_t symbol_type; /* STT_FUNC and so on */
-    int32_t plt_index;   /* its position among the PLT's relocations, or -1 */
 } Relocation;
 
 /* Relocations by address. */
