@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define UOPSCOPE_VERSION "0.1.0"
+#define UOPSCOPE_VERSION "0.2.0"
 
 #define UOPSCOPE_ERROR g_quark_from_static_string("uopscope")
 

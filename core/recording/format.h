@@ -1,6 +1,6 @@
 /*
  * The perf.data container, as tools/perf/Documentation/perf.data-file-format.txt in Linux describes
- * it, and uopscope's additions, which perf ignores (docs/recording.md).
+ * it, and uopscope's additions, which perf ignores (docs/format.md).
  */
 #pragma once
 

@@ -38,19 +38,12 @@ def name_for(path):
 
 
 def lay_out(uopscope, data, originals, folder):
-    """The copies, as pairs.log_times takes them, and the % of taken branches that they save. A file
-    that is refused, as the loader is, stays as it was."""
+    """The copies, as pairs.log_times takes them."""
     shutil.rmtree(folder, ignore_errors=True)
     os.mkdir(folder)
-    done = {name: subprocess.run([uopscope, "apply", "-i", data, "-o", f"{folder}/{name}", path],
-                                 capture_output=True, text=True)
-            for name, path in originals.items()}
-    for each in done.values():
-        assert not each.returncode or "dynamic loader" in each.stderr, each.stderr
-    notes = "".join(each.stderr for each in done.values())
-    return ({name: originals[name] if done[name].returncode else f"{folder}/{name}"
-             for name in originals},
-            sum(map(float, re.findall(r"saves \D*([\d.]+)%", notes))))
+    for name, path in originals.items():
+        large.output(uopscope, "apply", "-i", data, "-o", f"{folder}/{name}", path)
+    return {name: f"{folder}/{name}" for name in originals}
 
 
 def growth(originals, copies):
@@ -69,22 +62,22 @@ def stock_row(name, all_gains):
     predicted = [cure["gain"] for cure in report["cures"] if cure["kind"] == "layout"]
     low, high = (1 / (1 - sum(1 - 1 / gain[end] for gain in predicted)) for end in ("low", "high"))
     originals = {name_for(row["path"]): row["path"] for row in report["modules"]
-                 if row["share"] >= LEAST_SHARE and os.path.isfile(row["path"])}
+                 if row["share"] >= LEAST_SHARE and os.path.isfile(row["path"])
+                 and "/ld-linux" not in row["path"]}  # the loader is never rewritten
     laid = [lay_out(uopscope, f"{name}.data", originals, f"laid{i}")
             for i, uopscope in enumerate(VERSIONS)]
-    base, *others = pairs.log_times([originals, *(copies for copies, _ in laid)], test, sources[1],
-                                    user)
+    base, *others = pairs.log_times([originals, *laid], test, sources[1], user)
     all_gains.append([pairs.gains(base, other) for other in others])
     cells = [f"{pairs.phrase(gains)} | {growth(originals, copies)}"
-             for gains, (copies, _) in zip(all_gains[-1], laid)]
-    return (f"| {name} | {' | '.join(cells)} | {-laid[0][1]:+.0f}% "
+             for gains, copies in zip(all_gains[-1], laid)]
+    return (f"| {name} | {' | '.join(cells)} "
             f"| {f'{low:.2f} to {high:.2f}' if predicted else 'none'} |")
 
 
 def stock_table(names):
     print("\n| Program | Speed-up | Size" + " | Baseline | Size" * (len(VERSIONS) - 1)
-          + " | Taken branches | Predicted |")
-    print("|---" * (3 + 2 * len(VERSIONS)) + "|")
+          + " | Predicted |")
+    print("|---" * (2 + 2 * len(VERSIONS)) + "|")
     all_gains = []
     for name in names:
         print(stock_row(name, all_gains), flush=True)

@@ -1,4 +1,4 @@
-"""How often untimed advice is right (docs/model.md). The hot functions of real programs and of
+"""How often untimed advice is right (docs/results.md). The hot functions of real programs and of
 kernels are swept. Those that we link are also linked at four places, and the advice from plain
 samples of each link is set against the sweeps.
 

@@ -1,4 +1,4 @@
-"""uopscope's speed beside its peers', as the table in docs/performance.md.
+"""uopscope's speed beside its peers', as the table in docs/results.md.
 
 Usage: python3 tests/bench/speed.py [ROW...]
 

@@ -12,7 +12,7 @@ static const double LAYOUT_WINS = 0.28;
 
 /*
  * The time that a layout saves: per avoidable taken branch per instruction, more with each L1i
- * miss, and per call that skips the PLT. Fitted to the programs in docs/trials.md.
+ * miss, and per call that skips the PLT. Fitted to the programs in docs/results.md.
  */
 static const double TAKEN_WINS = 1.5, MISSED_TAKEN_WINS = 100, PLT_CALL_WINS = 4,
                     MOST_LAYOUT_WINS = 0.25;

@@ -5,7 +5,7 @@
 #include "core/study/steps.h"
 
 /*
- * Hit rates of an inline cache, as measured in docs/calls.md: it never won below the first, and
+ * Hit rates of an inline cache, as measured in docs/results.md: it never won below the first, and
  * always did from the second on.
  */
 static const double BREAK_EVEN = 0.3, GOOD_HIT_RATE = 0.95;
