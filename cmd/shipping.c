@@ -121,7 +121,7 @@ bool shipment_write(Shipment *shipment, GError **error)
     if (!copy)
         return false;
     if (!shipment->is_counting && !verify_copy(original, copy, &(Verified){0}, error)) {
-        g_prefix_error(error, "the copy failed its check, which is a fault of uopscope's: ");
+        g_prefix_error(error, "the copy failed verification, which is a bug in uopscope: ");
         return false;
     }
     Destination debug = shipment->destination;

@@ -43,7 +43,7 @@ static void check_added_headers(Checker *checker)
     GElf_Phdr table;
     if (image_program_header(copy, PT_PHDR, &table) &&
         image_bytes_at(copy, table.p_vaddr).at != copy->bytes + copy->header.e_phoff)
-        checker_fault(checker, table.p_vaddr, "the program headers are not where they say");
+        checker_fault(checker, table.p_vaddr, "PT_PHDR does not point at the program headers");
 }
 
 void check_headers(Checker *checker)
@@ -51,7 +51,7 @@ void check_headers(Checker *checker)
     const Image *original = checker->original, *copy = checker->copy;
     if (copy->header.e_entry != original->header.e_entry ||
         copy->header.e_type != original->header.e_type)
-        checker_fault(checker, copy->header.e_entry, "the program does not start where it did");
+        checker_fault(checker, copy->header.e_entry, "the entry point has changed");
     check_added_headers(checker);
     GElf_Phdr old, twin;
     for (int i = 0; gelf_getphdr(original->elf, i, &old); i++) {
@@ -214,7 +214,7 @@ static void check_possible_pointers(Checker *checker, const GElf_Shdr *section)
          field + 8 <= section->sh_addr + section->sh_size && cursor_left(&words); field += 8) {
         uint64_t word = cursor_u64(&words);
         if (is_covered(checker, word) && image_function_at(checker->original, word))
-            checker_fault(checker, field, "a pointer may lead under the jump near 0x%" PRIx64,
+            checker_fault(checker, field, "a pointer may lead into the jump added near 0x%" PRIx64,
                           word);
     }
 }

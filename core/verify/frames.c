@@ -138,7 +138,7 @@ bool check_unwinding(Checker *checker, FrameCursors *cursors, const Insn *insn, 
     return (site == twin->site && old_site == old->site) ||
            is_same_site(checker, twin->site = site, old->site = old_site) ||
            checker_fault(checker, address,
-                         "an exception does not go where one at 0x%" PRIx64 " did", origin);
+                         "an exception lands elsewhere than in the original at 0x%" PRIx64, origin);
 }
 
 static bool has_old_frame(const Checker *checker, const FrameEntry *old)
@@ -167,14 +167,15 @@ static void check_index(Checker *checker, uint64_t address)
     if (!is_same_text(cursor_split(&index, sizeof(head)), cursor_over(head, sizeof(head))) ||
         unwind_read_pointer(checker->copy, &index, head[1]) != section.sh_addr ||
         cursor_u32(&index) != frames->len) {
-        checker_fault(checker, address, "the index of the unwind entries does not list them all");
+        checker_fault(checker, address, ".eh_frame_hdr does not list every unwind entry");
         return;
     }
     array_each (FrameEntry, frame, frames) {
         uint64_t start = address + (uint64_t)(int32_t)cursor_u32(&index),
                  entry = address + (uint64_t)(int32_t)cursor_u32(&index);
         if (start != frame->start || entry != frame->address)
-            checker_fault(checker, frame->start, "the index does not lead to the unwind entry");
+            checker_fault(checker, frame->start,
+                          ".eh_frame_hdr does not point at the unwind entry");
     }
 }
 

@@ -108,7 +108,8 @@ static bool check_edge(Checker *checker, const Insn *twin, uint64_t to, uint64_t
         return true;
     return is_same_place(checker, to, old) ||
            checker_fault(checker, twin->address,
-                         "%s leads to 0x%" PRIx64 ", which is not what 0x%" PRIx64 " was",
+                         "%s leads to 0x%" PRIx64
+                         ", which does not match the original's 0x%" PRIx64,
                          insn_mnemonic(twin), to, old);
 }
 

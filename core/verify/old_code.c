@@ -147,9 +147,10 @@ static bool check_crossing(Checker *checker, const Covered *covered, const Insn 
     return covered->end <= insn_end(old) || !checker->has_old_lines ||
            !image_function_at(checker->original, insn_end(old)) ||
            !may_have_line(checker, insn_end(old)) ||
-           checker_fault(checker, covered->start,
-                         "the jump to the moved code covers an instruction, on which a debugger "
-                         "may put a line's breakpoint");
+           checker_fault(
+               checker, covered->start,
+               "the jump to the moved code overwrites an instruction, on which a debugger "
+               "may put a line's breakpoint");
 }
 
 /* Whether the instruction is the same but for its offset. If so, checks where that leads. */
@@ -170,7 +171,7 @@ static bool check_offset(const Pair *pair, const Insn *old, bool may_run)
     else if (insn_is_direct(old) && (may_run || twin.target != old->target) &&
              !is_same_place(checker, twin.target, old->target))
         checker_fault(checker, old->address,
-                      "%s leads to 0x%" PRIx64 ", which is not what 0x%" PRIx64 " was",
+                      "%s leads to 0x%" PRIx64 ", which does not match the original's 0x%" PRIx64,
                       insn_mnemonic(old), twin.target, old->target);
     return true;
 }
@@ -238,5 +239,6 @@ void check_old_code(Checker *checker)
     parallel_each_element(stretches, check_stretch, checker);
     array_each (Symbol, function, image_functions(original))
         if (is_covered(checker, function->start))
-            checker_fault(checker, function->start, "a jump to the moved code covers a function");
+            checker_fault(checker, function->start,
+                          "a jump to the moved code overwrites a function");
 }

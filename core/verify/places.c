@@ -107,7 +107,8 @@ static bool check_first_pointer(Checker *checker, uint64_t at, uint64_t twin, ui
     const Symbol *function = image_function_at(checker->original, old);
     if (twin == old)
         return !is_covered(checker, old) ||
-               checker_fault(checker, at, "a pointer leads under the jump near 0x%" PRIx64, old);
+               checker_fault(checker, at, "a pointer leads into the jump added near 0x%" PRIx64,
+                             old);
     if (checker->original->header.e_type != ET_DYN || (function && function->start != old))
         return checker_fault(checker, at,
                              "the address 0x%" PRIx64 " has changed, which only that "

@@ -43,7 +43,8 @@ static void check_origins(Checker *checker)
     array_each (Origin, origin, checker->origins)
         if (origin->offset >= header->end - header->start ||
             (origin > first && origin->offset <= origin[-1].offset))
-            checker_fault(checker, header->start + origin->offset, "its origins are out of order");
+            checker_fault(checker, header->start + origin->offset,
+                          "the table of original addresses is out of order");
 }
 
 /* Whether a debugger would put breakpoints in the copy by the original's line tables. */

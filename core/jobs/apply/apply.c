@@ -108,7 +108,7 @@ static bool was_mapped(const Profile *profile, const Module *binary)
 bool apply_counting(Module *file, const char *path, Applied *applied, GError **error)
 {
     if (!file->image->build_id.size)
-        return fail(error, "it has no build-id by which its counts could find it again; link it "
+        return fail(error, "it has no build-id, which is needed to match its counts to it; link it "
                            "with -Wl,--build-id");
     g_autoptr(Survey) survey = survey_new(file->image, file->stubs, error);
     g_autoptr(GArray) none = array_new(uint64_t);
@@ -143,11 +143,12 @@ bool apply_profile(Profile *profile, const Scope *scope, Module *file, bool bind
         add_swept_cures(study, cures);
     if (!binary->runs->len && !cures->len)
         return fail(error, study && binary->samples
-                               ? "the sweep found no placement of its code that gains, and a new "
-                                 "layout needs counts from 'uopscope record --count'"
+                               ? "the sweep found no faster alignment of its code, and reordering "
+                                 "needs branch counts from 'uopscope record --count'"
                            : binary->samples
-                               ? "the recording has only samples of it, and a layout from "
-                                 "those runs slower; make one with 'uopscope record --count'"
+                               ? "the recording has only samples of it, and code reordered by "
+                                 "samples alone runs slower; count its branches with "
+                                 "'uopscope record --count'"
                                : "the recording has no time in it; name the executable or library "
                                  "that holds the hot code");
     g_autoptr(Cure) layout =
