@@ -187,7 +187,7 @@ static void renumber(IrTarget *target, unsigned blocks, unsigned tables)
                                                     : 0;
 }
 
-/* Its tables must lead to its own blocks, and no longer to whichever have the labels. */
+/* Points the absorbed function's jump tables at its own blocks, since it loses its labels. */
 static void absorb_tables(IrFunction *function, IrFunction *other, unsigned blocks)
 {
     g_autofree bool *is_placed = g_new0(bool, other->blocks->len);

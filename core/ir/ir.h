@@ -32,8 +32,8 @@ typedef struct {
     unsigned origin;
     bool is_added;
     uint8_t depth; /* how far added code has lowered the stack pointer when this runs */
-    uint8_t field; /* where in `bytes` the 32 bits lie that lead to the target */
-    bool has_base; /* they are counted from `base`, and not from the next instruction */
+    uint8_t field; /* the offset in `bytes` of the 32-bit field that names the target */
+    bool has_base; /* that field is relative to `base`, and not to the next instruction */
     unsigned note; /* the number of the note that its call makes, plus 1; or 0 */
     IrTarget target;
     uint64_t base;
@@ -43,20 +43,20 @@ enum {
     CONDITION_ALWAYS = CONDITION_NONE + 1
 };
 
-/* A way out of a block. It becomes a jump, unless it always leads to the block that lies next. */
+/* An edge out of a block. It becomes a jump, unless it can fall through to the next block. */
 typedef struct {
     IrTarget target;
     unsigned origin;
     uint8_t condition; /* CONDITION_NONE for loop and jrcxz, whose opcode is then in `prefix` */
     uint8_t prefix[LONGEST_INSN], prefix_length;
-    bool is_long, is_kept; /* it stays 32 bits wide; it stays a jump even to the next block */
+    bool is_long, is_kept; /* keep a 32-bit offset; keep the jump even to the next block */
 } IrEdge;
 
 typedef struct {
     GArray *insns;        /* IrInsn, without the jumps that end it */
-    IrEdge taken, next;   /* of a conditional jump; and otherwise. Either may have no target */
+    IrEdge taken, next;   /* a conditional jump's edge, and the other. Either may be empty */
     unsigned first, last; /* the original's instructions that it stands for */
-    bool is_label;        /* other code that led to `first` is to come here */
+    bool is_label;        /* references to `first` resolve to this block */
     unsigned pad;         /* bytes of nops before it, which a jump to it passes over */
 } IrBlock;
 
@@ -82,19 +82,19 @@ typedef struct {
     unsigned block;
 } Label;
 
-/* Added code that counts or notes something, and the original's code that it speaks for. */
+/* An added counter or trace call, and the original's instructions that it measures. */
 typedef struct {
     uint64_t site;        /* in the copy: where a note's call returns to; 0 for a counter */
     uint64_t start, last; /* the first and last instructions of a straight run */
-    bool is_conditional;  /* the run's last is, and the next counter counts its falling through */
-    bool is_edge;         /* it counts only that falling through */
+    bool is_conditional;  /* the run ends in a jcc; the next counter is its fall-through */
+    bool is_edge;         /* it counts only a fall-through */
 } Probe;
 
 typedef struct {
     const Code *code;   /* the original */
     GPtrArray *blocks;  /* IrBlock by number; the entry is 0 */
     unsigned *block_of; /* by the original's instruction: the block that it was lifted into */
-    bool *is_entered;   /* likewise: it is reached other than from the one before */
+    bool *is_entered;   /* likewise: whether it is reached other than by fall-through */
     GArray *parts;      /* IrPart; the first starts with the entry. Other blocks are dropped */
     GArray *tables;     /* IrTable */
     GArray *counters, *notes; /* Probe */
@@ -110,7 +110,7 @@ IrFunction *ir_lift(const Code *code, const GArray *entries);
 /* As IrFunction.is_entered. The caller frees it. */
 bool *ir_find_entered(const Code *code, const GArray *entries);
 
-/* Of a function that no pass has changed yet. */
+/* Only for a function that no pass has changed yet. */
 IrFunction *ir_clone(const IrFunction *function);
 
 /* Moves all of `other`, which is of the same code, into the function. Its blocks get no labels. */

@@ -6,7 +6,7 @@
 /* A jump with an 8-bit offset. `at` and `target` are indexes of instructions. */
 typedef struct {
     unsigned at, target;
-    uint8_t length, long_length; /* the second is 0 if it may not grow */
+    uint8_t length, long_length; /* `long_length` is 0 if the jump may not grow */
     bool skips_lock;
 } ShortJump;
 

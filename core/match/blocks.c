@@ -35,7 +35,7 @@ static GArray *free_blocks(const BlockPairs *pairs, int side, bool is_exact)
     return keyed;
 }
 
-/* As many twins on each side are paired in order. */
+/* Pairs blocks of equal hash in order, if both builds have the same number of them. */
 static void pair_by_hash(BlockPairs *pairs, bool is_exact, unsigned most_twins)
 {
     g_autoptr(GArray) before = free_blocks(pairs, 0, is_exact),

@@ -1,12 +1,12 @@
 /* Pairs stripped functions, from the surest evidence to the weakest. */
 #include "core/match/pairing.h"
 
-/* Of two functions' features, the part that they must share. A call is evidence of its own. */
+/* The share of features that two functions must have in common; less if their callers match. */
 static const double LEAST_LIKENESS = 0.3, LEAST_LIKENESS_OF_CALLEES = 0.1;
 
 enum {
-    MOST_OWNERS = 16, /* of a feature that still tells functions apart */
-    FEW_FEATURES = 8  /* so few that one edit can change them all */
+    MOST_OWNERS = 16, /* a feature of more functions than this is ignored */
+    FEW_FEATURES = 8  /* in a function this small, one edit can change them all */
 };
 
 static bool is_free(const Matching *matching, int side, unsigned number)
@@ -33,7 +33,7 @@ static double likeness_of(const Outline *old, const Outline *new)
     return 2.0 * shared / (old->features->len + new->features->len + 1);
 }
 
-/* The one call with that place, or NULL. */
+/* The call whose `place` hash is this one; NULL if there is none, or their targets differ. */
 static const Callee *callee_placed(const Outline *outline, uint64_t place)
 {
     const Callee *found = NULL;
@@ -76,7 +76,7 @@ static int ascending(const void *left, const void *right)
 
 static void follow_calls(Matching *matching)
 {
-    g_array_sort(matching->unfollowed, ascending); /* so that no hash table's order shows */
+    g_array_sort(matching->unfollowed, ascending); /* for a deterministic result */
     for (unsigned i = 0; i < matching->unfollowed->len; i++) {
         unsigned old = g_array_index(matching->unfollowed, unsigned, i);
         pair_callees(matching, matching_outline(matching, 0, old),
@@ -91,7 +91,7 @@ typedef struct {
     unsigned number;
 } Owner;
 
-/* The free functions of a side, sorted by their features or by their whole code. */
+/* A build's unpaired functions, sorted by the hashes of their features or of their whole code. */
 static GArray *owners_of(const Matching *matching, int side, bool by_features)
 {
     GArray *owners = array_new(Owner);
@@ -114,7 +114,7 @@ static const Owner *owners_with(GArray *owners, uint64_t hash, unsigned *count)
     return array_at(owners, Owner, first);
 }
 
-/* A linker mostly keeps the order, so as many twins on each side can be paired by that. */
+/* Pairs identical functions. Equal numbers of duplicates pair in order, which linkers keep. */
 static void pair_identical(Matching *matching, unsigned most_twins)
 {
     g_autoptr(GArray) before = owners_of(matching, 0, false), after = owners_of(matching, 1, false);
@@ -162,7 +162,7 @@ static void pair_alike(Matching *matching)
     }
 }
 
-/* A function that lies between two with partners is likely to lie between those partners too. */
+/* Pairs the functions that follow a matched pair, if they are alike. */
 static void pair_neighbours(Matching *matching)
 {
     for (unsigned old = 1; old < matching->symbols[0]->len; old++) {

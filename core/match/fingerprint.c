@@ -9,7 +9,7 @@ GArray *fingerprint_instructions(const Code *code)
     return indexes;
 }
 
-/* Code is known by its name. Data is not told apart, because constants have no names. */
+/* A reference to code is identified by name. All data counts as equal: constants have no names. */
 static void put_address(GString *text, Module *module, uint64_t address)
 {
     const Symbol *function = module_function_at(module, address);

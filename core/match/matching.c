@@ -53,7 +53,7 @@ static void pair_namesakes(Matching *matching, GArray *const namesakes[2])
                     matching_pair(matching, old->number, new->number);
 }
 
-/* Without what a compiler numbers or hashes anew in each build: "f.isra.0" is "f". */
+/* A name without the suffixes and hashes that vary between builds: "f.isra.0" becomes "f". */
 static char *stem_of(const char *name)
 {
     g_autofree char *linked = symbol_linkage_name(name);

@@ -15,7 +15,7 @@ BlockHash *block_hashes(const Module *module, const Code *code);
 /* A call, tail call or address that leads to another function. */
 typedef struct {
     uint64_t target;
-    uint64_t place; /* tells it from the function's others, in any build */
+    uint64_t place; /* a hash that identifies the call site in any build */
 } Callee;
 
 typedef struct {

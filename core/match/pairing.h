@@ -23,7 +23,7 @@ static inline const Outline *matching_outline(const Matching *matching, int side
     return array_at(matching->outlines[side], Outline, number);
 }
 
-/* Of the function that holds an address, or -1. */
+/* The number of the function that holds an address, or -1. */
 int matching_number_at(const Matching *matching, int side, uint64_t address);
 
 void matching_pair(Matching *matching, unsigned old, unsigned new);

@@ -20,7 +20,7 @@ typedef struct {
 /* One of the new function's blocks. */
 typedef struct {
     uint64_t executions;
-    uint64_t unsent, unreceived; /* of the old edges' counts, what no new edge carries yet */
+    uint64_t unsent, unreceived; /* outgoing and incoming counts that no new edge carries yet */
     bool is_matched;
     unsigned search, parent; /* the last search that reached it, and from where */
 } Node;
@@ -250,7 +250,7 @@ Counts *counts_transfer(Module *old, Module *new, double *matched_share)
                    .calls = array_new(CountedTarget));
         covered = symbol->end;
     }
-    /* Threads may only read these once they are there. */
+    /* These tables are loaded on first use, which must come before the threads start. */
     image_relocations(old->image);
     image_relocations(new->image);
     parallel_each_element(jobs, transfer_function, (Module *[]){old, new});

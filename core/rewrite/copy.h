@@ -9,7 +9,7 @@ typedef struct {
     const Survey *survey;
     Image *image;
     GArray *functions; /* NewFunction, by entry once they are emitted */
-    GPtrArray *order;  /* the same as they are to lie, without those that stay */
+    GPtrArray *order;  /* those that move, in their new order */
     GPtrArray *placed; /* Fragment, by address */
 
     uint8_t *file;      /* the original's bytes, to be patched */
@@ -71,7 +71,7 @@ typedef enum {
 
 bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error);
 
-/* In add_runtime.c. The second takes the place of all steps after the tables. */
+/* In add_runtime.c. copy_finish_with_runtime replaces all steps after the tables. */
 void copy_add_runtime(Copy *copy);
 void copy_add_finaliser(Copy *copy, const uint8_t *routine); /* if the file has DT_FINI */
 bool copy_finish_with_runtime(Copy *copy, RuntimeSettings *settings, const char *shared_path,

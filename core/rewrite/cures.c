@@ -6,7 +6,10 @@ static Passes passes_for_pads(const Cure *cure)
     return (Passes){{{pass_pad, cure->pads}, {pass_shift, cure}, {pass_tables, NULL}}};
 }
 
-/* A function's first cure places it, and a later one can only add a bypass. */
+/*
+ * Cures arrive in the order of CureKind, and a function's first decides its code. So its own shift
+ * or pads override a layout, and a bypass is added to either of those two.
+ */
 static void add_function(Copy *copy, GHashTable *numbers, NewFunction function)
 {
     const WrittenCure *written = function.owner;
@@ -38,7 +41,7 @@ static void add_cure(Copy *copy, GHashTable *numbers, WrittenCure *written)
                                    .may_move_pointers = true, .owner = written});
 }
 
-/* A layout can do without a function, but a function's own cure cannot. */
+/* A layout skips a function that cannot move. A cure for that very function fails. */
 static bool check_obstacles(const Copy *copy, GArray *left, GError **error)
 {
     bool is_safe = true;

@@ -31,7 +31,7 @@ static void gather_probes(const Copy *copy, Instrumentation *plan)
     size_shared_file(plan, plan->map.counters->len, plan->map.notes->len);
 }
 
-/* A label that finds its slot taken has the next free one, so the table may run past its end. */
+/* The table of labels uses linear probing with no wrap-around, so it may run past its end. */
 static void add_labels(Copy *copy, unsigned count, RuntimeSettings *settings)
 {
     unsigned bits = g_bit_storage(count) + 1;
@@ -127,7 +127,7 @@ static void add_description(Copy *copy, const Instrumentation *plan, RuntimeSett
     copy->tables.end = copy_here(copy);
 }
 
-/* The name's middle tells this copy's files from those of any whose counters mean other things. */
+/* The name holds a digest of the counters' meanings, so different copies never share a file. */
 static char *deployed_path(const Copy *copy, const Instrumentation *plan,
                            const RuntimeSettings *settings)
 {

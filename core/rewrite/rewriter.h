@@ -32,7 +32,7 @@ typedef struct {
     uint64_t start, end;
     uint64_t crossing;  /* the first jump from its function's old code to the new, or 0 */
     unsigned functions; /* that it moved */
-    double fewer_taken; /* branches, in those */
+    double fewer_taken; /* the taken branches that this saves */
 } WrittenCure;
 
 /*
@@ -54,7 +54,7 @@ typedef struct {
     bool is_atomic;      /* several threads or processes may count at once */
     unsigned number;     /* of the module, for a path's steps */
     GHashTable *entries; /* a set: only these functions; or NULL for all */
-    bool is_deployed;    /* it makes that file itself, and the path is only how its name begins */
+    bool is_deployed;    /* the copy creates that file, and `shared_path` is a prefix */
     GArray *sampled;     /* by a leading address: code that is known to run */
 
     /* Filled by rewrite_instrumented. */
@@ -73,7 +73,7 @@ void instrumentation_clear(Instrumentation *instrumentation);
 typedef struct {
     uint64_t entry;
     GPtrArray *placements;    /* Cure: shifts, pads and bypasses */
-    GArray *order;            /* unsigned: those, as they are to lie */
+    GArray *order;            /* unsigned: indexes of placements, in address order */
     GArray *hot_blocks;       /* uint64_t: an address in each */
     GPtrArray *tick_places;   /* GArray of the same; it ticks in the first of each that has room */
     GArray *interrupted_loop; /* uint64_t: the instructions of one that a timer is to interrupt */

@@ -15,7 +15,7 @@ typedef struct {
     char shared_path[1024];
 } RuntimeSettings;
 
-/* The table of labels is hashed by the first of these, and ends in an empty slot. */
+/* A slot in the table of labels, which is hashed by `label` and ends in an empty slot. */
 typedef struct {
     int32_t label, way_in;
 } RuntimeLabel;

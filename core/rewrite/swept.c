@@ -1,5 +1,4 @@
-/* The copy that a sweep runs: some functions in many placements, and the runtime that deals them.
- */
+/* The copy that a sweep runs: functions in many placements, and a runtime that switches them. */
 #include "core/rewrite/copy.h"
 #include "core/rewrite/sweep_state.h"
 

@@ -10,11 +10,11 @@
 /* What starts at a byte of the new code. */
 typedef enum __attribute__((packed)) {
     MARK_NONE,
-    MARK_PASSAGE, /* a nop or a jump, which does nothing but lead on */
+    MARK_PASSAGE, /* a nop or an unconditional jump */
     MARK_WORK,
 } Mark;
 
-/* Old bytes under a jump to the new code. Only the first may be entered. */
+/* Old bytes that a jump to the new code overwrote. Only the first may be a branch target. */
 typedef struct {
     uint64_t start, end;
     bool is_hop; /* it lies between functions, and a short jump leads to it */
@@ -57,7 +57,7 @@ static inline bool decode_at(const Image *image, uint64_t address, Insn *insn)
 bool insn_only_leads_on(const Insn *insn);
 bool is_covered(const Checker *checker, uint64_t address);
 
-/* Whether going to the one in the copy does what going to the other did in the original. */
+/* Whether a jump to `twin` in the copy does what a jump to `old` does in the original. */
 bool is_same_place(Checker *checker, uint64_t twin, uint64_t old);
 
 /* The same for an indirect branch, which must find an endbr64 where it did. */
@@ -69,7 +69,7 @@ bool is_slot_behind(const Checker *checker, uint64_t slot, uint64_t old);
 /* For the pointer at `at`: all pointers to one place must hold one value. */
 bool check_pointer(Checker *checker, uint64_t at, uint64_t twin, uint64_t old);
 
-/* In new_code.c. The first fills the marks, which all other checks of code need. */
+/* In new_code.c. The first marks instruction starts, which all other checks of code need. */
 void mark_new_code(Checker *checker);
 void check_new_code(Checker *checker);
 
@@ -83,7 +83,9 @@ typedef struct {
     GHashTable *checked; /* a set of new tables */
 } TableCursor;
 
-/* For an instruction that differs from its origin. Returns where what stands for that ends, or 0.
+/*
+ * Checks an instruction that differs from its origin as a use of a new jump table. Returns the end
+ * of the instructions that replace `old`, or 0.
  */
 uint64_t check_table_use(Checker *checker, TableCursor *cursor, const Insn *twin, const Insn *old);
 void table_cursor_clear(TableCursor *cursor);

@@ -5,7 +5,7 @@ static bool is_same_header(const GElf_Phdr *twin, const GElf_Phdr *old)
 {
     if (twin->p_type != old->p_type || twin->p_flags != old->p_flags)
         return false;
-    /* These describe what may have moved to make room, and the first segment may have grown. */
+    /* These segments may move to make room for more headers, and the first PT_LOAD may grow. */
     if (old->p_type == PT_PHDR || old->p_type == PT_GNU_EH_FRAME)
         return true;
     if (old->p_type == PT_INTERP || old->p_type == PT_GNU_PROPERTY)
@@ -26,7 +26,7 @@ static bool has_same_content(const Checker *checker, const GElf_Phdr *twin, cons
             memcmp(now.at, before.at, old->p_filesz) == 0);
 }
 
-/* The added code and its tables lie past all else, and the headers' own must describe them. */
+/* Added segments must lie after all others, and PT_PHDR must describe the new headers. */
 static void check_added_headers(Checker *checker)
 {
     const Image *copy = checker->copy;

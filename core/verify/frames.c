@@ -17,7 +17,9 @@ void frame_cursors_clear(FrameCursors *cursors)
     cursor_clear(&cursors->old);
 }
 
-/* True if that is another entry. One that cannot be read has no rows. */
+/*
+ * Moves to the unwind entry at an address; true if that is a new one. A damaged entry has no rows.
+ */
 static bool move_to(FrameCursor *cursor, const Image *image, GArray *frames, uint64_t address)
 {
     const FrameEntry *frame = cursor->frame;

@@ -49,7 +49,7 @@ static void each_insn(Checker *checker, const Chunk *chunk, InsnVisitor *visit, 
     }
 }
 
-/* What stands for a table's load is several instructions, and no chunk starts among them. */
+/* Works on chunks in parallel. No chunk starts within the instructions that load a table entry. */
 static void each_chunk(Checker *checker, GFunc work)
 {
     g_autoptr(GArray) chunks = array_new(Chunk);
@@ -113,7 +113,7 @@ static bool check_edge(Checker *checker, const Insn *twin, uint64_t to, uint64_t
                          insn_mnemonic(twin), to, old);
 }
 
-/* But for the offset that each holds. */
+/* Whether two instructions are equal apart from their relative offsets. */
 static bool has_same_bytes(const Checker *checker, const Insn *twin, const Insn *old)
 {
     const uint8_t *a = image_bytes_at(checker->copy, twin->address).at,
@@ -130,7 +130,7 @@ static bool is_call_through_slot(const Checker *checker, const Insn *twin, const
            is_slot_behind(checker, twin->target, old->target);
 }
 
-/* Returns where what stands for the old instruction ends; 0 if it does not stand for it. */
+/* Returns the end of the new code that replaces the old instruction; 0 if they do not match. */
 static uint64_t match(Checker *checker, Checking *checking, const Insn *twin, const Insn *old)
 {
     if (is_call_through_slot(checker, twin, old))

@@ -94,7 +94,7 @@ static void find_in_stretch(void *item, void *checker)
     }
 }
 
-/* A hop is also found as a jump of its own, and a search finds the last of two. */
+/* A hop is listed twice, also as a plain jump. It sorts last, since a search finds the last. */
 static int hops_last(const void *left, const void *right)
 {
     const Covered *a = left, *b = right;
@@ -176,12 +176,12 @@ static bool check_offset(const Pair *pair, const Insn *old, bool may_run)
     return true;
 }
 
-/* Returns how far it decodes. */
+/* Checks a function's old code, and returns the address at which decoding stopped. */
 static uint64_t check_function(const Pair *pair)
 {
     Checker *checker = pair->checker;
     const Stretch *stretch = pair->stretch;
-    /* Past a crossing at its entry, only a label that something else holds leads on. */
+    /* If the entry jumps to the new code, the rest is reached only through stored labels. */
     bool may_run = !crosses_at_entry(checker, stretch->start);
     const Covered *covered = array_floor(checker->covered, stretch->end - 1);
     bool has_crossings = covered && covered->end > stretch->start;

@@ -83,11 +83,11 @@ bool verify_copy(Image *original, Image *copy, Verified *verified, GError **erro
                                .pointers = g_hash_table_new(NULL, NULL)};
     checker.has_old_lines = has_old_lines(&checker);
     checker.origins = image_origins(copy, &checker.header);
-    /* Threads may only read these once they are there. */
+    /* These tables are loaded on first use, which must come before the threads start. */
     image_functions(original);
     image_relocations(original);
     image_relocations(copy);
-    /* Each step counts on those before it. */
+    /* Each check assumes that the earlier ones passed. */
     void (*const steps[])(Checker *) = {check_origins,  check_headers,   mark_new_code,
                                         find_crossings, check_new_code,  check_old_code,
                                         check_data,     check_old_frames};

@@ -6,7 +6,7 @@
 
 #include "core/binary/elf/image.h"
 
-/* How much was found right. */
+/* How many things of each kind were checked. */
 typedef struct {
     uint64_t instructions, tables, pointers, crossings, frames;
     bool binds_own_calls; /* some of its calls pass by the PLT, and so by any interposition */

@@ -113,7 +113,7 @@ static uint64_t place_in(const Move *move, uint64_t address)
                : MIN(move->new.start + address - move->old.start, move->new.end);
 }
 
-/* The first that may hold the address, or else lies after it. */
+/* The first move that may hold the address, or else the first after it. */
 static const Move *first_reaching(const CodeMoves *moves, uint64_t address)
 {
     unsigned number = array_count_up_to(moves->moves, address);

@@ -48,7 +48,7 @@ static void add_origins(const Copy *copy)
 
 static void add_sections(const Copy *copy, CopyDetail detail)
 {
-    /* These speak of the old addresses. */
+    /* Debug information and static relocations hold the old addresses. */
     array_each (Section, section, copy->sections)
         section->is_dropped = section_is_debug_info(section) ||
                               (section->header.sh_type == SHT_RELA && section->content);
@@ -117,7 +117,9 @@ bool copy_write(Copy *copy, CopyDetail detail, const char *path, GError **error)
     memcpy(&header, copy->file, sizeof(header));
     header.e_phnum = (uint16_t)copy->headers->len;
     size_t table_size = header.e_phnum * sizeof(Elf64_Phdr);
-    /* It stays where it was and ends the file too, since a program may count from either end. */
+    /*
+     * Appended data stays in place and is repeated at the end: a program may seek from either end.
+     */
     Cursor appended = image_appended_data(copy->image);
     uint64_t end = MAX(copy_file_offset(copy, copy_here(copy)), header.e_phoff + table_size);
     auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);

@@ -197,8 +197,7 @@ static bool make_room_in_first_page(Copy *copy, unsigned added)
            make_room(copy, copy->headers->len + added, NOTES_AFTER_SEGMENT);
 }
 
-/* Gives up as little as it can. The first to go is a segment for the tables, apart from the code.
- */
+/* Makes room for the added program headers. If it is short, the tables share the code's segment. */
 static bool fit_headers(Copy *copy, unsigned added, bool *has_table_segment)
 {
     do {

@@ -68,7 +68,7 @@ bool section_is_debug_info(const Section *section)
                                 G_REGEX_RAW, 0);
 }
 
-/* Gives each its new number, or 0, and returns them in that order. */
+/* Gives each section its new number, or 0 if it is dropped, and returns them in that order. */
 static GPtrArray *renumber(GArray *sections, unsigned *numbers)
 {
     unsigned loaded = 1;

@@ -49,7 +49,7 @@ static GHashTable *move_symbols(const Copy *copy, unsigned code_section, GByteAr
     return entries;
 }
 
-/* It is global, since locals must come first. Takes over the name. */
+/* Appends a symbol. It is global, since locals must come first. Takes over the name. */
 static void put_symbol(GByteArray *symbols, GByteArray *names, char *name, unsigned type,
                        unsigned section, Extent code)
 {
@@ -178,7 +178,7 @@ static bool extend_gnu_hash(GByteArray *table, unsigned old_count, unsigned coun
     return true;
 }
 
-/* Here they are in no chain, since dladdr goes by the count. */
+/* In DT_HASH the added symbols join no chain, since dladdr walks the table by its count. */
 static bool extend_sysv_hash(GByteArray *table, unsigned old_count, unsigned count)
 {
     Cursor head = cursor_over(table->data, table->len);

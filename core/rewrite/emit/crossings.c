@@ -19,7 +19,7 @@ typedef struct {
     GArray *crossings;
 } Search;
 
-/* Then only its entry leads to its old code. */
+/* Whether the function's old code can be reached only through its entry. */
 static bool has_one_way_in(const Survey *survey, const Symbol *function)
 {
     const FunctionFacts *facts = facts_of(survey, function);
@@ -27,7 +27,9 @@ static bool has_one_way_in(const Survey *survey, const Symbol *function)
            !is_referred_to(survey, function->start + 1, function->end);
 }
 
-/* A short jump from another function, as mempcpy's into glibc's memcpy, dies if that one crosses.
+/*
+ * Whether a reference can still reach the old code. A short jump from another function, as
+ * mempcpy's into glibc's memcpy, never runs if that function jumps to new code at its entry.
  */
 static bool can_arrive(const Search *search, const CodeReference *use, Crossing *crossing)
 {
@@ -91,7 +93,10 @@ static bool is_dead_padding(const Survey *survey, const Symbol *before, uint64_t
            survey_is_padding(survey, (Extent){before->end, end});
 }
 
-/* The start of a gap is for the function before it, unless that one is too long to reach it. */
+/*
+ * Finds padding for a five-byte jump, or returns 0. The start of each gap is reserved for the
+ * function before it, unless that one is too long for a short jump to reach it.
+ */
 static uint64_t find_hop(const Search *search, uint64_t from)
 {
     const Survey *survey = search->survey;
@@ -128,7 +133,7 @@ static bool cross_by_hop(const Search *search)
     return false;
 }
 
-/* Crosses on each path from the entry, as early as it can. False if old code may run for long. */
+/* Puts a jump as early as possible on each path. False if old code may still run for long. */
 static bool cross_on_paths(const Search *search)
 {
     const Code *code = search->code;

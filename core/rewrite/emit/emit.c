@@ -69,7 +69,7 @@ static Obstacle emit_part(const Survey *survey, const IrFunction *function, unsi
     return emit_spans(survey, function->code, listing, fragment);
 }
 
-/* An unwinder jumps indirectly, so the way on starts as the pad does. */
+/* Adds a jump to a landing pad. An unwinder enters indirectly, so the pad's endbr64 is repeated. */
 static BlockPlace add_way_to_landing(const Survey *survey, Fragment *fragment, int part,
                                      uint64_t landing)
 {

@@ -50,14 +50,14 @@ typedef struct {
 typedef struct {
     GByteArray *bytes;
     GArray *fixups, *spans, *origins;
-    IrPart form; /* how it is to lie; without its blocks */
+    IrPart form; /* its alignment and offset; without its blocks */
     uint64_t address;
 } Fragment;
 
-/* An instruction of the old code that becomes a jump to its new self. */
+/* An instruction of the old code that is overwritten by a jump to its moved copy. */
 typedef struct {
     uint64_t address;
-    uint64_t hop;   /* the padding by way of which it goes, or 0 */
+    uint64_t hop;   /* padding that holds the long jump, if this one is short; or 0 */
     uint64_t needs; /* a function that must cross at its entry for this one to be safe, or 0 */
     bool is_at_entry;
 } Crossing;
@@ -71,7 +71,7 @@ typedef enum {
 /* In crossings.c. By address. */
 GArray *crossings_find(const Survey *survey, const Code *code, CrossingRule rule);
 
-/* What is to be made of one function, and then what was. */
+/* One function to move: the request, and then the result. */
 typedef struct {
     uint64_t entry;
     const Symbol *symbol;

@@ -4,7 +4,7 @@
 
 #include <dwarf.h>
 
-/* What the rules written so far come to. */
+/* The unwind state after the rules written so far. */
 typedef struct {
     const Image *image;
     GByteArray *out;

@@ -97,7 +97,7 @@ Obstacle pass_count(IrFunction *function, const Survey *survey, const void *argu
         IrBlock *block = ir_block(function, *number);
         probe_block(function, block, count_before, &counting);
         g_array_append_val(part->blocks, *number);
-        /* Otherwise the next run's own counter tells how often the jump fell through. */
+        /* A fall-through needs its own counter only if jumps lead to the next run too. */
         if (code_insn(function->code, block->last)->kind == INSN_CONDITIONAL &&
             function->is_entered[block->last + 1])
             array_push(part->blocks, unsigned, count_falling_through(function, block, &counting));

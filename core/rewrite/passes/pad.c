@@ -1,4 +1,4 @@
-/* Where code lies within its lines: nops inside a function, and the offset of its entry. */
+/* Alignment to cache lines: nops inside a function, and the offset of its entry. */
 #include "core/cure/cure.h"
 #include "core/rewrite/passes/passes.h"
 

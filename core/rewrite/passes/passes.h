@@ -54,7 +54,7 @@ PassFunction pass_pad;
 /* Cure: puts the entry at its offset, in the same line of its page as before. */
 PassFunction pass_shift;
 
-/* Jump tables of its own. The first is an obstacle if a hot jump would lead to the old code. */
+/* Give it new jump tables. The required pass fails if a hot jump would still reach old code. */
 PassFunction pass_tables_required, pass_tables;
 
 /* GArray of addresses: the same, where the hot blocks are those that hold them. */
@@ -82,7 +82,7 @@ static inline unsigned way_in_placement(uint64_t key)
 /* Computed jumps look the new label up as they run. It goes after the probes. */
 PassFunction pass_translate;
 
-/* Hot calls to the PLT go through the GOT instead. The first is an obstacle unless one can. */
+/* Send hot PLT calls through the GOT. The required pass fails if no call can go that way. */
 PassFunction pass_bypass_required, pass_bypass;
 
 /* Hot calls to the library's own functions go straight there. */

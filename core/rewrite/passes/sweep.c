@@ -214,7 +214,7 @@ static void site_clear(void *site)
     g_array_unref(((TickSite *)site)->table_leas);
 }
 
-/* Of each list of blocks, the first that has room. */
+/* Chooses where to tick: in each list of blocks, the first that has room for a jump. */
 static void choose_sites(const Sweeping *sweeping, const IrFunction *function,
                          const bool *flags_live)
 {

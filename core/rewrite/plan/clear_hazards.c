@@ -2,7 +2,7 @@
 #include "core/cure/planner.h"
 #include "core/rewrite/plan/hot_part.h"
 
-/* Of the module's instructions. Padding spreads code out, so a plan must save at least this. */
+/* The least saving, as a share of the module's instructions, that pays for spreading code out. */
 static const double LEAST_SAVING = 0.001;
 
 enum {

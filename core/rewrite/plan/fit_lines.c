@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* The crossings that a byte of padding must save, for each instruction that the module executes. */
+/* The cache line crossings that a byte of nops must save, per instruction that the module runs. */
 static const double BYTE_PRICE = 1e-9;
 
 /* A block may get a pad if less than this part of its executions would run through it. */

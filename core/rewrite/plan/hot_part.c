@@ -48,7 +48,7 @@ static ListedFlow flow_of(const HotPart *part, const ListedInsn *listed, double 
         arrivals, listed->edge == &block->taken ? taken_rate(part, listed->edge) : NAN};
 }
 
-/* The part of its executions after which the next instruction of the listing runs. */
+/* The share of an instruction's executions that fall through to the next in the listing. */
 static double falling_rate(const HotPart *part, const ListedInsn *listed, const ListedFlow *flow)
 {
     const IrBlock *block = ir_block(part->function, listed->block);

@@ -3,7 +3,9 @@
 #include "core/rewrite/plan/hot_part.h"
 #include "core/rewrite/rewriter.h"
 
-/* The parts of the module's instructions from which a function is moved, fitted and planned. */
+/*
+ * The least shares of the executed instructions at which a function is moved, fitted and planned.
+ */
 static const double MOVED_SHARE = 1e-7, FITTED_SHARE = 2e-6, PLANNED_SHARE = 0.005;
 
 typedef struct {

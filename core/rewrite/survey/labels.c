@@ -1,5 +1,5 @@
 /*
- * The labels that data may hold. Nothing is changed on their account: they only say where a block
+ * The labels that data may hold. These are never patched: they only say where a block
  * must begin and which old bytes must stay, so one too many does no harm.
  */
 #include "core/binary/decode/jump_tables.h"
@@ -199,7 +199,7 @@ void survey_foreign_landings(const Survey *survey, GArray *references)
         bool is_known = exception_table_read(image, frame, &table);
         const Symbol *own = image_function_at(image, frame->start),
                      *base = image_function_at(image, table.landing_base);
-        /* Its pads may be anywhere there. */
+        /* The table cannot be read, so its landing pads may be anywhere in that function. */
         if (!is_known && base && !facts_of(survey, base)->fixed.kind)
             facts_of(survey, base)->fixed = OBSTACLE(EXCEPTION_TABLE, frame->lsda);
         array_each (CallSite, site, table.sites)

@@ -150,7 +150,10 @@ static bool is_called_or_exported(const Survey *survey, uint64_t address)
     return false;
 }
 
-/* A JIT asks how far it is from each of two distant functions, and means no range by that. */
+/*
+ * Whether the obstacle holds. Two distant functions are no range: a JIT measures its distance to
+ * each.
+ */
 static bool counts(const Survey *survey, const FixedCode *code)
 {
     if (code->obstacle.kind == OBSTACLE_ADDRESS_BOUND &&
@@ -218,7 +221,7 @@ Obstacle survey_check_function(const Survey *survey, const Code *code, GArray *e
             g_array_append_val(entries, insn->address);
     }
     references_each (label, survey, code->start + 1, code->end) {
-        /* Speculative load hardening compares each return address with such a one. */
+        /* Speculative load hardening takes the address after a call, to check the return. */
         int index = code_index_at(code, label->target);
         if (index > 0 && insn_is_call(code_insn(code, (unsigned)index - 1)) &&
             label->kind != REFERENCE_RELOCATION && is_pointer(survey, function, label))

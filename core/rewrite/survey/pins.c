@@ -73,7 +73,7 @@ static void pin_in_section(const Survey *survey, const GElf_Shdr *section)
          i < array_count_up_to(functions, end - 1); i++) {
         const Symbol *function = array_at(functions, Symbol, i);
         weigh_uses(survey, function, section->sh_addralign);
-        /* The one before may end in data that is found from this one. */
+        /* The previous function may end in data that is addressed relative to this one. */
         if (i && facts_of(survey, function - 1)->ends_open)
             pin(survey, function->start);
     }

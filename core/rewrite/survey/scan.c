@@ -118,7 +118,7 @@ static void follow_addresses(const Scan *scan)
     array_each (TakenAddress, taken, scan->taken) {
         AddressUse use = survey_follow_address(scan->survey, &taken->insn);
         uint64_t address = taken->address, at = taken->insn.address;
-        /* A label keeps its value in a copy, and the jump to it is seen to. */
+        /* A label keeps its old address in a copy; the passes handle the jumps to it. */
         bool is_own_label = image_function_at(scan->survey->image, address) == scan->function &&
                             !(address == scan->function->start && (use & USE_BOUNDS));
         if (taken->is_sure && (use & USE_READS))

@@ -55,7 +55,7 @@ static void note_symbols(Image *image, GArray *references)
         }
 }
 
-/* In full, so that the order does not depend on which thread came first. */
+/* A total order, so that the result does not depend on which thread came first. */
 static int reference_order(const void *left, const void *right)
 {
     const CodeReference *a = left, *b = right;
@@ -80,7 +80,10 @@ static void take_in(Surveying *all)
     g_array_sort(known, reference_order);
 }
 
-/* Whatever reads a fixed function's bytes, or took data in it for a call, must find them as is. */
+/*
+ * No byte of a fixed function is patched: it may be read as data, or be data that looks like a
+ * call.
+ */
 static void freeze_fixed_code(Survey *survey)
 {
     array_each (CodeReference, use, survey->references) {

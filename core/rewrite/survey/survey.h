@@ -40,10 +40,10 @@ typedef struct {
     bool ends_open;     /* it seems to run on past its end, as when a symbol takes in data */
     bool may_run_on;    /* the same, or it ends in a call, which might return */
     bool has_computed_jump;
-    bool jumps_to_labels;   /* one of those is neither a tail call nor a switch through offsets */
+    bool jumps_to_labels;   /* a computed jump is neither a tail call nor a switch by offsets */
     bool has_hidden_labels; /* code that only a jump with no known table can reach */
-    bool takes_flags, kills_flags; /* it reads its caller's, as only assembly does; it sets them */
-    bool reads_after_call;         /* it takes its return address for that of data */
+    bool takes_flags, kills_flags; /* it reads its caller's flags, as assembly may; it sets them */
+    bool reads_after_call;         /* it reads data at its return address */
     RegisterSet returns_caller;    /* these hold its return address when it returns */
     bool is_large_model;           /* it finds the GOT by its distance from its own code */
     bool keeps_address;            /* not all pointers to it are known, so none may change */
