@@ -7,8 +7,8 @@ static Passes passes_for_pads(const Cure *cure)
 }
 
 /*
- * Cures arrive in the order of CureKind, and a function's first decides its code. So its own shift
- * or pads override a layout, and a bypass is added to either of those two.
+ * Cures arrive in the order of CureKind, and a function's first decides its code. So a cure for one
+ * function overrides a layout, and a bypass is added to a shift or pads.
  */
 static void add_function(Copy *copy, GHashTable *numbers, NewFunction function)
 {
