@@ -142,8 +142,10 @@ static bool sample(Bench *bench, const Program *program, Profile *profile, Outco
     if (!run(bench, program, outcome, error))
         return false;
     Recording *recording = g_new(Recording, 1);
-    *recording =
-        (Recording){.header = header_new(), .fd = -1, .event_by_id = g_hash_table_new(NULL, NULL)};
+    *recording = (Recording){.header = header_new(),
+                             .fd = -1,
+                             .event_by_id = g_hash_table_new(NULL, NULL),
+                             .preview = array_new(SamplePlace)};
     struct perf_event_attr timer = {.freq = 1, .sample_freq = HERTZ};
     header_add_event(recording->header, &timer, "cpu-clock")->role = ROLE_TIMER;
     g_ptr_array_add(profile->recordings, recording);

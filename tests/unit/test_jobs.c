@@ -402,8 +402,8 @@ static void scale_finds_how_the_time_grows(void **state)
         GrowthVerdict verdict;
         const char *words;
     } cases[] = {
-        {1, "1e3,1e4,1e5,1e6", NULL, GROWTH_LINEAR, "growth is in hot"},
-        {2, "1e3,1e5,3e5,1e6", NULL, GROWTH_SUPERLINEAR, "growth is in hot"},
+        {1, "1e3,1e4,1e5,1e6", NULL, GROWTH_LINEAR, "whose time grows is hot"},
+        {2, "1e3,1e5,3e5,1e6", NULL, GROWTH_SUPERLINEAR, "whose time grows is hot"},
         {0, "1e3,1e6,1e12", NULL, GROWTH_FLAT, "does not grow"},
         {0, "1,2,3", NULL, GROWTH_INCONCLUSIVE, "too short to judge"},
         {1, "1e3,1e6", "formula", GROWTH_FLAT, "a closed form"},

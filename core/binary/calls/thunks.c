@@ -146,8 +146,7 @@ static uint64_t adjusted_method(Image *image, const Symbol *function)
     };
     g_autoptr(Code) code =
         function->end - function->start <= LONGEST ? code_decode(image, function) : NULL;
-    if (!code || code->insns->len < 2 ||
-        (function->name && !is_thunk_name(function->name)))
+    if (!code || code->insns->len < 2 || (function->name && !is_thunk_name(function->name)))
         return 0;
     unsigned last = code->insns->len - 1;
     const Insn *jump = code_insn(code, last);
