@@ -19,8 +19,9 @@ typedef struct {
 
     /* From the profile; 0 in an order that was read from a file. */
     double instructions;
-    double fewer_taken;   /* branches, in this order */
-    double pointer_calls; /* the times that it was entered other than by a direct branch */
+    double fewer_taken;         /* branches, in this order */
+    double pointer_calls;       /* the times that it was entered other than by a direct branch */
+    unsigned pointer_alignment; /* that its entry needs for pointers to follow it */
 } FunctionOrder;
 
 /* Whether one more jump in each call through a pointer would be felt: one in 1,000 instructions. */
@@ -29,11 +30,18 @@ static inline bool function_order_minds_entry_jump(const FunctionOrder *function
     return 1000 * function->pointer_calls > function->instructions;
 }
 
+/* False if the entry at that offset would cost such a jump, which no model or sweep sees. */
+static inline bool function_order_may_start_at(const FunctionOrder *function, unsigned offset)
+{
+    return offset % MAX(function->pointer_alignment, 1) == 0 ||
+           !function_order_minds_entry_jump(function);
+}
+
 typedef struct ModuleOrder {
     GArray *functions;    /* FunctionOrder, as they are to lie */
     bool binds_own_calls; /* a library calls its own functions directly, past any interposition */
     double instructions;  /* that the module executed; 0 in an order that was read from a file */
-    GHashTable *left_out; /* from the entry of a function not worth moving to its ObstacleKind */
+    GHashTable *left_out; /* a set: entries of functions that lose more than they gain by moving */
 } ModuleOrder;
 
 ModuleOrder *module_order_new(void);

@@ -89,6 +89,11 @@ bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *l
         for (WrittenCure *written = cures; written < cures + count; written++)
             if (written->cure->kind == kind)
                 add_cure(&copy, numbers, written);
+    if (!copy.functions->len && has_layout && count == 1 &&
+        g_hash_table_size(cures->cure->order->left_out))
+        return fail(error,
+                    "nothing in it gains by moving: its hot functions are called through pointers, "
+                    "which would pay a jump from their old addresses");
     copy_emit_functions(&copy);
     if (has_layout)
         copy_align_to_huge_page(&copy);

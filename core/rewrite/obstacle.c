@@ -34,7 +34,6 @@ static const char *const phrases[] = {
     [OBSTACLE_TAKES_FLAGS] = "it may read flags that its caller set",
     [OBSTACLE_NO_ROOM_AT_ENTRY] = "pointers may lead to its entry, which has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "a pointer or a jump that cannot be redirected leads to its old code",
-    [OBSTACLE_RARELY_RUN] = "it executes too few instructions to be worth the space",
     [OBSTACLE_CALLED_BY_POINTER] =
         "calls through pointers would pay more jumps from its old address than reordering saves",
     [OBSTACLE_NOT_COUNTED] = "the recording has no counts of it",

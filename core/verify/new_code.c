@@ -67,19 +67,22 @@ static void each_chunk(Checker *checker, GFunc work)
     parallel_each_element(chunks, work, checker);
 }
 
+/* The last instruction, if it may be part of what stands for a table's load. */
 typedef struct {
-    uint64_t end, origin; /* of the last instruction that did work, if that falls through */
+    uint64_t end, origin;
 } Marking;
 
+/* A table's load may become a movsxd, a lea and a jump. Only the first of those is marked. */
 static void mark_insn(Checker *checker, const Insn *insn, uint64_t origin, void *context)
 {
     Marking *last = context;
-    bool goes_on = last->end == insn->address && last->origin == origin;
+    bool goes_on = last->end == insn->address && last->origin == origin &&
+                   (insn->mnemonic == ZYDIS_MNEMONIC_LEA || insn->kind == INSN_INDIRECT_JUMP);
     checker->marks[insn->address - checker->header.start] = insn_only_leads_on(insn) ? MARK_PASSAGE
                                                             : goes_on                ? MARK_NONE
                                                                                      : MARK_WORK;
-    if (!insn_only_leads_on(insn))
-        *last = (Marking){insn_falls_through(insn) ? insn_end(insn) : 0, origin};
+    if (insn->mnemonic == ZYDIS_MNEMONIC_MOVSXD || (goes_on && insn_falls_through(insn)))
+        *last = (Marking){insn_end(insn), origin};
 }
 
 static void mark_chunk(void *chunk, void *checker)

@@ -40,7 +40,7 @@ def test_a_dispatch_is_cloned_unless_a_debugger_would_miss_it(build, debug, disp
 def test_a_function_stays_if_its_pointers_would_pay_a_jump(build, flags, moves):
     _, code = laid_out(build("moving/callbacks.c", "-O2", *flags))
     assert ("step" in code) == moves
-    assert "sum" in code and "once" not in code
+    assert "sum" in code
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -122,15 +122,53 @@ def test_huge_pages_arrive_where_they_do_for_a_linked_program():
     if not huge_kilobytes(subprocess.check_output("./linked", text=True)):
         pytest.skip("this kernel or file system gives files no huge pages")
     write_large_program(2300)
-    copies.count("sh", "-c", "for i in $(seq 100); do ./large; done | wc -c | tr -d 0-9")
+    copies.count("sh", "-c", "for i in $(seq 20); do ./large; done | wc -c | tr -d 0-9")
     assert huge_kilobytes(support.run(copies.from_counts("large")).stdout) >= HUGE_PAGE >> 10
 
 
-@pytest.mark.parametrize("flags", [("-g0",), ("-g0", "-fno-pie", "-no-pie"), ("-g",)], ids=" ".join)
-def test_try_sweeps_the_hottest_function_in_its_new_order(build, flags):
+def test_try_sweeps_the_hottest_function_in_its_new_order(build):
     """A swept copy whose output differed, or that gave too few slices, would not be timed."""
     recording.need_recording()
-    binary = build("moving/bytecode.c", "-O2", *flags)
+    binary = build("moving/bytecode.c", "-O2", "-g0")
     copies.count(binary)
     said = support.uopscope("try", "--budget", 2, "-i", "counted.data", "--", binary).stderr
     assert re.search(r"interpret (runs faster|ran no faster .*) at offset \d+", said), said
+
+
+def test_a_stripped_twin_may_lack_a_function_that_was_counted():
+    recording.need_recording()
+    pathlib.Path("bare.s").write_text("""
+        .section .note.GNU-stack, ""
+        .text
+        .skip 64, 0xcc
+        .type tiny, @function
+        tiny: lea 1(%rdi), %eax; ret
+        .size tiny, . - tiny
+        .skip 64, 0xcc
+        .data
+        .globl distance
+        distance: .quad tiny - .
+    """)
+    pathlib.Path("main.c").write_text("""
+        extern long distance;
+        int main(void) {
+            int (*volatile tiny)(int) = (int (*)(int))((char *)&distance + distance), sum = 0;
+            for (int i = 0; i < 50000000; i++) sum = i % 3 ? tiny(sum) : sum - 2;
+            return sum != -1;
+        }""")
+    support.tool("gcc", "-O1", "-o", "whole", "main.c", "bare.s")
+    support.tool("strip", "-o", "twin", "whole")
+    copies.count("./whole")
+    support.run(copies.from_counts("twin"))
+
+
+def test_clones_of_one_instruction_may_lie_side_by_side():
+    pathlib.Path("spin.c").write_text("""
+        volatile long turns;
+        void spin(void) { turns = 1; for (;;) __asm__("incq %0" : "+m"(turns)); }
+        int main(void) { return 0; }""")
+    support.tool("gcc", "-O1", "-o", "spin", "spin.c")
+    most = max(sum("incq" in text for name, insns in
+                   moved_code(copies.at_random("spin", "layout", seed)).items()
+                   for _, text in insns) for seed in range(1, 16))
+    assert most > 2

@@ -145,9 +145,10 @@ def test_debug_information_can_be_split_off(build):
     assert re.search(r"#0 .*leaf.*\n#1 .*spin.*\n#2 .*main", gdb("break leaf", "run", "bt"))
 
 
-@pytest.mark.parametrize("how", ["pads", "layout"])
-def test_usdt_probes_fire_as_often(build, how):
-    copies.at_random(build("moving/by_address.c", "-O2", "-DTRACED"), how)
+@pytest.mark.parametrize("how, seed", [("pads", 1), *(("layout", seed) for seed in range(1, 7))])
+def test_usdt_probes_fire_as_often(build, how, seed):
+    """With no debug information, a layout may clone blocks."""
+    copies.at_random(build("moving/by_address.c", "-O2", "-DTRACED", "-g0"), how, seed)
     said = gdb("break -probe-stap test:first", "break -probe-stap test:odd", "display/i $pc", "run",
                *["continue"] * 3)
     assert re.findall(r"^Breakpoint (\d),", said, re.M) == ["1", "2", "2"]

@@ -26,9 +26,9 @@ static Obstacle why_not_planned(const Survey *survey, const Module *binary,
                                 const ModuleOrder *order, const Symbol *function)
 {
     Obstacle obstacle = survey_obstacle_at(survey, function->start);
-    size_t left_out = GPOINTER_TO_SIZE(g_hash_table_lookup(order->left_out, KEY(function->start)));
     return obstacle.kind ? obstacle
-           : left_out    ? (Obstacle){function->start, (ObstacleKind)left_out}
+           : g_hash_table_contains(order->left_out, KEY(function->start))
+               ? OBSTACLE(CALLED_BY_POINTER, function->start)
            : binary->left && g_hash_table_contains(binary->left, KEY(function->start))
                ? OBSTACLE(OLD_CODE_RAN, function->start)
                : OBSTACLE(NOT_COUNTED, function->start);

@@ -33,13 +33,12 @@ static GPtrArray *choose_sweeps(const TrialReport *result, const GPtrArray *layo
     return sweeps;
 }
 
-/* Pointers do not follow a function to an unaligned entry, and a sweep cannot see that cost. */
 static void take_best_offset(const Sweep *sweep, Bench *bench)
 {
     FunctionOrder *order = order_of(sweep);
     unsigned best = sweep_choose(sweep);
     bool is_better = sweep_shows_gain(sweep, best, FROM_FRESH_SLICES) &&
-                     (best % ENTRY_ALIGNMENT == 0 || !function_order_minds_entry_jump(order));
+                     function_order_may_start_at(order, best);
     order->offset = is_better ? (int)best : order->offset;
     bench_tell(bench, "%s %s offset %d of its cache line", symbolize(sweep->entry)->name,
                is_better ? "runs faster at" : "ran no faster elsewhere, so it stays at",

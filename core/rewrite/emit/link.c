@@ -94,11 +94,11 @@ static uint64_t resolve(const Copy *copy, const NewFunction *function, IrTarget 
 }
 
 /*
- * Returns where the entries lie. A table with no known bound takes its neighbours along, so many
- * of one function's hold the same entries, which `written` lets them share.
+ * Returns where the entries lie. A table takes along the function's tables that follow it in the
+ * original, so its entries often end one of those that are `written` (Extent), and can share it.
  */
 static uint64_t put_entries(Copy *copy, const NewFunction *function, const IrTable *table,
-                            GHashTable *written)
+                            GArray *written)
 {
     GByteArray *out = copy->segment;
     bytes_pad(out, table->entry_size);
@@ -109,27 +109,42 @@ static uint64_t put_entries(Copy *copy, const NewFunction *function, const IrTab
         bytes_put(out, resolve(copy, function, *entry) - base, table->entry_size);
     if (table->is_from_itself)
         return start;
-    g_autoptr(GBytes) entries = g_bytes_new(copy_bytes_at(copy, start), copy_here(copy) - start);
-    uint64_t twin = GPOINTER_TO_SIZE(g_hash_table_lookup(written, entries));
-    if (twin)
-        g_byte_array_set_size(out, (unsigned)(start - copy->base));
-    else
-        g_hash_table_insert(written, g_steal_pointer(&entries), KEY(start));
-    return twin ? twin : start;
+    uint64_t size = copy_here(copy) - start;
+    array_each (Extent, other, written)
+        if (other->end - other->start >= size && other->end % table->entry_size == 0 &&
+            !memcmp(copy_bytes_at(copy, other->end - size), copy_bytes_at(copy, start), size)) {
+            g_byte_array_set_size(out, (unsigned)(start - copy->base));
+            return other->end - size;
+        }
+    array_push(written, Extent, start, start + size);
+    return start;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    return COMPARE((*(IrTable *const *)b)->entries->len, (*(IrTable *const *)a)->entries->len);
+}
+
+static void put_tables(Copy *copy, NewFunction *function)
+{
+    g_autoptr(GArray) written = array_new(Extent);
+    g_autoptr(GPtrArray) tables = g_ptr_array_new();
+    array_each (IrTable, table, function->tables)
+        g_ptr_array_add(tables, table);
+    g_ptr_array_sort(tables, longest_first);
+    function->table_addresses = g_new(uint64_t, tables->len);
+    pointers_each (IrTable, table, tables)
+        function->table_addresses[table - array_at(function->tables, IrTable, 0)] =
+            put_entries(copy, function, table, written) +
+            (uint64_t)table->before * table->entry_size;
 }
 
 void copy_add_tables(Copy *copy)
 {
-    g_autoptr(GHashTable) written =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     bytes_pad(copy->segment, 8);
     copy->tables.start = copy_here(copy);
-    pointers_each (NewFunction, function, copy->order) {
-        uint64_t *address = function->table_addresses = g_new(uint64_t, function->tables->len);
-        array_each (IrTable, table, function->tables)
-            *address++ = put_entries(copy, function, table, written) +
-                         (uint64_t)table->before * table->entry_size;
-    }
+    pointers_each (NewFunction, function, copy->order)
+        put_tables(copy, function);
     copy->tables.end = copy_here(copy);
 }
 

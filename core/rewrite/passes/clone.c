@@ -19,13 +19,20 @@ static bool has_tracepoint(const Survey *survey, const Code *code, const Block *
     return false;
 }
 
+/* Whether the edge leads to the block, or to a clone of it. */
+static bool leads_to_code_of(const IrFunction *function, const IrEdge *edge, unsigned number)
+{
+    return edge->target.kind == TARGET_BLOCK && !edge->target.skips_lock &&
+           ir_block(function, edge->target.value)->first == ir_block(function, number)->first;
+}
+
 /* Puts a clone of the block at the end of `order`. False if the block there does not lead to it. */
 static bool append_clone(IrFunction *function, unsigned number, GArray *order)
 {
     IrBlock *before = ir_block(function, g_array_index(order, unsigned, order->len - 1));
-    IrEdge *way = ir_leads_to(&before->next, number)    ? &before->next
-                  : ir_leads_to(&before->taken, number) ? &before->taken
-                                                        : NULL;
+    IrEdge *way = leads_to_code_of(function, &before->next, number)    ? &before->next
+                  : leads_to_code_of(function, &before->taken, number) ? &before->taken
+                                                                       : NULL;
     if (!way)
         return false;
     const IrBlock *model = ir_block(function, number);

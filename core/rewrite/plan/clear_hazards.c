@@ -72,7 +72,7 @@ void hot_part_clear_hazards(HotPart *part, const GPtrArray *cpus, FunctionOrder 
     g_autoptr(GArray) remaining = array_new(Hazard);
     g_autoptr(Cure) plan =
         plan_function(&(Problem){code, heat, cpus, NULL}, NULL, remaining, &(double){0});
-    if (!plan || plan->saving < LEAST_SAVING)
+    if (!plan || plan->saving < LEAST_SAVING || !function_order_may_start_at(order, plan->offset))
         return;
     order->offset = (int)plan->offset;
     array_each (Pad, pad, plan->pads) {

@@ -3,8 +3,8 @@
 #include "core/rewrite/plan/hot_part.h"
 #include "core/rewrite/rewriter.h"
 
-/* The parts of the module's instructions from which a function is moved, fitted and planned. */
-static const double MOVED_SHARE = 1e-7, FITTED_SHARE = 2e-6, PLANNED_SHARE = 0.005;
+/* The parts of the module's instructions from which a function is fitted to lines, and planned. */
+static const double FITTED_SHARE = 2e-6, PLANNED_SHARE = 0.005;
 
 typedef struct {
     const Survey *survey;
@@ -13,28 +13,27 @@ typedef struct {
     ModuleOrder *order;
 } Planning;
 
-/* Where pointers keep a function's old address, each call through one pays a jump to the new. */
-static Obstacle weigh_move(const Planning *planning, FunctionOrder *function)
+/* NULL if the file does not know it, as when a stripped twin of the profiled file is rewritten. */
+static const Symbol *symbol_of(const Planning *planning, const FunctionOrder *order)
 {
-    if (function->instructions < MOVED_SHARE * planning->order->instructions)
-        return OBSTACLE(RARELY_RUN, function->entry);
-    if (!facts_at(planning->survey, function->entry)->keeps_address)
-        return NO_OBSTACLE;
-    function->fewer_taken -= function->pointer_calls;
-    return function->fewer_taken < 0 && function_order_minds_entry_jump(function)
-               ? OBSTACLE(CALLED_BY_POINTER, function->entry)
-               : NO_OBSTACLE;
+    const Symbol *symbol = image_function_at(planning->survey->image, order->entry);
+    return symbol && symbol->start == order->entry ? symbol : NULL;
 }
 
+/* Where pointers keep a function's old address, each call through one pays a jump to the new. */
 static void leave_unprofitable(const Planning *planning)
 {
     GArray *functions = planning->order->functions;
     unsigned kept = 0;
     array_each (FunctionOrder, function, functions) {
-        Obstacle obstacle = weigh_move(planning, function);
-        if (obstacle.kind) {
-            g_hash_table_insert(planning->order->left_out, KEY(function->entry),
-                                KEY(obstacle.kind));
+        const Symbol *symbol = symbol_of(planning, function);
+        const FunctionFacts *facts = symbol ? facts_of(planning->survey, symbol) : NULL;
+        bool pays_jump = facts && facts->keeps_address;
+        function->pointer_alignment =
+            facts && !pays_jump ? MAX(facts->alignment, ENTRY_ALIGNMENT) : 1;
+        function->fewer_taken -= pays_jump ? function->pointer_calls : 0;
+        if (pays_jump && function->fewer_taken < 0 && function_order_minds_entry_jump(function)) {
+            g_hash_table_add(planning->order->left_out, KEY(function->entry));
             continue;
         }
         FunctionOrder *place = array_at(functions, FunctionOrder, kept++), displaced = *place;
@@ -50,10 +49,9 @@ static void align_function(void *item, void *context)
     const Planning *planning = context;
     Module *module = planning->module;
     double all = planning->order->instructions;
-    g_autoptr(Code) code =
-        order->instructions > FITTED_SHARE * all
-            ? code_decode(module->image, module_function_at(module, order->entry))
-            : NULL;
+    const Symbol *symbol =
+        order->instructions > FITTED_SHARE * all ? symbol_of(planning, order) : NULL;
+    g_autoptr(Code) code = symbol ? code_decode(planning->survey->image, symbol) : NULL;
     NewFunction planned = {.passes = passes_for_layout(order, planning->order)};
     IrFunction *function = code ? emit_prepare(planning->survey, code, &planned) : NULL;
     new_function_clear(&planned);

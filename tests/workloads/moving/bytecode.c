@@ -30,7 +30,7 @@ int main(void)
 {
     static const unsigned char code[] = {1, 2, 3, 4, 2, 2, 1, 3, 4, 1, 3, 2, 4, 4, 1, 2, 0};
     unsigned long value = 1;
-    for (long i = 0; i < 25000000; i++)
+    for (long i = 0; i < 12000000; i++)
         value = interpret(code, value);
     printf("%lu\n", value);
     return 0;

@@ -1,5 +1,4 @@
-/* A function that is only called through a pointer, one with a short hot loop, and one that runs
- * once. */
+/* A function that is only called through a pointer, and one with a short hot loop. */
 #include <stdio.h>
 
 static long step(long value)
@@ -17,17 +16,12 @@ __attribute__((noinline)) long sum(const volatile long *values, long count)
     return total;
 }
 
-__attribute__((noinline)) long once(long value)
-{
-    return value >> 3;
-}
-
 int main(void)
 {
     static long values[16];
     long value = 0;
     for (long i = 0; i < 5000000; i++)
         value = callback(value & 0xffff) + (sum(values, 16) & 1);
-    printf("%ld\n", once(value));
+    printf("%ld\n", value);
     return 0;
 }
