@@ -35,7 +35,6 @@ static const char *const phrases[] = {
     [OBSTACLE_NO_ROOM_AT_ENTRY] =
         "it may be called through a pointer, and its entry has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "it is reached by a pointer or a jump that cannot be redirected",
-    [OBSTACLE_RARELY_RUN] = "it executes too few instructions to be worth reordering",
     [OBSTACLE_CALLED_BY_POINTER] =
         "it is called through pointers, and the jump from its old address would cost more "
         "than reordering saves",
