@@ -16,7 +16,8 @@ static void put_layout(Page *page, const Applied *applied)
     table_each (BranchSite, branch, applied->binary->branches)
         taken += branch->taken;
     g_autofree char *branches =
-        applied->fewer_taken > 0 && profile->taken_branches && taken && !applied->earlier
+        applied->fewer_taken >= 0.005 * (double)taken && profile->taken_branches && taken &&
+                !applied->earlier
             ? g_strdup_printf(", which saves about %.0f%% of its taken branches",
                               100 * applied->fewer_taken / (double)taken)
             : g_strdup("");
