@@ -36,7 +36,13 @@ void page_line(Page *page, Style style, const char *format, ...) G_GNUC_PRINTF(3
 void page_paragraph(Page *page, Style style, const char *label, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* The topic of the paragraphs that follow. Headings belong to none. */
+/* An item of a list that continues the paragraph before it. */
+void page_item(Page *page, const char *indent, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/*
+ * The topic of the paragraphs that follow. Headings belong to none. An HTML page opens with the
+ * topics "verdict", "next" and "opening", and ends with "limits".
+ */
 void page_topic(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A bold line after an empty one. */
@@ -45,8 +51,10 @@ void page_heading(Page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void page_warnings(Page *page, const GPtrArray *warnings);
 
 /*
- * A table whose columns fit their cells. The widest ones are shortened until it fits the page.
- * A title that starts with '>' marks a column of numbers, aligned right. Titles end with NULL.
+ * A table whose columns fit their cells. The widest ones are narrowed until it fits the page.
+ * A title that starts with '>' marks a column of numbers, which are aligned right and kept whole.
+ * One that starts with '~' marks names from the program, which may be cut. Other cells, and all
+ * titles, are wrapped between words. Titles end with NULL.
  */
 typedef struct Table Table;
 Table *table_new(const char *const *titles);

@@ -43,7 +43,8 @@ static void check_origins(Checker *checker)
     array_each (Origin, origin, checker->origins)
         if (origin->offset >= header->end - header->start ||
             (origin > first && origin->offset <= origin[-1].offset))
-            checker_fault(checker, header->start + origin->offset, "its origins are out of order");
+            checker_fault(checker, header->start + origin->offset,
+                          "the table of original addresses is out of order");
 }
 
 /* Whether a debugger would put breakpoints in the copy by the original's line tables. */
@@ -82,11 +83,11 @@ bool verify_copy(Image *original, Image *copy, Verified *verified, GError **erro
                                .pointers = g_hash_table_new(NULL, NULL)};
     checker.has_old_lines = has_old_lines(&checker);
     checker.origins = image_origins(copy, &checker.header);
-    /* Threads may only read these once they are there. */
+    /* These tables are loaded on first use, which must come before the threads start. */
     image_functions(original);
     image_relocations(original);
     image_relocations(copy);
-    /* Each step counts on those before it. */
+    /* Each check assumes that the earlier ones passed. */
     void (*const steps[])(Checker *) = {check_origins,  check_headers,   mark_new_code,
                                         find_crossings, check_new_code,  check_old_code,
                                         check_data,     check_old_frames};

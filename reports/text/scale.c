@@ -92,7 +92,7 @@ static void put_functions(Page *page, const Scale *scale)
 {
     page_heading(page, "Functions whose time grows, sampled at the largest size");
     Table *table =
-        TABLE("function", "hottest line", ">time", ">share", ">exponent", ">low", ">high");
+        TABLE("~function", "~hottest line", ">time", ">share", ">exponent", ">low", ">high");
     array_each (GrowingFunction, function, scale->functions) {
         const SourceLocation *source = symbolize(function->row.location);
         g_autofree char *position = own_position_phrase(source),
@@ -113,6 +113,7 @@ void scale_text(Page *page, const void *data)
     const Scale *scale = data;
     page_paragraph(page, STYLE_PLAIN, "Scaled    ", "%.200s", scale->command);
     put_method(page, &scale->method);
+    page_topic(page, "verdict");
     put_verdict(page, scale);
     put_points(page, scale);
     if (scale->functions->len)

@@ -3,7 +3,7 @@
 #include "core/rewrite/plan/hot_part.h"
 #include "core/rewrite/rewriter.h"
 
-/* The parts of the module's instructions from which a function is fitted to lines, and planned. */
+/* The least shares of the executed instructions at which a function is fitted, and planned. */
 static const double FITTED_SHARE = 2e-6, PLANNED_SHARE = 0.005;
 
 typedef struct {
