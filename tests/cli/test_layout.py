@@ -172,3 +172,12 @@ def test_clones_of_one_instruction_may_lie_side_by_side():
                    moved_code(copies.at_random("spin", "layout", seed)).items()
                    for _, text in insns) for seed in range(1, 16))
     assert most > 2
+
+
+def test_a_stored_order_keeps_its_clones():
+    """Never regenerate this file: it stands for those that users have committed."""
+    fixtures = support.ROOT / "tests/fixtures"
+    support.uopscope("apply", "--trial", fixtures / "cloned-2.trial", "-o", "copy",
+                     fixtures / "cloned-2")
+    assert sum(bool(re.search(r"jmp +\*", text)) for _, text in moved_code("copy")["interpret"]) > 1
+    assert support.run("./copy").stderr == "242697735848804129\n"
