@@ -36,8 +36,7 @@ static const char *const phrases[] = {
         "it may be called through a pointer, and its entry has no room for a jump",
     [OBSTACLE_OLD_CODE_RAN] = "it is reached by a pointer or a jump that cannot be redirected",
     [OBSTACLE_CALLED_BY_POINTER] =
-        "it is called through pointers, and the jump from its old address would cost more "
-        "than reordering saves",
+        "calls through pointers would pay a jump from its old address, which outweighs the gain",
     [OBSTACLE_NOT_COUNTED] = "the recording has no branch counts for it",
     [OBSTACLE_NO_FUNCTION] = "no function was found there; use a build that is not stripped",
 };

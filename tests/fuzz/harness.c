@@ -54,10 +54,10 @@ void analyse_and_render(Profile *profile, const char *command, Scope scope)
     g_ptr_array_add(cpus, (void *)cpu_model_named("skylake", NULL));
     g_ptr_array_add(cpus, (void *)cpu_model_named("zen3", NULL));
     scope.cpus = cpus;
+    scope.top = 2; /* each function that is shown gets planned, which is slow */
     profile_finish(profile);
     g_autoptr(Study) study = study_new(profile, &scope, NULL);
-    /* Each function that is shown gets planned, which is slow. */
-    g_autoptr(View) view = study ? view_new(study, &(ViewOptions){command, .top = 2}) : NULL;
+    g_autoptr(View) view = study ? view_new(study, &(ViewOptions){command}) : NULL;
     if (view) {
         render(report_text, view);
         render(report_json, view);

@@ -110,7 +110,8 @@ static void cached_forms_agree_with_zydis(void **state)
     unsigned cached = 0;
     for (unsigned round = 0; round < 200000; round++) {
         const char *start = starts[round / 40 % G_N_ELEMENTS(starts)];
-        memcpy(bytes, start, strlen(start));
+        for (size_t i = 0; start[i]; i++)
+            bytes[i] = (uint8_t)start[i];
         for (size_t i = strlen(start) + (round % 40 ? 2 + round % 2 : 0); i < sizeof(bytes); i++)
             bytes[i] = (uint8_t)g_rand_int(random);
         Cursor cursor = cursor_over(bytes, round % 5 ? sizeof(bytes) : 1 + round / 5 % 8);
