@@ -266,16 +266,32 @@ static const char *command_to_repeat(const Study *study)
     return is_command ? header->target : "COMMAND";
 }
 
+/* The caller frees it. */
+static char *recording_to_name(const Study *study)
+{
+    const GPtrArray *recordings = study->profile->recordings;
+    char *path = recordings->len == 1 ? ((Recording *)recordings->pdata[0])->path : NULL;
+    return path && g_file_test(path, G_FILE_TEST_IS_REGULAR)
+               ? text_shell_words((char *[]){path, NULL})
+               : g_strdup("RECORDING");
+}
+
 char *verdict_next_step(const Study *study)
 {
     NextStep step = study->assessment.next_step;
+    g_autofree char *recording = recording_to_name(study);
     if (step == NEXT_FIX) {
         g_autofree char *module =
             text_shell_words((char *[]){study->assessment.best->location.module->path, NULL});
-        return g_strdup_printf("'uopscope fix' prints a patch for the source, and 'uopscope apply "
-                               "-i RECORDING -o COPY %s' writes a copy with no rebuild.",
-                               module);
+        return g_strdup_printf(
+            "'uopscope fix -i %s' prints a patch for the source, and 'uopscope apply "
+            "-i %s -o COPY %s' writes a copy with no rebuild.",
+            recording, recording, module);
     }
+    if (step == NEXT_TRY_LAYOUT && study->counting.has_counts)
+        return g_strdup_printf("'uopscope try -i %s -- COMMAND' times a reordered copy, with no "
+                               "rebuild. Give COMMAND another input than the counted one.",
+                               recording);
     return steps[step].after
                ? g_strconcat(steps[step].before, command_to_repeat(study), steps[step].after, NULL)
                : g_strdup(steps[step].before);

@@ -85,7 +85,8 @@ bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *l
     bool has_layout = false;
     for (unsigned i = 0; i < count; i++)
         has_layout |= cures[i].cure->kind == CURE_LAYOUT;
-    g_auto(Copy) copy = copy_begin(survey, has_layout ? "a layout" : "single functions moved");
+    g_auto(Copy) copy =
+        copy_begin(survey, has_layout ? "reordered code" : "single functions moved");
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     for (CureKind kind = 0; kind <= CURE_LAYOUT; kind++)
         for (WrittenCure *written = cures; written < cures + count; written++)

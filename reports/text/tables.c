@@ -103,7 +103,7 @@ void put_functions(Page *page, const View *view, unsigned most)
                      ? " (ways: the most uop cache ways that one window needs, modelled)"
                      : "");
     Table *table = TABLE(">time", ">instructions", ">calls", ">ways", ">MITE measured",
-                         mite_title(view), ">DSB to MITE", ">op cache misses", ">mispredicts",
+                         mite_title(view), ">MITE switches", ">op cache misses", ">mispredicts",
                          "~function", "~source", "~module");
     each_row (CodeRow, function, LIST_FUNCTIONS, most) {
         table_percent(table, function->row.share);
@@ -126,7 +126,7 @@ void put_loops(Page *page, const View *view, unsigned most)
         page,
         "Loops (time includes inner loops; lines: 64-byte cache lines; cycles: per iteration)");
     Table *table = TABLE(">time", ">address", ">bytes", ">lines", ">ways", ">iterations", ">cycles",
-                         ">MITE measured", mite_title(view), ">DSB to MITE", ">op cache misses",
+                         ">MITE measured", mite_title(view), ">MITE switches", ">op cache misses",
                          ">mispredicts", "~function", "~source");
     each_row (LoopRow, loop, LIST_LOOPS, most) {
         address_cells(table, &loop->row, loop->row.location.address);
@@ -180,7 +180,7 @@ void put_windows(Page *page, const View *view, unsigned most)
     page_heading(page, notes->len ? "32-byte windows (%s)" : "32-byte windows%s",
                  notes->str + (notes->len ? strlen("; ") : 0));
     Table *table = TABLE(">time", ">address", ">ways", ">ways in line", ">DSB misses",
-                         ">MITE measured", mite_title(view), ">DSB to MITE", "branch", ">taken",
+                         ">MITE measured", mite_title(view), ">MITE switches", "branch", ">taken",
                          ">mispredicts", "~function", "~source");
     each_row (CodeRow, window, LIST_WINDOWS, most) {
         address_cells(table, &window->row, window->start);
@@ -192,7 +192,7 @@ void put_windows(Page *page, const View *view, unsigned most)
         table_cell(table, "%s", branch ? branch->mnemonic : "-");
         table_percent(table, branch ? branch->taken_rate : NAN);
         table_number(table, 0, branch ? branch->counted_mispredicts : NAN);
-        code_cells(table, view, window);
+        table_location(table, window->row.location);
     }
     end_table(page, table, view, LIST_WINDOWS);
 }

@@ -181,3 +181,14 @@ def test_a_stored_order_keeps_its_clones():
                      fixtures / "cloned-2")
     assert sum(bool(re.search(r"jmp +\*", text)) for _, text in moved_code("copy")["interpret"]) > 1
     assert support.run("./copy").stderr == "242697735848804129\n"
+
+
+def test_a_counted_report_does_not_ask_to_count_again():
+    recording.need_recording()
+    write_large_program(300)
+    pathlib.Path("main.c").write_text(
+        "void all(void); int main(void) { for (int i = 0; i < 20000; i++) all(); }")
+    support.tool("gcc", "-O1", "-o", "large", "main.c", "large.s")
+    copies.count("./large")
+    said = " ".join(support.uopscope("report", "-i", "counted.data").stdout.split())
+    assert "'uopscope try -i counted.data -- COMMAND'" in said

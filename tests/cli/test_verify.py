@@ -65,7 +65,7 @@ def specimen(build, request):
 
 def test_a_right_copy_passes_and_says_what_made_it(specimen):
     said = support.uopscope("verify", specimen.original, "copy").stdout
-    assert re.search(r"faithful copy of .*, made by uopscope [\d.]+: a layout", said)
+    assert re.search(r"faithful copy of .*, made by uopscope [\d.]+: reordered code", said)
     working = [each for each in specimen.code
                if not re.search(r"nop|int3|xchg +%ax|jmp +[^* ]|jmp +\*.*rip|endbr",
                                 f"{each.mnemonic} {each.operands}")]

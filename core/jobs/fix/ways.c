@@ -55,9 +55,8 @@ static char *way_without_source(const Cure *cure)
 char *way_without_patch(const Cure *cure)
 {
     if (cure->kind == CURE_LAYOUT && !module_is_go(cure->location.module))
-        return g_strdup(
-            "a layout is no change to the source. Any one of these gives it in a build, with "
-            "COMMAND a run that is like the real work");
+        return g_strdup("reordering needs no patch. Any one of these adds it to a build, with "
+                        "COMMAND a run that is like the real work");
     if (!cure_moves_code(cure)) {
         char *clause = g_strjoin(" ", cure->how, cure->risk, NULL);
         clause[0] = g_ascii_tolower(clause[0]);

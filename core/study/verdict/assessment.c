@@ -96,11 +96,6 @@ static NextStep if_movable(const Study *study, NextStep step)
                                         : NEXT_REALIGN_GO;
 }
 
-static NextStep how_to_count(const Study *study)
-{
-    return is_mostly_generated(study) ? NEXT_RECORD_LONGER : NEXT_COUNT;
-}
-
 static NextStep how_to_lay_out(const Study *study)
 {
     const Module *module = main_module(study);
@@ -108,6 +103,13 @@ static NextStep how_to_lay_out(const Study *study)
            : module_is_laid_out(module) ? NEXT_LAID_OUT_ALREADY
            : module_is_go(module)       ? NEXT_GO_PGO
                                         : if_movable(study, NEXT_TRY_LAYOUT);
+}
+
+static NextStep how_to_count(const Study *study)
+{
+    return is_mostly_generated(study)   ? NEXT_RECORD_LONGER
+           : study->counting.has_counts ? how_to_lay_out(study)
+                                        : NEXT_COUNT;
 }
 
 static NextStep how_to_read(const Study *study)
