@@ -237,7 +237,7 @@ bool profile_read(Profile *profile, const char *path, const BinarySearch *search
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Reading reading = {.profile = profile, .recording = recording, .search = search, .uses = uses};
     reading.jit = search ? jit_sources_new(profile, recording, search) : NULL;
-    g_autoptr(GHashTable) opened = reading.opened =
+    G_GNUC_UNUSED g_autoptr(GHashTable) opened = reading.opened =
         search && search->reads_ahead ? reading_open_hot(&reading) : NULL;
     reading_assign_events(&reading);
     bool read = recording_read_samples(recording, add_sample, &reading, error);
