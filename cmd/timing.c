@@ -160,6 +160,7 @@ static void tell(const char *text)
 bool timing_parse_commands(Timing *timing, GError **error)
 {
     RunnerOptions *options = &timing->runner;
+    options->bench.tell = tell;
     return parse_servers(timing, error) &&
            (!timing->prepare ||
             (options->prepare = timing_split("--prepare", timing->prepare, error))) &&
@@ -184,7 +185,6 @@ bool timing_start(Timing *timing, GError **error)
     options->bench.precision = precision / 100;
     options->bench.threshold = percent / 100;
     options->bench.is_budget_open = !timing->budget;
-    options->bench.tell = tell;
     if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
         options->bench.show_progress = show_progress;
     timing->bench = runner_new(options, error);

@@ -27,9 +27,6 @@ static const struct {
     [CAVEAT_NO_FUNCTIONS] = {"No function was found to analyse.", NULL},
     [CAVEAT_NOT_SWEPT] = {"", " of the sampled time is in code that could not be swept."},
     [CAVEAT_NOISY_SWEEP] = {"The sweep showed no gain, but was too noisy to rule one out.", NULL},
-    [CAVEAT_UNCURED] = {"Some code may lose time in the front end, but the model finds no change "
-                        "that gains enough.",
-                        NULL},
     [CAVEAT_SCATTERED_STUBS] = {"", " of the time is in call stubs, but no single change removes "
                                     "enough of them."},
     [CAVEAT_UNEXPLAINED_MITE] = {"", " of the uops were measured to come from the legacy decoders "
@@ -176,6 +173,12 @@ static void say_caveat(GString *text, const Study *study)
     case CAVEAT_GENERATED_FINDINGS:
         say(text, "Generated code has %.0f finding%s that may cost time.", figure,
             plural((unsigned)figure));
+        break;
+    case CAVEAT_UNCURED:
+        say(text,
+            "Some code may lose time in the front end, most of all in %s, but the model finds no "
+            "change that gains enough.",
+            symbolize(study->assessment.suspect)->name);
         break;
     case CAVEAT_EXCEEDS_CACHES:
         say_excess(text, study);

@@ -60,9 +60,9 @@ char *cure_brief(const Cure *cure)
     if (!cure_moves_code(cure))
         return g_strdup(cure->kind == CURE_FLAG ? "build flag" : "source change");
     unsigned pads = cure->pads->len;
-    return pads ? g_strdup_printf("entry at %u, nops in %u place%s", cure->offset, pads,
+    return pads ? g_strdup_printf("entry at %u mod 64, nops in %u place%s", cure->offset, pads,
                                   plural(pads))
-                : g_strdup_printf("entry at %u", cure->offset);
+                : g_strdup_printf("entry at %u mod 64", cure->offset);
 }
 
 static char *how_to_move(const Cure *cure)

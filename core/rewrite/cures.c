@@ -13,10 +13,10 @@ static Passes passes_for_pads(const Cure *cure)
 static void add_function(Copy *copy, GHashTable *numbers, NewFunction function)
 {
     const WrittenCure *written = function.owner;
-    function.symbol = image_function_at(copy->image, function.entry);
+    function.symbol = image_function_with_entry(copy->image, function.entry);
     function.crossing_rule = CROSS_ANYWHERE;
     size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, KEY(function.entry)));
-    if (!number && function.symbol && function.symbol->start == function.entry) {
+    if (!number && function.symbol) {
         number = g_array_append_val(copy->functions, function)->len;
         g_hash_table_insert(numbers, KEY(function.entry), KEY(number));
     }
@@ -92,11 +92,6 @@ bool rewrite_cures(Survey *survey, WrittenCure *cures, unsigned count, GArray *l
         for (WrittenCure *written = cures; written < cures + count; written++)
             if (written->cure->kind == kind)
                 add_cure(&copy, numbers, written);
-    if (!copy.functions->len && has_layout && count == 1 &&
-        g_hash_table_size(cures->cure->order->left_out))
-        return fail(error,
-                    "nothing in it gains by moving: its hot functions are called through pointers, "
-                    "which would pay a jump from their old addresses");
     copy_emit_functions(&copy);
     if (has_layout)
         copy_align_to_huge_page(&copy);

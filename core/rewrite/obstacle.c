@@ -21,7 +21,7 @@ static const char *const phrases[] = {
     [OBSTACLE_LAZY_PLT] =
         "none of its PLT calls can go through the GOT before it is bound; link with -z now",
     [OBSTACLE_ADDRESS_ARITHMETIC] = "the instruction at @ does arithmetic on its address",
-    [OBSTACLE_ADDRESS_BOUND] = "it lies in a range of code whose bounds are used at @",
+    [OBSTACLE_ADDRESS_BOUND] = "the code at @ may check addresses against a range that holds it",
     [OBSTACLE_BOUNDED_SECTION] =
         "the program may check addresses against the bounds of its section at @",
     [OBSTACLE_SIGNAL_CONTEXT] =

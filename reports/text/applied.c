@@ -9,6 +9,23 @@ enum {
     MOST_NAMED = 10 /* of the functions that stayed */
 };
 
+/* The caller frees it. */
+static char *changes_phrase(const Applied *applied)
+{
+    const struct {
+        unsigned count;
+        const char *change;
+    } parts[] = {{applied->reordered, "reordered"},
+                 {applied->functions - applied->reordered - applied->bypassing, "realigned"},
+                 {applied->bypassing, "bypassing the PLT"}};
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (parts[i].count)
+            g_string_append_printf(text, "%s%u function%s %s", text->len ? " and " : "",
+                                   parts[i].count, plural(parts[i].count), parts[i].change);
+    return g_string_free(text, FALSE);
+}
+
 static void put_layout(Page *page, const Applied *applied)
 {
     const Profile *profile = applied->profile;
@@ -21,10 +38,10 @@ static void put_layout(Page *page, const Applied *applied)
             ? g_strdup_printf(", which saves about %.0f%% of its taken branches",
                               100 * applied->fewer_taken / (double)taken)
             : g_strdup("");
+    g_autofree char *changes = changes_phrase(applied);
     page_line(page, STYLE_PLAIN,
-              "uopscope: wrote %s, with %u function%s reordered%s; it passed verify, and has "
-              "not been run or timed",
-              applied->output, applied->functions, plural(applied->functions), branches);
+              "uopscope: wrote %s, with %s%s; it passed verify, and has not been run or timed",
+              applied->output, changes, branches);
     if (applied->earlier)
         page_line(page, STYLE_PLAIN,
                   "uopscope: it took counts of another build, of %s; %.1f%% of the instructions "

@@ -83,7 +83,8 @@ def test_a_gain_that_no_rule_foresaw_is_advised_stored_patched_and_applied(shape
     assert (cure["offset"], cure["gain"]["basis"]) == (32, "timed") and cure["gain"]["low"] > 1.3
     assert support.result("report")["sweeps"] == result["sweeps"]
     assert cure["id"] in [change["cure"] for change in support.result("fix")["changes"]]
-    support.uopscope("apply", "-i", "uopscope.data", "-o", "copy", "shapes")
+    said = support.uopscope("apply", "-i", "uopscope.data", "-o", "copy", "shapes").stderr
+    assert "realigned" in said and "reordered" not in said
     assert oracles.symbols("copy")["rigged"][0] % 64 == 32
     text = support.uopscope("report").stdout
     assert "timed by a sweep" in text and "the current offset, 0." in text

@@ -70,6 +70,7 @@ def test_a_doubtful_hazard_is_not_clear_where_it_could_matter(rest, verdict):
     report = support.result("report", "--all", "--cpu", "zen4", "-i", path)
     assert [finding["confidence"] for finding in report["findings"]] == ["low"]
     assert report["assessment"]["verdict"] == verdict
+    assert ("most of all in f," in report["assessment"]["reason"]) == (verdict == "unknown")
 
 
 def test_a_short_inner_loop_does_not_make_a_trip_long():

@@ -87,7 +87,7 @@ static void try_finds_a_real_gain_and_calls_it_an_alternative(void **state)
     assert_true(best->cure->gain.low < 1.1 && 1.1 < best->cure->gain.high);
     assert_string_equal(best->cure->alternative_to.text, plan->cure->id.text);
     g_autofree char *summary = trials_summary(tried->result);
-    assert_holds(summary, "entry at 48 (the model chose entry at");
+    assert_holds(summary, "entry at 48 mod 64 (the model chose entry at");
     assert_true(bench_elapsed(tried->bench) <= 20);
 }
 

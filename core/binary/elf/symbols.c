@@ -147,6 +147,12 @@ const Symbol *image_function_at(Image *image, uint64_t address)
     return symbol_at(image_functions(image), address);
 }
 
+const Symbol *image_function_with_entry(Image *image, uint64_t entry)
+{
+    const Symbol *function = image_function_at(image, entry);
+    return function && function->start == entry ? function : NULL;
+}
+
 const Symbol *image_object_at(Image *image, uint64_t address)
 {
     image_functions(image);

@@ -15,6 +15,9 @@ GArray *image_functions(Image *image);
 
 const Symbol *image_function_at(Image *image, uint64_t address);
 
+/* The function that starts exactly there, or NULL. */
+const Symbol *image_function_with_entry(Image *image, uint64_t entry);
+
 /* The data object, such as a vtable, that holds the address. */
 const Symbol *image_object_at(Image *image, uint64_t address);
 

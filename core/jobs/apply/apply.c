@@ -15,6 +15,8 @@ static bool write_cures(Survey *survey, const GPtrArray *cures, const char *path
         return false;
     array_each (WrittenCure, each, moved) {
         applied->functions += each->functions;
+        applied->reordered += each->cure->kind == CURE_LAYOUT ? each->functions : 0;
+        applied->bypassing += each->cure->kind == CURE_PLT_BYPASS ? each->functions : 0;
         applied->fewer_taken += each->fewer_taken;
     }
     array_each (LeftAlone, function, left)

@@ -18,11 +18,12 @@ typedef struct {
     const char *output, *debug_file, *counts_path; /* the last two may be NULL */
     GPtrArray *warnings;
 
-    unsigned functions;   /* that moved */
-    double fewer_taken;   /* branches */
-    GArray *stayed;       /* Stayed, which the caller makes; by falling time */
-    Module *earlier;      /* the build whose counts it took, or NULL */
-    double matched_share; /* of that build's counted work; NAN without counts */
+    unsigned functions;            /* that moved */
+    unsigned reordered, bypassing; /* of those; the rest were only aligned */
+    double fewer_taken;            /* branches */
+    GArray *stayed;                /* Stayed, which the caller makes; by falling time */
+    Module *earlier;               /* the build whose counts it took, or NULL */
+    double matched_share;          /* of that build's counted work; NAN without counts */
 } Applied;
 
 /* Both create `path`, which must not exist, and add to `applied`; or fail with the reason. */

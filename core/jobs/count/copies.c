@@ -1,5 +1,11 @@
 #include "core/jobs/count/copies.h"
 
+#include "core/base/text.h"
+
+enum {
+    SLOW_FILE_BYTES = 16 << 20 /* copying such a file takes seconds, so the user is told */
+};
+
 static void copy_clear(void *data)
 {
     InstrumentedCopy *copy = data;
@@ -18,6 +24,11 @@ GArray *instrumented_copies_new(void)
 
 bool instrumented_copy_write(InstrumentedCopy *copy, Variant *variant, GError **error)
 {
+    size_t size = copy->module->image->size;
+    if (size >= SLOW_FILE_BYTES)
+        bench_tell(variant->reference->bench, "making a copy of %s (%zu MB) to %s",
+                   text_basename(copy->module->path), size / 1000000,
+                   copy->instrumentation.notes_path ? "trace it" : "count its branches");
     Survey *survey = reference_survey(variant->reference, copy->module, error);
     const char *path = survey ? variant_add_copy(variant, copy->module, error) : NULL;
     if (!path)

@@ -77,7 +77,7 @@ static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
         g_autoptr(GError) refusal = NULL;
         Survey *survey = reference_survey(reference, module, &refusal);
         if (!survey) {
-            warn(result->experiment->warnings, "not-laid-out", "%s cannot be laid out: %s.", name,
+            warn(result->experiment->warnings, "not-laid-out", "%s cannot be reordered: %s.", name,
                  refusal->message);
             continue;
         }

@@ -16,8 +16,7 @@ typedef struct {
 /* NULL if the file does not know it, as when a stripped twin of the profiled file is rewritten. */
 static const Symbol *symbol_of(const Planning *planning, const FunctionOrder *order)
 {
-    const Symbol *symbol = image_function_at(planning->survey->image, order->entry);
-    return symbol && symbol->start == order->entry ? symbol : NULL;
+    return image_function_with_entry(planning->survey->image, order->entry);
 }
 
 /* Where pointers keep a function's old address, each call through one pays a jump to the new. */
@@ -67,6 +66,7 @@ void rewrite_plan_layout(const Survey *survey, Cure *cure, const GPtrArray *cpus
                          bool binds_own_calls)
 {
     Module *module = cure->location.module;
+    /* pass_clone skips a file with debug information, so its savings must not be counted. */
     Planning planning = {survey, module, cpus,
                          cure->order = module_order_plan(module, !survey->has_debug_info)};
     cure->order->binds_own_calls = binds_own_calls;

@@ -27,10 +27,10 @@ FlagsFate flags_fate_at(const Image *image, uint64_t address)
 /* The loader changes the flags as it binds a PLT entry, so none pass through one. */
 static FlagsFate fate_outside(const Survey *survey, uint64_t address)
 {
-    const Symbol *function = image_function_at(survey->image, address);
+    const Symbol *function = image_function_with_entry(survey->image, address);
     if (stubs_in_plt(survey->stubs, address))
         return FLAGS_SET;
-    if (!function || function->start != address)
+    if (!function)
         return flags_fate_at(survey->image, address);
     const FunctionFacts *facts = facts_of(survey, function);
     return facts->takes_flags ? FLAGS_READ : facts->kills_flags ? FLAGS_SET : FLAGS_PASSED_ON;

@@ -13,9 +13,8 @@ enum {
 static bool pin(const Survey *survey, uint64_t address)
 {
     const Symbol *function =
-        address < survey->text_end ? image_function_at(survey->image, address) : NULL;
-    return function && function->start == address &&
-           (facts_of(survey, function)->keeps_address = true);
+        address < survey->text_end ? image_function_with_entry(survey->image, address) : NULL;
+    return function && (facts_of(survey, function)->keeps_address = true);
 }
 
 /* Relative vtables and Swift's metadata hold offsets from themselves, which have no relocations. */

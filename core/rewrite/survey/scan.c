@@ -54,8 +54,8 @@ static uint64_t pointer_in(Image *image, uint64_t word)
     const Relocation *relocation = image_relocation_at(image, word);
     if (relocation || image->header.e_type != ET_EXEC)
         return relocation ? relocation->value : 0;
-    const Symbol *function = image_function_at(image, image_pointer_at(image, word));
-    return function && function->start == image_pointer_at(image, word) ? function->start : 0;
+    const Symbol *function = image_function_with_entry(image, image_pointer_at(image, word));
+    return function ? function->start : 0;
 }
 
 static void note_operand(const Scan *scan, const Insn *insn)

@@ -213,16 +213,24 @@ static void doubt_the_code(Study *study)
     const Footprint *footprint = &study->footprint;
     bool is_static = study->scope.has_no_profile;
     Tally in_scope = tally_in_scope(study);
-    double mite = measured_mite_share(study->profile, &in_scope), cost = 0;
+    double mite = measured_mite_share(study->profile, &in_scope), cost = 0, most = 0;
     unsigned uncured = 0, in_generated = 0;
+    const Finding *worst = NULL;
     array_each (Finding, finding, study->lists[LIST_FINDINGS]) {
         uncured += finding->matters;
         in_generated += finding->matters && module_is_generated(finding->row.location.module);
         /* A finding of low confidence counts in full here, since many of those are real. */
         double doubt =
             finding->confidence == CONFIDENCE_LOW ? confidence_factor(CONFIDENCE_LOW) : 1;
-        cost += is_static || finding->is_timed ? 0 : finding->row.rank / doubt;
+        double own_cost = is_static || finding->is_timed ? 0 : finding->row.rank / doubt;
+        cost += own_cost;
+        if (!worst || (finding->matters != worst->matters ? finding->matters : own_cost > most)) {
+            worst = finding;
+            most = own_cost;
+        }
     }
+    if (worst)
+        study->assessment.suspect = worst->row.location;
     double in_stubs = 0;
     array_each (StubRow, stub, study->lists[LIST_STUBS])
         in_stubs += stub->cure ? stub->row.share : 0;

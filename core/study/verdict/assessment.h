@@ -93,6 +93,7 @@ typedef struct {
     AssessedAs verdict;
     Caveat caveat;
     double caveat_figure; /* the share or count that the caveat is about, if it has one */
+    Location suspect;     /* for CAVEAT_UNCURED: the place of the costliest finding */
     NextStep next_step;
 
     const Cure *best;    /* of the cures worth trying; NULL if there are none */
