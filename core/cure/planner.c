@@ -2,6 +2,10 @@
  * Code after a jump or return can be shifted at no cost, which makes the stretches between such
  * places nearly independent. Each stretch's suspect places are marked and their sizes solved, first
  * to last. A pad can grow a jump and so move what was settled; the passes repeat until none helps.
+ *
+ * All 64 entry offsets are tried. From the ten best shifts of a stretch, the pad that helps most is
+ * added repeatedly, for up to four passes. A plan costs the hazards that it leaves, averaged over
+ * the CPUs, plus its executed nops: a slot each, and 1/32 of a slot for each byte.
  */
 #include "core/cure/pad_sites.h"
 

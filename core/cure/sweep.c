@@ -1,3 +1,9 @@
+/*
+ * The best of 64 placements always looks good, so one half of the slices chooses and the other
+ * measures the gain, pooled over the five offsets around the choice where they ran alike. The
+ * choice prefers an offset whose neighbours gain too, and one that source can express. If none is
+ * advised, the upper bound is the highest end of any interval.
+ */
 #include "core/cure/sweep.h"
 
 /*

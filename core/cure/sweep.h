@@ -1,4 +1,4 @@
-/* What a sweep measured of one function, and what follows from that (docs/sweeps.md). */
+/* What a sweep measured of one function, and what follows from that (docs/trials.md). */
 #pragma once
 
 #include "core/base/json.h"

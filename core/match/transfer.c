@@ -1,3 +1,7 @@
+/*
+ * Matched blocks keep their counts, and the flow between them is sent through the new blocks by the
+ * shortest way.
+ */
 #include "core/match/transfer.h"
 
 #include "core/base/parallel.h"

@@ -1,3 +1,22 @@
+/*
+ * The rules for filling the ways of the uop cache. D is documented by the vendor or in a compiler,
+ * M is measured by others, and U is uncertain.
+ *
+ * R1.  A way holds consecutive instructions of one window (D).
+ * R2.  A slot is a fused-domain uop. Read-modify-write takes two (M).
+ * R3.  An instruction's uops stay in one way (D M).
+ * R4.  An unconditional jump ends its way (D). So do calls and returns (U).
+ * R5.  A way holds at most two branches (D).
+ * R6.  An immediate beyond 32 bits, or beyond 16 beside a memory operand, takes a second slot (M).
+ * R7.  A microcoded instruction takes a whole way (D M).
+ * R8.  A window that needs too many ways is not cached at all (M).
+ * R9.  On the Skylake family, neither is the other half of its line (M).
+ * R10. Delivery stays with the legacy decoders until a taken branch (M).
+ * R11. An instruction belongs to the window of its first byte (U).
+ * R12. Executed padding takes slots too (M).
+ * R13. The loop buffer takes a wholly cached loop without microcode, calls, pushes, pops or writes
+ *      to AH, BH, CH or DH (M).
+ */
 #include "core/model/frontend.h"
 
 #include "core/model/fusion.h"

@@ -1,3 +1,17 @@
+/*
+ * Which pairs fuse. D is documented, M is measured by others, and U is uncertain.
+ *
+ * Intel's large cores fuse a branch with test and and; with cmp, add and sub except on sign, parity
+ * or overflow; and with inc and dec except also on carry (M). Nothing fuses if it writes memory, is
+ * RIP-relative, has both memory and an immediate, or if the branch starts a line. A test compares
+ * 352 pairs with GNU as, which differs only in also taking add to memory for a pair.
+ *
+ * Ice Lake is sometimes said not to fuse inc, dec or a memory operand. But timed among nops on Ice
+ * Lake-SP, each such pair takes 1.09 slots, as cmp does, against 2.07 for pairs that test the sign.
+ *
+ * Zen fuses cmp and test (D), and from Zen 3 simple ALU operations (U). Zen 4 also pairs nops (M),
+ * and Zen 5 a mov with an ALU operation (D M).
+ */
 #include "core/model/fusion.h"
 
 /* Bit n stands for condition codes 2n and 2n+1, a condition and its negation. */

@@ -1,3 +1,10 @@
+/*
+ * A hazard costs nothing if something else holds its loop back. So a loop's average iteration is
+ * bounded from below by fetch (a cycle for each taken branch and line boundary), by issue width, by
+ * the back end's dependencies, loads, stores and divisions, and with counts by its real time.
+ * loop-straddle costs what the needless boundaries add to the greatest bound. Other hazards get low
+ * confidence if the bounds would hide them, or in unrolled code of over 96 uops.
+ */
 #include "core/model/trip.h"
 
 #include "core/cpu/cpu.h"

@@ -1,3 +1,9 @@
+/*
+ * Each burst is replayed through direct-mapped caches of 1 to 16 entries, indexed by (key >> n) %
+ * entries with the best n from 3 to 8. The key is the class's address if known, else the target's:
+ * three classes that inherit one method have one target, and still need three entries. An entry's
+ * first use is not scored, as a real cache would have filled it long before.
+ */
 #include "core/profile/dispatch.h"
 
 #include "core/binary/elf/relocations.h"

@@ -1,3 +1,7 @@
+/*
+ * A file is decoded only if it is provably the one that ran, by build-id or else by inode and
+ * change time. It is sought at the recorded path, in --binary-dir, then in the build-id caches.
+ */
 #include "core/profile/locate.h"
 
 #include "core/base/files.h"

@@ -1,3 +1,9 @@
+/*
+ * Our overhead is the breakpoint hits and interrupts, each times its measured cost. The rest is
+ * split in the ratio that the kernel books, which most kernels find by looking once a tick. That
+ * ratio misses children that nobody waited for, those of a -t target, and an attached target's last
+ * 0.1 s. The total leaves out the end of each exit.
+ */
 #include "core/recording/cpu_time.h"
 
 #include <math.h>

@@ -1,3 +1,8 @@
+/*
+ * The time event is pinned. The uop events form one group, so that they are multiplexed together;
+ * on Skylake that group gets a fifth of the time. The branch stack rides on taken branches, so that
+ * it weighs by executions.
+ */
 #include "core/recording/event_plan.h"
 
 #include "core/cpu/libpfm.h"

@@ -1,6 +1,32 @@
 /*
  * Makes copies of a binary in which functions lie elsewhere, in an added segment
  * (docs/rewriting.md). What cannot be proved safe to move stays where it is.
+ *
+ * A copy has two more read-only segments: one of code, and one with its jump and exception tables
+ * and a new .eh_frame. Every instruction has an origin in the original, which gives it its unwind
+ * rule, call site and source line. The folders run in this order:
+ *
+ * - survey: what refers to what, and so what may move.
+ * - plan: which functions a layout moves, and their offsets and pads.
+ * - passes: a file for each change to a function's IR.
+ * - emit: sizes and addresses, unwind rules, and the jumps from old code to new.
+ * - elf: segments, sections, symbols, and unwind and exception tables.
+ * - debug: DWARF, made from the origins when a copy is saved, so that no pass need know of it.
+ *
+ * Every copy obeys four rules:
+ *
+ * 1. The program's data keeps its bytes, but for words that a relocation or symbol declares to be a
+ *    function's address. A moved switch or computed goto reads a table of its own. Where no check
+ *    bounds the index, that table goes on until 256 entries in a row lead nowhere in the function,
+ *    not counting empty and repeated ones.
+ * 2. An address that the program can see keeps its meaning. Labels keep their values. In a
+ *    reordered PIE or library, a function's pointers and dynamic symbols all take the new address
+ *    or none do, and keep their alignment.
+ * 3. Old code is overwritten only where nothing can enter. The jump from old code to new covers no
+ *    symbol, label or fall-through, and nothing that undecoded bytes could branch to. No row of the
+ *    copy's line tables lies under it.
+ * 4. The file takes the form that every reader accepts. Landing pads are counted from their own
+ *    unwind entry, and data that was appended to the file still ends it.
  */
 #pragma once
 

@@ -1,3 +1,7 @@
+/*
+ * Start-up comes from solving time = start-up + a * n^b through the smallest size and the next two
+ * that stand clear of it. The exponent is a least-squares fit to what is left.
+ */
 #include "core/stats/growth.h"
 
 #include "core/stats/interval.h"

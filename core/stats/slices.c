@@ -1,3 +1,8 @@
+/*
+ * Each slice is compared with the 15 around it, and a placement's cost is the 20% trimmed mean of
+ * those log ratios. If the trimmed slices recur in both runs or at neighbouring offsets, the plain
+ * mean is used instead, without slices over three times as long as their neighbours.
+ */
 #include "core/stats/slices.h"
 
 #include "core/stats/interval.h"

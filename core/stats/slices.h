@@ -1,4 +1,4 @@
-/* From the timed slices of a sweep to the cost of each placement. docs/sweeps.md has the method. */
+/* From the timed slices of a sweep to the cost of each placement. docs/trials.md has the method. */
 #pragma once
 
 #include "core/base/base.h"

@@ -1,3 +1,11 @@
+/*
+ * A burst is a breakpoint on one thread, which the kernel switches off after 16 to 48 hits. One in
+ * 24 is twelve times as long, to see whole runs of a loop. Bursts are shared out by the heat of the
+ * branches, and paid for from the budget at a cost that we measure on ourselves. --calls gives
+ * dispatch sites half of the budget and whatever conditional branches leave, in bursts twice as
+ * long. A report discards a burst that saw only a loop's first iterations, and time samples that a
+ * hit delayed.
+ */
 #include "probes/record/burst_scheduler.h"
 
 #include "core/recording/event_plan.h"

@@ -1,4 +1,9 @@
-/* Runs at each hit of a breakpoint on a call, and reads what a sample's registers only point to. */
+/*
+ * Runs at each hit of a breakpoint on a call, and reads what a sample's registers only point to.
+ *
+ * It faults no page in. Its licence is Dual MIT/GPL, since only GPL-compatible programs may read
+ * user memory.
+ */
 #include "probes/record/call_slot.h"
 
 #include <linux/bpf.h>

@@ -1,3 +1,7 @@
+/*
+ * Each ring is 256 KiB, or less if locked memory is short. An attached thread takes one descriptor
+ * for each event and CPU.
+ */
 #include "probes/record/sampler.h"
 
 #include "probes/host/descriptors.h"

@@ -1,4 +1,4 @@
-/* Way filling and fusion. The R-numbers are those of docs/model.md. */
+/* Way filling and fusion. The R-numbers are those of core/model/frontend.c. */
 #include "tests/unit/specimen.h"
 
 #include <setjmp.h>

@@ -1,6 +1,19 @@
 /*
- * The model against layouts that others have measured; docs/model.md lists them. Where it is wrong
+ * The model against layouts that others have measured, which are listed below. Where it is wrong
  * or silent that is asserted too, so that the list stays true.
+ *
+ * - Nop loops (Downs, Abel). Explained: the limit of 18 uops, Skylake's tied halves, loop buffers
+ *   and crossing a line. Not explained: some loops of 17 or 18 uops.
+ * - Vector loop, Skylake (Bakhvalov). Not explained.
+ * - "Performance Roulette" (Bazhenov). Explained: aligning overfills the window. Not explained:
+ *   there was no gap with one nop fewer.
+ * - "The Alignment Cliff" (Gambhir). Explained: every uop is cached. Not explained: a cycle lost
+ *   when loopless code crosses a line.
+ * - Divide loop, Skylake (Downs). Explained: it runs from microcode. Not explained: the 8% spread.
+ * - Golden Cove and Zen 5 (Chen). Explained: the limits per line and entry. Not explained: set
+ *   conflicts and capacity.
+ * - Chains of jumps, Zen 3 (Chen). Explained: a jump every 4 bytes is slow, and every 8 is not. Not
+ *   explained: short dense chains, and the predictor's capacity.
  */
 #include "tests/unit/specimen.h"
 

@@ -2,6 +2,12 @@
  * Every loop is timed once a round, between two readings of the clock and of the core's width. A
  * thread on the same core halves the width and the caches, so capacities come only from readings
  * at full width. Penalties are found both there and beside that thread.
+ *
+ * The clock is a chain of multiplies. Nops size the uop cache, jumps 16 bytes apart the branch
+ * target buffer, and one jump a page the iTLB. Each rule has a loop with its hazard and one
+ * without. A penalty under 0.08 cycles, or 0.3 on a shared core, counts as none. From Golden Cove
+ * on, on Zen 5 and on unknown cores, quiet readings alone do not clear loop-straddle: seven eighths
+ * of those beside a busy thread must show no cost too.
  */
 #include "core/jobs/calibrate/calibrate.h"
 

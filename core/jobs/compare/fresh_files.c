@@ -1,4 +1,8 @@
-/* Has a command as the user gave it run from fresh copies of its files, as every variant does. */
+/*
+ * Has a command as the user gave it run from fresh copies of its files, as every variant does.
+ *
+ * Those are the executable, and any other file with a tenth of the time.
+ */
 #include "core/base/text.h"
 #include "core/jobs/compare/comparison.h"
 

@@ -1,4 +1,10 @@
-/* Times copies of both commands with their hot code placed alike. */
+/*
+ * Times copies of both commands with their hot code placed alike.
+ *
+ * Both versions of a function get their hottest loop at the same offset. Two pairs of runs in three
+ * go to these placements, spread evenly over the line however few fit the budget. A harness's own
+ * functions are left out.
+ */
 #include "core/stats/placements.h"
 #include "core/jobs/compare/comparison.h"
 #include "core/profile/symbolize.h"

@@ -1,6 +1,10 @@
 /*
  * aligned(64) pins the function to a line, and patchable_function_entry(K, K) puts K bytes of nops
  * between that boundary and the entry, where they never run. gcc 8 and clang 10 have both.
+ *
+ * The attribute may fail, and so a linker script is used, for a C++ function that a macro or the
+ * compiler defines, a template that may be declared elsewhere first, and with g++ a constructor
+ * outside its class or, before version 13, a function in a header.
  */
 #include "core/base/text.h"
 #include "core/jobs/fix/definition.h"

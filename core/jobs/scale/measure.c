@@ -1,4 +1,8 @@
-/* The runs of `scale`. Sizes never share a CPU: a short run would not meet a long one's noise. */
+/*
+ * The runs of `scale`. Sizes never share a CPU: a short run would not meet a long one's noise.
+ *
+ * They run one at a time, in shuffled rounds.
+ */
 #include "core/jobs/scale/scale.h"
 #include "core/recording/reader.h"
 

@@ -1,4 +1,10 @@
-/* The swept runs: a fresh copy and a fresh deal for each, and the slices that they leave. */
+/*
+ * The swept runs: a fresh copy and a fresh deal for each, and the slices that they leave.
+ *
+ * A slice is about 100 us of one function's work on one thread, timed with rdtsc after a warm-up of
+ * a quarter as much. The second swept run repeats the slices of the first, so that differences in
+ * their work cancel.
+ */
 #include "core/jobs/sweep/sweep.h"
 
 #include "core/experiment/shared_file.h"

@@ -1,4 +1,4 @@
-/* Times the placements of a command's hot functions, within whole runs of it (docs/sweeps.md). */
+/* Times the placements of a command's hot functions, within whole runs of it (docs/trials.md). */
 #pragma once
 
 #include "core/experiment/reference.h"

@@ -1,6 +1,14 @@
 /*
  * Where a swept function counts its work. A tick adds instructions, so it goes where the samples
  * show that little time is spent: at the entry, and in the outer loops around the hot ones.
+ *
+ * An outer loop serves if it holds under 2% of the function's time. An interpreter ticks in its
+ * coldest blocks that are known to run. A lone loop that is entered once is interrupted every 200
+ * us with SIGURG, whose handler reads its induction register; that is tried in the second swept run
+ * if the first had too few slices.
+ *
+ * The timer serves one loop of a function, and a rare long call among short ones is a single slice.
+ * A lone loop that is short and has no counter is not swept.
  */
 #include "core/binary/decode/registers.h"
 #include "core/binary/elf/relocations.h"

@@ -2,6 +2,9 @@
  * A core fetches from one 64-byte line a cycle, and starts anew at each taken branch. So a trip
  * takes a cycle for each of those and each boundary on its path, unless something else takes
  * longer.
+ *
+ * In sweeps on Zen 5, a loop of seven fused uops took half as long again if only its closing pair
+ * crossed the line, even on a quiet core.
  */
 #include "core/model/rules/rule.h"
 

@@ -1,4 +1,8 @@
-/* Calls and jumps to the PLT that go through the GOT instead, or straight to their function. */
+/*
+ * Calls and jumps to the PLT that go through the GOT instead, or straight to their function.
+ *
+ * A call through the GOT is one byte longer, as with -fno-plt, so later code moves too.
+ */
 #include "core/binary/elf/relocations.h"
 #include "core/rewrite/passes/passes.h"
 

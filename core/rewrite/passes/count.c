@@ -1,4 +1,10 @@
-/* A counter in every run, where the flags are dead if there is such a place. */
+/*
+ * A counter in every run, where the flags are dead if there is such a place.
+ *
+ * Elsewhere it saves them below the red zone. Increments are locked if the original had threads or
+ * several processes. The counters lie in a shared file, so they survive a crash or SIGKILL, and
+ * follow fork and exec.
+ */
 #include "core/binary/elf/relocations.h"
 #include "core/rewrite/passes/probes.h"
 #include "core/rewrite/runtime.h"

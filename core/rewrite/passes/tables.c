@@ -2,6 +2,11 @@
  * Gives each jump through a constant table a table of its own, which leads to the new code. The
  * program's table keeps its bytes, so whatever else reads it finds the old labels. A jump that is
  * left alone leads to the old code, which still works.
+ *
+ * The jump must go straight through the table, and nothing else may use the entry. That covers the
+ * switches of optimised code, and the loops of Lua and of a Python that is not
+ * position-independent. It does not cover a switch at -O0, sums of a label and an offset (glibc's
+ * printf), labels stored in bytecode, or a table whose address is kept on the stack.
  */
 #include "core/binary/decode/jump_tables.h"
 #include "core/rewrite/passes/dispatch.h"

@@ -1,4 +1,16 @@
-/* The functions that must stay where they are, and why. */
+/*
+ * The functions that must stay where they are, and why.
+ *
+ * None of a function's bytes may change if code reads through its address, computes with it, or
+ * compares it with a bound or a signal's program counter; a section lists places in it; it lies
+ * between two such bounds, or in a section with __start_ and __stop_ symbols; an address inside it
+ * is taken for anything but its own computed goto; its callee reads the bytes after the call; it
+ * starts with nops that may be patched; it does not decode; it is a signal's return path, a V8
+ * builtin or in a CFI jump table; or it holds a restartable sequence.
+ *
+ * It also stays if it reads its own address with a call, if its unwind entry or exception table has
+ * an unknown form, or, when reordering, if a hot computed jump would lead back to the old code.
+ */
 #include "core/binary/elf/relocations.h"
 #include "core/rewrite/survey/survey.h"
 

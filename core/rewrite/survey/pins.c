@@ -2,6 +2,10 @@
  * Which functions must keep their addresses even if their code moves. All pointers to one must
  * change or none, or two would no longer compare equal. Only position-independent code shows where
  * they all are.
+ *
+ * A function also keeps its address if it has a second entry, its labels are taken, data lies just
+ * before it, anything could be an offset to it, a section starts or ends there, or it is aligned to
+ * more than 64 bytes.
  */
 #include "core/rewrite/survey/survey.h"
 

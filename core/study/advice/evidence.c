@@ -1,4 +1,10 @@
-/* The model nominates; where the recording has counters, they decide. */
+/*
+ * The model nominates; where the recording has counters, they decide.
+ *
+ * Counters confirm a finding if the measured MITE share is half the modelled one, and demote it if
+ * it is under a fifth. Those events skid, so they are compared over a whole loop or function.
+ * Precise miss samples decide otherwise.
+ */
 #include "core/profile/branches.h"
 #include "core/study/steps.h"
 

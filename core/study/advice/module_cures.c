@@ -6,7 +6,7 @@
 
 /*
  * Of the time in lines beyond the L1i's capacity, the most that a layout from a profile has been
- * seen to win back (docs/verdict.md).
+ * seen to win back (docs/output.md).
  */
 static const double LAYOUT_WINS = 0.28;
 

@@ -4,6 +4,7 @@
 #include "core/profile/symbolize.h"
 #include "core/study/steps.h"
 
+/* Stubs with less of the time than this are not worth removing. */
 static const double LEAST_WORTH_SHARE = 0.02;
 
 enum {

@@ -1,3 +1,8 @@
+/*
+ * Code exceeds the caches when 3% of the time lies beyond the L1i, or 10% beyond the uop cache or
+ * the iTLB, and that part has 20 samples. It fits when 99% is within the L1i and 90% within the
+ * others. The uop cache's size is converted to lines by the bytes per uop of the hot functions.
+ */
 #include "core/study/steps.h"
 
 enum {

@@ -1,3 +1,8 @@
+/*
+ * A suspect has a loop in its source, and none that does work in its instructions. The search
+ * starts at main, and follows calls, addresses that are taken, the first 16 words of tables, and
+ * the benchmarks of harnesses.
+ */
 #include "core/study/idle/suspects.h"
 
 #include "core/binary/debug/source.h"

@@ -1,3 +1,8 @@
+/*
+ * A stub's caller comes from the sampled top of the stack, which needs no frame pointer, or else
+ * from branch stacks or call chains. If that call leads to another function, the time goes to that
+ * function's tail call and is marked inferred; with several tail calls, it is unknown.
+ */
 #include "core/study/rows/callers.h"
 
 #include "core/binary/elf/relocations.h"
