@@ -39,14 +39,6 @@ FunctionOrder *module_order_add(ModuleOrder *order, uint64_t entry)
     return array_at(order->functions, FunctionOrder, order->functions->len - 1);
 }
 
-FunctionOrder *module_order_find(const ModuleOrder *order, uint64_t entry)
-{
-    array_each (FunctionOrder, function, order->functions)
-        if (function->entry == entry)
-            return function;
-    return NULL;
-}
-
 typedef struct {
     ExecutedFunction function;
     GArray *blocks; /* as FunctionOrder has them */

@@ -51,9 +51,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleOrder, module_order_free)
 /* Appends a function that has no blocks yet. */
 FunctionOrder *module_order_add(ModuleOrder *order, uint64_t entry);
 
-/* The function with this entry, or NULL. */
-FunctionOrder *module_order_find(const ModuleOrder *order, uint64_t entry);
-
 /* From the module's counts or branch stacks. It has no functions if there are none of either. */
 ModuleOrder *module_order_plan(Module *module, bool may_clone);
 

@@ -35,9 +35,7 @@ static const double ALIKE = 2.5; /* standard errors */
 
 Sweep *sweep_new(Location entry, double share)
 {
-    return g_memdup2(&(Sweep){entry, .share = share,
-                              .present = (unsigned)(entry.address % LINE_BYTES), .slowdown = 1,
-                              .placements = cures_new()},
+    return g_memdup2(&(Sweep){entry, .share = share, .slowdown = 1, .placements = cures_new()},
                      sizeof(Sweep));
 }
 
@@ -55,7 +53,7 @@ void sweep_add_offsets(Sweep *sweep, const Code *code)
     for (unsigned i = 0; i <= TWIN_PLACEMENT; i++)
         g_ptr_array_add(sweep->placements,
                         cure_moving(sweep->entry.module, code,
-                                    i < TWIN_PLACEMENT ? i : sweep->present, NULL, false));
+                                    i < TWIN_PLACEMENT ? i : sweep_present(sweep), NULL, false));
 }
 
 void sweep_refuse(Sweep *sweep, char *reason)
@@ -75,7 +73,7 @@ double sweep_timed_part(const Sweep *sweep)
 static double saving_in(const Sweep *sweep, int half, unsigned placement)
 {
     const double *costs = sweep->costs[half];
-    return (costs[sweep->present] + costs[TWIN_PLACEMENT]) / 2 - costs[placement];
+    return (costs[sweep_present(sweep)] + costs[TWIN_PLACEMENT]) / 2 - costs[placement];
 }
 
 /*
@@ -187,7 +185,7 @@ typedef struct {
 
 static Estimate from_fresh_slices(const Sweep *sweep, Scatter scatter, unsigned placement)
 {
-    unsigned present = sweep->present;
+    unsigned present = sweep_present(sweep);
     bool is_apart = (placement - present + 2 * POOLED_REACH) % LINE_BYTES > 4 * POOLED_REACH;
     Pooled own = {sweep->costs[1][placement], 1}, now = {sweep->costs[1][present], 1};
     if (is_apart || placement > TWIN_PLACEMENT) {
@@ -202,7 +200,7 @@ static Estimate from_fresh_slices(const Sweep *sweep, Scatter scatter, unsigned 
 static Estimate estimate_of(const Sweep *sweep, unsigned placement, SliceChoice choice)
 {
     Scatter scatter = scatter_of(sweep);
-    unsigned present = sweep->present;
+    unsigned present = sweep_present(sweep);
     if (placement == present)
         return (Estimate){.freedom = scatter.freedom};
     double fresh = saving_in(sweep, 1, placement),
@@ -275,7 +273,7 @@ Interval sweep_self_check(const Sweep *sweep)
     Scatter scatter = scatter_of(sweep);
     return weighted(
         stretched(interval_around(difference, scatter.error, scatter.freedom, sweep->slices),
-                  stretch_for(sweep, scatter, sweep->present) +
+                  stretch_for(sweep, scatter, sweep_present(sweep)) +
                       stretch_for(sweep, scatter, TWIN_PLACEMENT)),
         present_cover(sweep));
 }
@@ -295,11 +293,11 @@ static double merit_of(const Sweep *sweep, unsigned placement, double error)
 
 unsigned sweep_choose(const Sweep *sweep)
 {
-    unsigned best = sweep->present, buildable = best;
+    unsigned best = sweep_present(sweep), buildable = best;
     double most = -INFINITY, most_buildable = -INFINITY, error = scatter_of(sweep).error;
     for (unsigned i = 0; i < sweep->placements->len; i++) {
         Cure *cure = sweep->placements->pdata[i];
-        if (i == TWIN_PLACEMENT || i == sweep->present || cure->kind == CURE_PLT_BYPASS)
+        if (i == TWIN_PLACEMENT || i == sweep_present(sweep) || cure->kind == CURE_PLT_BYPASS)
             continue;
         cure_read_source(cure);
         double merit = merit_of(sweep, i, error);
@@ -313,7 +311,7 @@ unsigned sweep_choose(const Sweep *sweep)
         }
     }
     double own = saving_in(sweep, 0, buildable);
-    return buildable == sweep->present ||
+    return buildable == sweep_present(sweep) ||
                    saving_in(sweep, 0, best) > UNBUILDABLE_MARGIN * MAX(own, 0) + 2 * error
                ? best
                : buildable;

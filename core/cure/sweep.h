@@ -16,10 +16,8 @@ enum {
 
 typedef struct {
     Location entry;
-    char *reason;     /* why it was not swept, or NULL */
-    double share;     /* of the command's CPU time, in the function itself */
-    unsigned present; /* the offset of its entry that the others are compared with */
-    const struct ModuleOrder *layout; /* in which it is swept; NULL for the function as built */
+    char *reason; /* why it was not swept, or NULL */
+    double share; /* of the command's CPU time, in the function itself */
     unsigned slices;
     bool is_interrupted;   /* a timer ended its slices */
     double cover;          /* of the swept runs' CPU time, in those slices */
@@ -38,6 +36,11 @@ void sweep_add_offsets(Sweep *sweep, const Code *code);
 
 /* Drops the placements. Takes over the reason. */
 void sweep_refuse(Sweep *sweep, char *reason);
+
+static inline unsigned sweep_present(const Sweep *sweep)
+{
+    return (unsigned)(sweep->entry.address % LINE_BYTES);
+}
 
 /* The part of the function's time that was timed. A timer, for one, times only a single loop. */
 double sweep_timed_part(const Sweep *sweep);

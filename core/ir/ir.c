@@ -190,15 +190,10 @@ static void renumber(IrTarget *target, unsigned blocks, unsigned tables)
 /* Points the absorbed function's jump tables at its own blocks, since it loses its labels. */
 static void absorb_tables(IrFunction *function, IrFunction *other, unsigned blocks)
 {
-    g_autofree bool *is_placed = g_new0(bool, other->blocks->len);
-    array_each (IrPart, part, other->parts)
-        array_each (unsigned, number, part->blocks)
-            is_placed[*number] = true;
     array_each (IrTable, table, other->tables) {
         array_each (IrTarget, entry, table->entries) {
             int index = entry->kind == TARGET_CODE ? code_index_at(other->code, entry->value) : -1;
-            if (index > 0 && is_placed[other->block_of[index]] &&
-                ir_block(other, other->block_of[index])->first == (unsigned)index)
+            if (index > 0 && ir_block(other, other->block_of[index])->first == (unsigned)index)
                 *entry = ir_to_block(blocks + other->block_of[index]);
         }
         g_array_ref(table->entries);

@@ -104,8 +104,7 @@ typedef struct {
     GPtrArray *tick_places;   /* GArray of the same; it ticks in the first of each that has room */
     GArray *interrupted_loop; /* uint64_t: the instructions of one that a timer is to interrupt */
     ZydisRegister loop_counter;
-    double loop_share;         /* of the function's time */
-    const ModuleOrder *layout; /* whose order and pads each placement has, or NULL */
+    double loop_share; /* of the function's time */
 
     /* Filled by rewrite_swept. */
     Obstacle obstacle;

@@ -34,8 +34,8 @@ json_t *sweeps_json(const Study *study, const GArray *rows)
             "{so so si so so so so so so}", "share", json_figure(row->row.share), "timed_part",
             json_figure(sweep->reason ? 0 : sweep_timed_part(sweep)), "slices", (int)sweep->slices,
             "reason", json_text(sweep->reason), "present_offset",
-            sweep->entry.address == NO_ADDRESS ? json_null() : json_integer(sweep->present), "cure",
-            id_json(row->advice), "bound", json_figure(row->bound), "self_check",
+            sweep->entry.address == NO_ADDRESS ? json_null() : json_integer(sweep_present(sweep)),
+            "cure", id_json(row->advice), "bound", json_figure(row->bound), "self_check",
             sweep->reason ? json_null() : speedup_json(sweep_self_check(sweep)), "offsets",
             offsets_json(study, sweep));
         json_array_append_new(list, json_with(location_json(sweep->entry), figures));

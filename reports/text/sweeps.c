@@ -31,7 +31,7 @@ static void put_plot(Page *page, const Study *study, const SweepRow *row)
         for (unsigned offset = 0; offset < LINE_BYTES; offset++) {
             bool is_here =
                 !isnan(speedups[offset]) && lround((speedups[offset] - 1) / step) == level;
-            marks[offset] = (char)(!is_here ? ' ' : offset == sweep->present ? 'O' : '*');
+            marks[offset] = (char)(!is_here ? ' ' : offset == sweep_present(sweep) ? 'O' : '*');
         }
         page_line(page, STYLE_PLAIN, "  %6.3fx |%s", 1 + (double)level * step, g_strchomp(marks));
     }
@@ -42,7 +42,7 @@ static void put_plot(Page *page, const Study *study, const SweepRow *row)
     page_line(
         page, STYLE_DIM,
         "%sSpeed by entry offset modulo 64, typically +-%.1f%%. O marks the current offset, %u.",
-        MARGIN, 100 * reach, sweep->present);
+        MARGIN, 100 * reach, sweep_present(sweep));
 }
 
 static char *finding_phrase(const SweepRow *row)

@@ -126,15 +126,6 @@ def test_huge_pages_arrive_where_they_do_for_a_linked_program():
     assert huge_kilobytes(support.run(copies.from_counts("large")).stdout) >= HUGE_PAGE >> 10
 
 
-def test_try_sweeps_the_hottest_function_in_its_new_order(build):
-    """A swept copy whose output differed, or that gave too few slices, would not be timed."""
-    recording.need_recording()
-    binary = build("moving/bytecode.c", "-O2", "-g0")
-    copies.count(binary)
-    said = support.uopscope("try", "--budget", 2, "-i", "counted.data", "--", binary).stderr
-    assert re.search(r"interpret (runs faster|ran no faster .*) at offset \d+", said), said
-
-
 def test_a_stripped_twin_may_lack_a_function_that_was_counted():
     recording.need_recording()
     pathlib.Path("bare.s").write_text("""

@@ -70,7 +70,7 @@ static void add_loop_pads(Sweep *sweep, const Code *code)
              pads[loop->first] += COMPILER_ALIGNMENT)
             g_ptr_array_add(sweep->placements,
                             cure_moving(sweep->entry.module, code,
-                                        (sweep->present + shift) % LINE_BYTES, pads, false));
+                                        (sweep_present(sweep) + shift) % LINE_BYTES, pads, false));
 }
 
 static void add_placements(const Study *study, Sweep *sweep, const Code *code)
@@ -82,7 +82,7 @@ static void add_placements(const Study *study, Sweep *sweep, const Code *code)
     add_loop_pads(sweep, code);
     if (has_advised_bypass(study, sweep->entry) || function_calls_through_plt(sweep->entry))
         g_ptr_array_add(sweep->placements,
-                        cure_moving(sweep->entry.module, code, sweep->present, NULL, true));
+                        cure_moving(sweep->entry.module, code, sweep_present(sweep), NULL, true));
 }
 
 static void choose(const Study *study, Location place, double share, GPtrArray *sweeps)

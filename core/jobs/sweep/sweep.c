@@ -347,7 +347,7 @@ static void add_subjects(const SweepJob *job, GPtrArray *sweeps)
                            {sweep->entry.address, sweep->placements, array_new(unsigned),
                             array_new(uint64_t),
                             g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                            .interrupted_loop = array_new(uint64_t), .layout = sweep->layout},
+                            .interrupted_loop = array_new(uint64_t)},
                            .runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
         ticks_plan(sweep->entry, TICKS_APART, &subject.plan);
         g_array_append_val(job->subjects, subject);

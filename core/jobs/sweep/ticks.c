@@ -270,14 +270,8 @@ bool ticks_plan(Location entry, TickLevel level, SweptFunction *function)
         if (block->samples > COOL * heat.samples)
             g_array_append_val(function->hot_blocks, block->address);
     g_ptr_array_set_size(function->tick_places, 0);
-    /* The timer finds a loop's instructions by their old order, which a layout does not keep. */
-    if (level == TICKS_ANYHOW) {
-        bool has_new = plan_anyhow(&heat, function);
-        if (!function->layout || !function->interrupted_loop->len)
-            return has_new;
-        g_array_set_size(function->interrupted_loop, 0);
-        return false;
-    }
+    if (level == TICKS_ANYHOW)
+        return plan_anyhow(&heat, function);
     plan_apart(&heat, function);
     return true;
 }

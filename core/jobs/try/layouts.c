@@ -10,9 +10,6 @@ static const double LEAST_SHARE = 0.02;
  * branches. */
 static const double FEWEST_LINES = 100;
 
-/* The part of a layout's time for sweeping its hottest functions. */
-static const double SWEEP_PART = 0.3;
-
 enum {
     FEWEST_PAIRS = 4, /* even past the budget: fewer could prove nothing */
     USUAL_PAIRS = 16,
@@ -98,9 +95,6 @@ bool trials_time_layouts(TrialReport *result, Reference *reference, double part,
         bench->state.interrupted ? g_ptr_array_new() : plan_layouts(result, reference);
     if (!cures->len)
         return true;
-    double left = MAX(bench->state.budget - bench_elapsed(bench), 0);
-    if (!trials_time_layout_offsets(result, reference, cures, SWEEP_PART * part * left, error))
-        return false;
     Variant *variant = variant_new(reference, (Cure **)cures->pdata, cures->len);
     Candidate *candidate = result->layout =
         experiment_add(experiment, variant_original_of(variant), variant);

@@ -37,7 +37,8 @@ static void time_functions(const TrialReport *result, Reference *reference)
 static const char *why_undecided(const Trial *trial, double threshold)
 {
     const Interval *interval = &trial->candidate->interval;
-    return interval->doubt ? "the interval may hide a difference, as a warning explains"
+    return interval->doubt      ? "the interval may hide a difference, as a warning explains"
+           : interval->high < 1 ? "it looks slower, though perhaps by less than --threshold"
            : interval->high <= 1 + threshold ? "it gains too little to matter, if anything"
            : interval->low > 1 && interval->speedup < 1 + threshold
                ? "it looks faster, but by less than --threshold"

@@ -82,10 +82,6 @@ static inline bool trial_is_unconfirmed(const Trial *trial)
 bool trials_want_layout(const Study *study);
 bool trials_time_layouts(TrialReport *result, Reference *reference, double part, GError **error);
 
-/* In layout_offsets.c. Changes the orders of those layout cures, in about this time. */
-bool trials_time_layout_offsets(TrialReport *result, Reference *reference, const GPtrArray *layouts,
-                                double seconds, GError **error);
-
 /* In builds.c. Adds its trials, and spends this part of the budget that is left. */
 bool trials_time_builds(TrialReport *result, Reference *reference, double part, GError **error);
 

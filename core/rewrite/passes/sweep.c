@@ -107,14 +107,6 @@ static void take_own_tables(const IrFunction *function, const TickSite *site, Ir
             }
 }
 
-static void insert_after(IrFunction *function, unsigned before, unsigned added)
-{
-    array_each (IrPart, part, function->parts)
-        for (unsigned place = 0; place < part->blocks->len; place++)
-            if (g_array_index(part->blocks, unsigned, place) == before)
-                g_array_insert_val(part->blocks, place + 1, added);
-}
-
 static void add_site(const Sweeping *sweeping, IrFunction *function, unsigned number,
                      unsigned placement)
 {
@@ -138,38 +130,30 @@ static void add_site(const Sweeping *sweeping, IrFunction *function, unsigned nu
     block->taken = (IrEdge){0};
     block->next = (IrEdge){ir_to_block(add_tick(sweeping, function, number, placement, taken_over)),
                            site->first, .condition = CONDITION_ALWAYS};
-    insert_after(function, before, after);
+    GArray *order = ir_part(function, 0)->blocks;
+    for (place = 0; g_array_index(order, unsigned, place) != before;)
+        place++;
+    g_array_insert_val(order, place + 1, after);
     take_own_tables(function, site,
                     add_way_in(function, site->first, taken_over, way_in_key(number, placement)));
 }
 
-static Passes passes_for_placement(const SweptFunction *plan, const Cure *cure)
+static void add_placement(const Sweeping *sweeping, IrFunction *all, const IrFunction *lifted,
+                          unsigned placement)
 {
-    Passes passes =
-        plan->layout ? passes_for_layout(module_order_find(plan->layout, plan->entry), plan->layout)
-                     : (Passes){{{pass_pad, cure->pads}, {pass_tables, NULL}}};
-    passes_add(&passes, pass_shift, cure);
-    if (cure->kind == CURE_PLT_BYPASS)
-        passes_add(&passes, pass_bypass, NULL);
-    return passes;
-}
-
-static Obstacle add_placement(const Sweeping *sweeping, IrFunction *all, const IrFunction *lifted,
-                              unsigned placement)
-{
+    const Cure *cure = sweeping->plan->placements->pdata[placement];
     g_autoptr(IrFunction) function = ir_clone(lifted);
-    Passes passes =
-        passes_for_placement(sweeping->plan, sweeping->plan->placements->pdata[placement]);
-    Obstacle obstacle = passes_run(&passes, function, sweeping->survey);
-    if (obstacle.kind)
-        return obstacle;
+    pass_pad(function, sweeping->survey, cure->pads);
+    pass_shift(function, sweeping->survey, cure);
+    pass_tables(function, sweeping->survey, NULL);
+    if (cure->kind == CURE_PLT_BYPASS)
+        pass_bypass(function, sweeping->survey, NULL);
     for (unsigned site = 1; site <= sweeping->sites->len; site++)
         add_site(sweeping, function, site, placement);
     unsigned first = sweeping->plan->first_crossed, entry = function->block_of[first];
     add_way_in(function, first, entry, way_in_key(0, placement));
     array_push(function->ways_in, Label, way_in_key(MOST_SITES, placement), entry);
     ir_absorb(all, function);
-    return NO_OBSTACLE;
 }
 
 /* Plain instructions that fill a jump's room, from a place where the flags are dead. */
@@ -260,9 +244,7 @@ Obstacle pass_sweep(IrFunction *function, const Survey *survey, const void *argu
     ir_block(function, tick)->is_label = true;
     if (first)
         ir_block(function, function->block_of[first - 1])->next.target = ir_to_block(tick);
-    Obstacle obstacle = NO_OBSTACLE;
     array_each (unsigned, placement, plan->order)
-        obstacle =
-            obstacle.kind ? obstacle : add_placement(&sweeping, function, lifted, *placement);
-    return obstacle;
+        add_placement(&sweeping, function, lifted, *placement);
+    return NO_OBSTACLE;
 }
