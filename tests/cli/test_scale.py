@@ -196,3 +196,13 @@ def test_seconds_come_from_the_timer_even_where_cycles_are_counted(standin_libra
     result = scale("1e3,1e7", "--symbol", "set_up", "--", sums("array"), "{n}",
                    env=machine.environment)
     assert result["symbol"] == "set_up" and not (machine.root / "requests").read_text().strip()
+
+
+@pytest.mark.parametrize("pattern, words", [
+    (r"size (\d+)", "in proportion"), (r"fixed (\d+)", "does not grow")])
+def test_with_a_metric_no_option_is_suggested_that_would_be_refused(pattern, words):
+    """The loop in sh grows with the size, whichever number is judged."""
+    script = "i=0; while [ $i -lt {n} ]; do i=$((i + 1)); done; echo size {n} fixed 7"
+    text = " ".join(support.uopscope("scale", "--budget", "1", "--sizes", "100,3k,100k", "--metric",
+                                     pattern, "--", "sh", "-c", script).stdout.split())
+    assert words in text and "--pairing" not in text and "--symbol" not in text

@@ -57,6 +57,12 @@ char *scale_metric_unit(const Scale *scale)
     return g_steal_pointer(&unit);
 }
 
+/* --symbol and --metric exclude each other. */
+static bool may_add_symbol(const Scale *scale)
+{
+    return !scale->request->symbol && !scale->request->metric;
+}
+
 static void explain_flat(Scale *scale, Module *executable)
 {
     const GrowthPoint *first = scale->points, *last = first + scale->count - 1;
@@ -77,10 +83,11 @@ static void explain_flat(Scale *scale, Module *executable)
     array_each (Suspect, suspect, scale->suspects)
         say_suspect(scale, suspect);
     if (!scale->suspects->len)
-        say(scale, " %s Check that the command uses {n}.",
-            symbol ? "The function still has a loop, but its work does not depend on the size."
+        say(scale, " %s%s. Check that the command uses {n}.",
+            symbol ? "The function still has a loop, but its work does not depend on the size"
                    : "No function with a removed loop was found: it may be inlined, stripped or "
-                     "in a library, and --symbol NAME examines one.");
+                     "in a library",
+            may_add_symbol(scale) ? ", and --symbol NAME examines one" : "");
     scale->advice = ADVICE;
 }
 
@@ -128,7 +135,10 @@ static void say_growing(Scale *scale)
     say(scale, " The hottest function whose time grows is ");
     Location hottest = array_at(scale->functions, GrowingFunction, 0)->row.location;
     say_where(scale, hottest, symbolize(hottest)->file, symbolize(hottest)->line);
-    say(scale, "; if that is only set-up, --symbol NAME judges another function alone.");
+    say(scale, "%s.",
+        may_add_symbol(scale)
+            ? "; if that is only set-up, --symbol NAME judges another function alone"
+            : "");
 }
 
 GPtrArray *scale_listing(const Suspect *suspect)

@@ -123,9 +123,11 @@ static bool warm_up(Measuring *measuring, GError **error)
             return false;
     bool waits = outcome.seconds > 0.05 + 8 * outcome.cpu_seconds;
     scale->by_wall_time = bench->state.pairing == PAIRING_ALTERNATE || waits;
-    if (bench->state.pairing == PAIRING_AUTO)
-        bench->state.pairing_reason =
-            waits ? "the command spends most of its time waiting" : "sizes never share a CPU";
+    /* A metric's usual reason suggests --pairing concurrent, which scale refuses. */
+    if (bench->state.pairing == PAIRING_AUTO || bench->options.has_metric)
+        bench->state.pairing_reason = waits && !bench->options.has_metric
+                                          ? "the command spends most of its time waiting"
+                                          : "sizes never share a CPU";
     bench->state.pairing = PAIRING_ALTERNATE;
     return true;
 }
