@@ -94,6 +94,10 @@ static void namesakes_share_a_key(void **state)
     assert_int_equal(namesake_key("_ZN5Value3getEi"), namesake_key("_ZNK5Value3getE3Foo"));
     assert_int_equal(namesake_key("_Z1f3Foo"), namesake_key("_ZN12_GLOBAL__N_1L1fEi"));
     assert_int_equal(namesake_key("_ZN5TableIiE4growEv"), namesake_key("_ZN5TableIlE4growEv"));
+    assert_int_equal(namesake_key("_ZNSsC1Ev"),
+                     namesake_key("_ZNSbIwSt11char_traitsIwESaIwEEC1Ev"));
+    assert_int_equal(namesake_key("_ZNSiD1Ev"),
+                     namesake_key("_ZNSt13basic_istreamIwSt11char_traitsIwEED1Ev"));
     assert_int_not_equal(namesake_key("_ZN5Value3getEi"), namesake_key("_ZN5Value3setEi"));
     assert_int_not_equal(namesake_key("_ZN99999999999999999999cut"), 0);
     assert_int_equal(namesake_key("main"), 0);

@@ -189,6 +189,27 @@ char *namesake_fit(const char *printed, int width)
                        : g_strconcat("..", g_utf8_offset_to_pointer(name, excess + 2), NULL);
 }
 
+static guint key_with(guint key, const char *scope, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        key = 33 * key + (guchar)scope[i];
+    return key;
+}
+
+/* "St" is std. Its classes have letters too, which must give the same key as their whole names. */
+static guint key_of_std(char letter)
+{
+    static const char *const classes[] = {['a'] = "allocator",
+                                          ['b'] = "basic_string",
+                                          ['d'] = "basic_iostream",
+                                          ['i'] = "basic_istream",
+                                          ['o'] = "basic_ostream",
+                                          ['s'] = "basic_string",
+                                          ['z'] = NULL};
+    const char *name = classes[(guchar)letter];
+    return key_with('t', name, name ? strlen(name) : 0);
+}
+
 /* Reads the Itanium ABI's <nested-name> up to the first part that is no plain identifier. */
 guint namesake_key(const char *linked)
 {
@@ -199,8 +220,8 @@ guint namesake_key(const char *linked)
     bool is_nested = *at == 'N';
     at += strspn(at, "NrVKROL");
     guint key = 1;
-    if (at[0] == 'S' && g_ascii_islower(at[1])) { /* std, or one of its classes */
-        key = (guint)at[1];
+    if (at[0] == 'S' && g_ascii_islower(at[1])) {
+        key = key_of_std(at[1]);
         at += 2;
     }
     do {
@@ -212,8 +233,7 @@ guint namesake_key(const char *linked)
         if (!length || strnlen(at, length) < length || is_rust_hash)
             break;
         if (!g_str_has_prefix(at, "_GLOBAL__N")) /* a short name may drop an anonymous namespace */
-            for (size_t i = 0; i < length; i++)
-                key = 33 * key + (guchar)at[i];
+            key = key_with(key, at, length);
         at += length;
     } while (is_nested);
     return MAX(key, 1);
