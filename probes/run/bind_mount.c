@@ -36,7 +36,7 @@ bool bind_mount_privately(const GArray *stand_ins)
     return bound;
 }
 
-int bind_mount_refusal(const char *original)
+static int try_in_child(const char *original)
 {
     g_autoptr(GArray) itself = array_new(StandIn);
     array_push(itself, StandIn, original, (char *)original);
@@ -47,4 +47,13 @@ int bind_mount_refusal(const char *original)
     if (child < 0 || waitpid(child, &status, 0) != child)
         return errno;
     return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+const char *bind_mount_refusal(const char *original)
+{
+    int number = try_in_child(original);
+    /* unshare gives ENOSPC for a limit on namespaces, which would read as a full disk. */
+    return number == ENOSPC ? "user.max_user_namespaces or user.max_mnt_namespaces is too low"
+           : number         ? g_strerror(number)
+                            : NULL;
 }

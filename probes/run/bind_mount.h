@@ -9,5 +9,5 @@
  */
 bool bind_mount_privately(const GArray *stand_ins);
 
-/* 0 if this machine lets us do that, else the errno. */
-int bind_mount_refusal(const char *original);
+/* Why this machine does not let us do that, or NULL if it does. */
+const char *bind_mount_refusal(const char *original);

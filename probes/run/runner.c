@@ -264,7 +264,7 @@ static bool sample(Bench *bench, const Program *program, Profile *profile, Outco
 static bool can_stand_in(Bench *bench, char **words, const char *path, GError **error)
 {
     Runner *runner = (Runner *)bench;
-    int refusal = bind_mount_refusal(path);
+    const char *refusal = bind_mount_refusal(path);
     runner->settings.has_namespaces = !refusal;
     if (!refusal)
         return true;
@@ -275,7 +275,7 @@ static bool can_stand_in(Bench *bench, char **words, const char *path, GError **
         return fail(error,
                     "a copy can replace %s only in a mount namespace, which is refused here "
                     "(%s); allow user namespaces or run as root",
-                    text_basename(path), g_strerror(refusal));
+                    text_basename(path), refusal);
     warn(bench->results.warnings, "no-namespaces",
          "Mount namespaces are refused here, so copies were run directly and saw another path in "
          "/proc/self/exe.");

@@ -85,6 +85,7 @@ def test_refused_namespaces_are_named_with_their_cost():
     found = json.loads(done.stdout)
     (warning,) = [each for each in found["warnings"] if each["code"] == "no-namespaces"]
     assert "only the command's own executable" in warning["message"]
+    assert "No space" not in warning["message"] and "user.max_" in warning["message"]
     assert any("user.max_user_namespaces" in step for step in found["next_steps"])
     assert not any(each["available"] for each in found["capabilities"]
                    if each["name"] == "library_copies")

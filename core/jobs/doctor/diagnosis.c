@@ -154,7 +154,7 @@ static void explain_refused_namespaces(Diagnosis *diagnosis)
          "over its original. try, --sweep, --count and compare --layouts then cover only the "
          "command's own executable: no library, no program that a script starts, and none that "
          "uses $ORIGIN. try --build does not work. Plain recording is not affected.",
-         g_strerror(diagnosis->host->namespace_refusal));
+         diagnosis->host->namespace_refusal);
     add_step(diagnosis,
              "To allow namespaces, run as root, or check the sysctls user.max_user_namespaces, "
              "kernel.unprivileged_userns_clone (Debian) and "

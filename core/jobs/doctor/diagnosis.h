@@ -16,7 +16,7 @@ typedef struct {
     double breakpoint_microseconds; /* per hit; NAN without breakpoints */
     GArray *self_test;              /* EventCheck; NULL unless it was run */
     const char *bpf_lack;           /* what the program of --calls needs; NULL if it loads */
-    int namespace_refusal;          /* the errno if a private bind mount is refused, else 0 */
+    const char *namespace_refusal;  /* why a private bind mount is refused, or NULL */
 } HostFacts;
 
 typedef enum {
