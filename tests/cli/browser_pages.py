@@ -400,6 +400,6 @@ def test_calibrate_shows_and_claims_only_what_it_measured(browser, show):
     verdict = one(browser, ".verdict").text
     assert f"{len(result['calibration']['penalties'])} of 7 penalties" in verdict
     for row in rows_of(browser, "Capacities and penalties"):
-        is_taken = row["reports use"] == "measured value"
+        is_taken = row["reports use"].startswith("measured")
         assert is_taken == (row["figure"] in verdict.partition("value for")[2].partition(".")[0])
         assert not (is_taken and row["measured"] == "not measured")

@@ -122,6 +122,16 @@ static void only_the_figures_that_reports_take_are_claimed(void **state)
     assert_null(strstr(report->summary, "Reports"));
 }
 
+static void a_penalty_from_a_shared_core_is_named_as_such(void **state)
+{
+    cpu.width = 8;
+    cpu.penalties[HAZARD_JCC_ERRATUM] = cpu.penalties[HAZARD_LOOP_STRADDLE] = 0;
+    cpu.shared_penalties[HAZARD_LOOP_STRADDLE] = 0.75;
+    g_autoptr(CalibrationReport) report = run("AuthenticAMD,26,2,1", 0.6);
+    assert_string_equal(effect_on(report, "loop-straddle"), "measured SMT value");
+    assert_non_null(strstr(report->summary, "loop-straddle (SMT);"));
+}
+
 static void a_hazard_that_needs_a_shared_core_is_kept(void **state)
 {
     cpu.shared_penalties[HAZARD_SPLIT_FUSION] = 1;
@@ -289,6 +299,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(the_figures_are_found_between_busy_spells, set_up),
         cmocka_unit_test_setup(only_the_figures_that_reports_take_are_claimed, set_up),
+        cmocka_unit_test_setup(a_penalty_from_a_shared_core_is_named_as_such, set_up),
         cmocka_unit_test_setup(a_hazard_that_needs_a_shared_core_is_kept, set_up),
         cmocka_unit_test_setup(a_cost_that_comes_and_goes_is_not_cleared_by_a_quiet_spell, set_up),
         cmocka_unit_test_setup(a_sibling_that_never_rests_gives_only_shared_penalties, set_up),

@@ -1,8 +1,8 @@
 /* Sets each measured figure beside the built-in one, and says which of them reports use. */
 #include "core/jobs/calibrate/calibrate.h"
 
-static const char MEASURED[] = "measured value", BUILT_IN[] = "built-in value",
-                  DROPPED[] = "rule dropped";
+static const char MEASURED[] = "measured value", MEASURED_SHARED[] = "measured SMT value",
+                  BUILT_IN[] = "built-in value", DROPPED[] = "rule dropped";
 
 static char *levels_text(const unsigned *levels)
 {
@@ -52,10 +52,10 @@ static const char *penalty_effect(const CalibrationReport *report, HazardKind ki
            used = hazard_penalty(&calibration->core, kind);
     if (!cpu_suffers(&calibration->model, kind))
         return isnan(nominal) ? NULL : DROPPED;
-    return used != nominal && (used == calibration->penalties[kind] ||
-                               used == calibration->shared_penalties[kind])
-               ? MEASURED
-               : BUILT_IN;
+    return used == nominal                               ? BUILT_IN
+           : used == calibration->penalties[kind]        ? MEASURED
+           : used == calibration->shared_penalties[kind] ? MEASURED_SHARED
+                                                         : BUILT_IN;
 }
 
 /* Opens a summary with how much was measured. */
@@ -91,8 +91,9 @@ static char *rows_with(const CalibrationReport *report, const char *effect)
 {
     GString *names = g_string_new(NULL);
     array_each (CalibrationRow, row, report->rows)
-        if (row->effect == effect)
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "", row->name);
+        if (row->effect == effect || (effect == MEASURED && row->effect == MEASURED_SHARED))
+            g_string_append_printf(names, "%s%s%s", names->len ? ", " : "", row->name,
+                                   row->effect == MEASURED_SHARED ? " (SMT)" : "");
     return g_string_free(names, !names->len);
 }
 
