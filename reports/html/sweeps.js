@@ -43,6 +43,12 @@ function sweepsPart(result) {
       result.command === "try" &&
         note(
           "A sweep times every offset within a few runs, to choose which copies to try. The verdicts above come from separate runs.",
+          result.timing.figure === "metric" &&
+            " A sweep reads the clock, not the number that the command prints.",
+        ),
+      result.sweeps.some((sweep) => sweep.cure) &&
+        note(
+          "A plot shows all the timings. An advised offset is chosen on half of them and its gain is taken from the rest, so that gain may differ from its point.",
         ),
       result.sweeps.map((sweep, index) =>
         html("div", {}, notesOn(result, `sweep ${index}`), !sweep.reason && sweepChart(result, sweep)),

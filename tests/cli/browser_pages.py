@@ -326,6 +326,7 @@ def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     assert "vertical bar is the 95% confidence interval" in text and "dashed line is" in text
     together = part(browser, "Changes together").text
     assert re.search(r"hot: entry at 32 .* 6.000x alone\s+aligned: .* 3.000x alone", together)
+    assert "real-file" not in text and "not the number that the command prints" in text
     assert_verdicts_on_screen(browser)
 
 
@@ -382,6 +383,7 @@ def test_a_sweep_is_plotted_with_the_present_place(browser, show, width):
     fixtures = support.ROOT / "tests" / "fixtures"
     text = show("report", "-i", fixtures / "swept-1.data", "--binary-dir", fixtures, width=width)
     assert all(words in text for words in ("address, modulo 64", "now", "advised"))
+    assert "may differ from its point" in text
     assert count(browser, ".whisker") >= 63
     resize(browser, 1670 - width)
     browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
