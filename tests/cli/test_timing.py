@@ -67,6 +67,15 @@ def test_files_that_a_hook_may_change_are_not_copied(habits):
     assert "same-files" in support.warning_codes(found)
 
 
+def test_compare_says_when_it_could_not_write_its_copies(habits):
+    need_namespaces()
+    done = support.run("prlimit", "--fsize=4096", support.UOPSCOPE, "compare", "--budget", "0.1",
+                       "--format", "json", *[f"{habits} work 1"] * 2, stdin=subprocess.DEVNULL)
+    messages = [each["message"] for each in json.loads(done.stdout)["warnings"]
+                if each["code"] == "same-files"]
+    assert messages and all("File too large" in each for each in messages)
+
+
 def test_a_flaky_command_is_not_blamed_on_the_copy(habits):
     recording.need_recording()
     found = result("try", *COST, "--", habits, "flaky", budget=3000)

@@ -55,11 +55,15 @@ void fresh_files_check(Variant *variant, Bench *bench)
 {
     Outcome outcome;
     g_autoptr(GError) failure = NULL;
-    if (variant->program.stand_ins && !bench->state.interrupted &&
-        !(variant_freshen(variant, bench, &failure) &&
-          bench->operations->run(bench, &variant->program, &outcome, &failure) &&
-          outcome.exit_status == 0)) {
-        g_clear_pointer(&variant->program.stand_ins, g_array_unref);
-        warn_of_same_files(bench, variant, "it does not run from copies");
-    }
+    if (!variant->program.stand_ins || bench->state.interrupted)
+        return;
+    bool is_copied = variant_freshen(variant, bench, &failure);
+    if (is_copied && bench->operations->run(bench, &variant->program, &outcome, &failure) &&
+        outcome.exit_status == 0)
+        return;
+    g_clear_pointer(&variant->program.stand_ins, g_array_unref);
+    g_autofree char *why = is_copied
+                               ? g_strdup("it does not run from copies")
+                               : g_strdup_printf("they could not be copied (%s)", failure->message);
+    warn_of_same_files(bench, variant, why);
 }
