@@ -15,7 +15,7 @@ typedef struct {
     bool had_trial_file, lacks_default; /* the second: the default trial file cannot be written */
     const Reporting *reporting;
     const char *options;
-    char *const *commands[2]; /* the benchmark's words and the server's, which may be NULL */
+    Program program;
 } Keeping;
 
 static void keeping_clear(Keeping *keeping)
@@ -29,15 +29,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
 /* A program that is run through a link may act on the link's name, as redis-server does. */
 static const char *name_as_run(const Keeping *keeping, const char *original)
 {
-    g_autofree char *file = realpath(original, NULL);
-    for (int i = 0; i < 2; i++)
-        for (char *const *word = keeping->commands[i]; file && word && *word; word++) {
-            g_autofree char *found = g_find_program_in_path(*word),
-                            *real = found ? realpath(found, NULL) : NULL;
-            if (g_strcmp0(real, file) == 0)
-                return *word;
-        }
-    return original;
+    const char *word = program_word_for(&keeping->program, original);
+    return word ? word : original;
 }
 
 /* The loader asks for a library by its soname, which is usually a link to the file that ran. */
@@ -231,12 +224,11 @@ static int try_main(const Command *command, char **argv, GError **error)
         return STATUS_FAILED;
     keeping.reporting = &reporting;
     keeping.options = binds ? "try --bind-own-calls" : "try";
-    keeping.commands[0] = words;
-    keeping.commands[1] = timing.server_words[0];
-    if (!load_profile(&reporting, &reference, timing.bench,
-                      (Program){words, NULL, timing.server_words[0]}, error) ||
+    keeping.program = (Program){words, NULL, timing.server_words[0]};
+    if (!load_profile(&reporting, &reference, timing.bench, keeping.program, error) ||
         !claim_copies(reporting.profile, &keeping, error))
         return STATUS_FAILED;
+    program_name_modules(&keeping.program, reporting.profile);
 
     g_autoptr(Study) study = study_new(reporting.profile, &reporting.scope, error);
     g_autoptr(TrialReport) result =

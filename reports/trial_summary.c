@@ -1,6 +1,5 @@
 #include "reports/trial_summary.h"
 
-#include "core/base/text.h"
 #include "core/profile/symbolize.h"
 #include "reports/verdict.h"
 
@@ -34,7 +33,7 @@ char *trial_modules_phrase(const Candidate *layout)
                                !i                   ? ""
                                : i + 1 < cures->len ? ", "
                                                     : " and ",
-                               text_basename(((Cure *)cures->pdata[i])->location.module->path));
+                               ((Cure *)cures->pdata[i])->location.module->name);
     return g_string_free(names, FALSE);
 }
 

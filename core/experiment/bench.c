@@ -156,6 +156,29 @@ char *program_phrase(const Program *program)
     return server ? g_strdup_printf("%s, driven by %s", server, words) : g_steal_pointer(&words);
 }
 
+const char *program_word_for(const Program *program, const char *path)
+{
+    g_autofree char *file = realpath(path, NULL);
+    char **commands[] = {program->server, program->words};
+    for (size_t i = 0; file && i < G_N_ELEMENTS(commands); i++)
+        for (char **word = commands[i]; word && *word; word++) {
+            g_autofree char *found = g_find_program_in_path(*word),
+                            *real = found ? realpath(found, NULL) : NULL;
+            if (g_strcmp0(real, file) == 0)
+                return *word;
+        }
+    return NULL;
+}
+
+void program_name_modules(const Program *program, const Profile *profile)
+{
+    pointers_each (Module, module, profile->modules) {
+        const char *word = module->image ? program_word_for(program, module->path) : NULL;
+        if (word)
+            module->name = module_keep(module, g_strdup(text_basename(word)));
+    }
+}
+
 char *outcome_ending(const Outcome *outcome)
 {
     if (outcome->lost_server && !outcome->timed_out)

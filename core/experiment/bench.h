@@ -228,6 +228,12 @@ static inline bool outcome_did_less(const Outcome *outcome, const Outcome *other
     return outcome->cpu_seconds < part * other->cpu_seconds - 0.005;
 }
 
+/* The word of the command or its server that leads to this file, perhaps by a link; or NULL. */
+const char *program_word_for(const Program *program, const char *path);
+
+/* Names each module as the user typed it: redis-server, say, is a link to redis-check-rdb. */
+void program_name_modules(const Program *program, const Profile *profile);
+
 /* The caller frees these. The second is like "exited with status 3". */
 char *program_phrase(const Program *program);
 char *outcome_ending(const Outcome *outcome);

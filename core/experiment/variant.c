@@ -215,7 +215,7 @@ static char *check_modules_ran(const Variant *variant, const Profile *profile)
             cure->share * (double)profile->total.samples >= 2 * FEWEST_SAMPLES)
             return g_strdup_printf(
                 "%s holds %.0f%% of the recording, but this command never ran it",
-                text_basename(cure->location.module->path), 100 * cure->share);
+                cure->location.module->name, 100 * cure->share);
     }
     return NULL;
 }

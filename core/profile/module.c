@@ -32,6 +32,7 @@ Module *module_new(const char *path, ModuleKind kind, Image *image)
         .sources = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .code = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_free),
     };
+    module->name = text_basename(module->path);
     if (image)
         module->build_id = image->build_id;
     return module;

@@ -50,6 +50,7 @@ typedef enum {
  */
 typedef struct {
     char *path;
+    const char *name; /* for display: its file's, or that of the link by which a command ran it */
     BuildId build_id;
     ModuleKind kind;
     Image *image;

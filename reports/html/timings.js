@@ -1,5 +1,5 @@
 "use strict";
-/* global html, section, table, chart, known, percent, fixed, counted, basename, nameOf, phraseOf */
+/* global html, section, table, chart, known, percent, fixed, counted, nameOf, phraseOf */
 /* global notesOn, sweepsPart, OFFSET_AXIS, note, significant, countOf */
 // The pages for try, compare and scale.
 
@@ -31,9 +31,11 @@ function layoutOf({ kind, plan, alternative_to }) {
 
 const isOfSameFunction = (one, other) => one.module === other.module && one.address === other.address;
 
-function trialSection(first, trials) {
+const moduleOf = ({ modules }, trial) => modules.find(({ path }) => path === trial.module).name;
+
+function trialSection(result, first, trials) {
   return section(
-    [nameOf(first), ` in ${basename(first.module)}, ${percent(first.share)} of the sampled time`],
+    [nameOf(first), ` in ${moduleOf(result, first)}, ${percent(first.share)} of the sampled time`],
     table("Layouts", trials.filter((trial) => isOfSameFunction(trial, first)), [
       ["change", (row) => withReason(layoutOf(row), row)],
       ...VERDICT_COLUMNS,
@@ -67,13 +69,14 @@ function benchmarkSection(result, names) {
   );
 }
 
-const changeOf = (trial) =>
+const changeOf = (result, trial) =>
   trial.kind === "layout"
-    ? `${basename(trial.module)}: basic blocks and functions reordered`
+    ? `${moduleOf(result, trial)}: basic blocks and functions reordered`
     : `${trial.name}: ${layoutOf(trial)}`;
 
 // The changes that won alone are timed once more in one copy, which is the copy that is kept.
-function togetherSection({ trials, kept }) {
+function togetherSection(result) {
+  const { trials, kept } = result;
   const winners = trials.filter((trial) => trial.kept);
   return (
     kept?.cures.length > 1 &&
@@ -88,7 +91,9 @@ function togetherSection({ trials, kept }) {
       html(
         "ul",
         {},
-        winners.map((trial) => html("li", {}, `${changeOf(trial)}; ${fixed(trial.speedup, 3)}x alone`)),
+        winners.map((trial) =>
+          html("li", {}, `${changeOf(result, trial)}; ${fixed(trial.speedup, 3)}x alone`),
+        ),
       ),
       table("Together", [kept], VERDICT_COLUMNS),
     )
@@ -100,7 +105,7 @@ function moduleSection(result) {
   const layouts = trials.filter((trial) => trial.kind === "layout");
   const rows = layouts.slice(0, 1).map((trial) => ({
     ...trial,
-    what: `${layouts.map((each) => basename(each.module)).join(", ")} reordered, against the original`,
+    what: `${layouts.map((each) => moduleOf(result, each)).join(", ")} reordered, against the original`,
   }));
   for (const trial of trials.filter((each) => each.flags))
     rows.push({ ...trial, what: `built with ${trial.flags}, against the same build without` });
@@ -131,7 +136,7 @@ function tryPage(result) {
       togetherSection(result),
       benchmarkSection(result, ["before", "after"]),
       moduleSection(result),
-      ...firsts.map((each) => trialSection(each, moves)),
+      ...firsts.map((each) => trialSection(result, each, moves)),
       sweepsPart(result),
     ],
   };

@@ -71,10 +71,10 @@ json_t *modules_json(const Profile *profile)
                                 : module->image             ? "elf"
                                                             : "file-offset";
         json_array_append_new(list,
-                              json_pack("{so so so sb ss}", "path", json_text(module->path),
-                                        "build_id", json_text(id), "share",
-                                        json_figure(profile_share(profile, module->time)), "found",
-                                        module->image != NULL, "addresses", addresses));
+                              json_pack("{so so so so sb ss}", "path", json_text(module->path),
+                                        "name", json_text(module->name), "build_id", json_text(id),
+                                        "share", json_figure(profile_share(profile, module->time)),
+                                        "found", module->image != NULL, "addresses", addresses));
     }
     return list;
 }

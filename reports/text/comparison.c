@@ -1,7 +1,6 @@
 /* The result of compare. */
 #include "core/jobs/compare/comparison.h"
 #include "core/base/duration.h"
-#include "core/base/text.h"
 #include "core/profile/symbolize.h"
 #include "reports/formats.h"
 #include "reports/text/timing.h"
@@ -92,7 +91,7 @@ static void put_moved(Page *page, const Comparison *result, int side)
     g_autoptr(GPtrArray) modules = hot_code_modules(hot, side);
     g_autoptr(GString) text = g_string_new(NULL);
     pointers_each (Module, module, modules)
-        g_string_append_printf(text, "%s%s", text->len ? ", " : "", text_basename(module->path));
+        g_string_append_printf(text, "%s%s", text->len ? ", " : "", module->name);
     g_string_append_printf(text, ", with %.0f%% of the time.", 100 * hot_code_share(hot, side));
     if (!isnan(result->sides[side].spread))
         g_string_append_printf(text, " Its slowest alignment takes %.0f%% longer than its fastest.",
@@ -149,8 +148,7 @@ static void put_evidence(Page *page, const CodeEvidence *evidence)
         page_paragraph(page, STYLE_PLAIN, label_of("Data      ", i),
                        "%s at %#" PRIx64 " in %s: offset %u in A, %u in B.",
                        object->name ? object->name : "An object", object->location.address,
-                       text_basename(object->location.module->path), object->offsets[0],
-                       object->offsets[1]);
+                       object->location.module->name, object->offsets[0], object->offsets[1]);
     }
     put_rest(page, evidence->data->len);
 }

@@ -1,5 +1,4 @@
 /* The result of try. */
-#include "core/base/text.h"
 #include "core/jobs/try/try.h"
 #include "reports/formats.h"
 #include "reports/text/report.h"
@@ -85,7 +84,7 @@ static void put_function(Page *page, const TrialReport *result, const Trial *fir
     const Cure *function = first->cure;
     g_autofree char *name = trial_function_phrase(first);
     page_heading(page, "%s in %s, %.1f%% of the sampled time", name,
-                 text_basename(function->location.module->path), 100 * function->share);
+                 function->location.module->name, 100 * function->share);
     Table *table = NULL;
     pointers_each (Trial, trial, result->trials) {
         if (!is_of(trial, first) || trial->candidate->verdict == VERDICT_NOT_TRIED)

@@ -316,7 +316,7 @@ def assert_verdicts_on_screen(browser):
 def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     """The workload's cost follows from its address, so the search ends long before its budget."""
     recording.need_recording()
-    shutil.copy(build("moving/aligned.c", "-O2"), "aligned")
+    os.symlink(shutil.copy(build("moving/aligned.c", "-O2"), "real-file"), "aligned")
     support.uopscope("record", "--count", "-F", "10000", "-o", "train.data", "--", "./aligned")
     text = show("try", "--budget", "3000", "-i", "train.data", "--save", "best", *pages.COST,
                 "--", "./aligned", "layout", width=600)

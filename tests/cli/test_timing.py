@@ -76,6 +76,21 @@ def test_compare_says_when_it_could_not_write_its_copies(habits):
     assert messages and all("File too large" in each for each in messages)
 
 
+def test_a_program_keeps_the_name_of_the_link_that_ran_it(build):
+    recording.need_recording()
+    need_namespaces()
+    shutil.copy(build("moving/aligned.c", "-O2"), "real-file")
+    os.symlink("real-file", "typed")
+    support.uopscope("record", "--count", "-F", "10000", "-o", "train.data", "--", "./typed")
+    cost = ("--budget", "3", "--metric", r"([\d,.]+) ns")
+    tried = support.uopscope("try", "-i", "train.data", *cost, "--", "./typed", "layout").stdout
+    assert re.search(r"^typed, [\d.]+% of", tried, re.M) and "real-file" not in tried
+    compared = support.uopscope("compare", "--layouts", *cost, "./typed cost", "./typed cost")
+    if "do not fit the budget" in " ".join(compared.stdout.split()):
+        pytest.skip("the machine is too busy")
+    assert "function of typed" in compared.stdout and "real-file" not in compared.stdout
+
+
 def test_a_flaky_command_is_not_blamed_on_the_copy(habits):
     recording.need_recording()
     found = result("try", *COST, "--", habits, "flaky", budget=3000)

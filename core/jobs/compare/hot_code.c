@@ -136,6 +136,7 @@ bool hot_code_find(HotCode *hot, Bench *bench, const Program programs[2], GError
         g_autoptr(GError) cause = NULL;
         if (reference_establish(&hot->references[side], bench, programs[side], &hot->profiles[side],
                                 &cause)) {
+            program_name_modules(&programs[side], hot->profiles[side]);
             if (why_unsampled(hot->profiles[side]))
                 hot_code_refuse(hot, side, why_unsampled(hot->profiles[side]));
         } else if (bench->state.interrupted) {
