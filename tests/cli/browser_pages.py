@@ -316,7 +316,7 @@ def assert_verdicts_on_screen(browser):
 def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     """The workload's cost follows from its address, so the search ends long before its budget."""
     recording.need_recording()
-    shutil.copy(build("moving/aligned.c", "-O2"), "aligned")
+    os.symlink(shutil.copy(build("moving/aligned.c", "-O2"), "real-file"), "aligned")
     support.uopscope("record", "--count", "-F", "10000", "-o", "train.data", "--", "./aligned")
     text = show("try", "--budget", "3000", "-i", "train.data", "--save", "best", *pages.COST,
                 "--", "./aligned", "layout", width=600)
@@ -326,6 +326,7 @@ def test_try_names_both_winners_and_what_it_saved(browser, show, build):
     assert "vertical bar is the 95% confidence interval" in text and "dashed line is" in text
     together = part(browser, "Changes together").text
     assert re.search(r"hot: entry at 32 .* 6.000x alone\s+aligned: .* 3.000x alone", together)
+    assert "real-file" not in text and "not the number that the command prints" in text
     assert_verdicts_on_screen(browser)
 
 
@@ -382,6 +383,7 @@ def test_a_sweep_is_plotted_with_the_present_place(browser, show, width):
     fixtures = support.ROOT / "tests" / "fixtures"
     text = show("report", "-i", fixtures / "swept-1.data", "--binary-dir", fixtures, width=width)
     assert all(words in text for words in ("address, modulo 64", "now", "advised"))
+    assert "may differ from its point" in text
     assert count(browser, ".whisker") >= 63
     resize(browser, 1670 - width)
     browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
@@ -400,6 +402,6 @@ def test_calibrate_shows_and_claims_only_what_it_measured(browser, show):
     verdict = one(browser, ".verdict").text
     assert f"{len(result['calibration']['penalties'])} of 7 penalties" in verdict
     for row in rows_of(browser, "Capacities and penalties"):
-        is_taken = row["reports use"] == "measured value"
+        is_taken = row["reports use"].startswith("measured")
         assert is_taken == (row["figure"] in verdict.partition("value for")[2].partition(".")[0])
         assert not (is_taken and row["measured"] == "not measured")
