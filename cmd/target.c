@@ -4,6 +4,7 @@
 #include "cmd/destination.h"
 #include "cmd/memory.h"
 #include "cmd/sweeping.h"
+#include "core/base/text.h"
 #include "core/binary/elf/cache.h"
 #include "core/recording/amend.h"
 #include "probes/host/host.h"
@@ -72,6 +73,7 @@ void target_free(Target *target)
     timing_clear(&target->timing);
     g_free(target->entries);
     g_free(target->file);
+    g_free(target->options.rerun);
     g_strfreev(target->options.plan.extra_events);
     g_strfreev(target->options.command);
     g_array_unref(target->options.attachment.ids);
@@ -143,6 +145,27 @@ static bool claim_file(Target *target, GError **error)
            destination_claim(file, error) && destination_claim_old(file, error);
 }
 
+/* NULL if the command needs no hook or server, and so repeats the run by itself. */
+static char *rerun_of(const Target *target)
+{
+    const Timing *timing = &target->timing;
+    const char *hooks[][2] = {{"--server", timing->servers ? timing->servers[0] : NULL},
+                              {"--ready", timing->ready},
+                              {"--prepare", timing->prepare},
+                              {"--cleanup", timing->cleanup}};
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
+        for (int word = 0; hooks[i][1] && word < 2; word++)
+            g_ptr_array_add(words, (char *)hooks[i][word]);
+    if (!words->len || !target->options.command)
+        return NULL;
+    g_ptr_array_add(words, (char *)"--");
+    for (char **word = target->options.command; *word; word++)
+        g_ptr_array_add(words, *word);
+    g_ptr_array_add(words, NULL);
+    return text_shell_words((char **)words->pdata);
+}
+
 static bool check_repeats(Target *target, GError **error)
 {
     Timing *timing = &target->timing;
@@ -159,6 +182,7 @@ static bool check_repeats(Target *target, GError **error)
             error, "--prepare, --cleanup and --server go with '-- COMMAND', and not with -p or -t");
     if (timing->servers && timing->servers[1])
         return fail(error, "give one --server; compare takes two");
+    target->options.rerun = rerun_of(target);
     return timing_parse_commands(timing, error);
 }
 

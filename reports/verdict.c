@@ -31,13 +31,15 @@ static const struct {
                                     "enough of them."},
     [CAVEAT_UNEXPLAINED_MITE] = {"", " of the uops were measured to come from the legacy decoders "
                                      "(MITE), and no rule says why."},
+    [CAVEAT_UNEXPLAINED_MISSES] =
+        {"", " of the fetches were measured to miss the op cache, and no rule says why."},
     [CAVEAT_UNREAD_MEMBERS] = {"Some members of the archive could not be analysed.", NULL},
     [CAVEAT_NOT_LINKED] = {"No problem is certain, but the linker decides this code's alignment.",
                            NULL},
     [CAVEAT_UNKNOWN_CPU] = {"uopscope has no model of this CPU.", NULL},
 };
 
-/* A step that names a command has the recorded command line between the two parts. */
+/* A step that names a command has the arguments that repeat the run between the two parts. */
 static const struct {
     const char *before, *after;
 } steps[] = {
@@ -59,31 +61,31 @@ static const struct {
                              NULL},
     [NEXT_SUPPLY_SYMBOLS] = {"Give it a build that has symbols or unwind tables.", NULL},
     [NEXT_LINT_LINKED] = {"Lint the linked file.", NULL},
-    [NEXT_PROFILE] = {"Profile it with 'uopscope run -- ", "'."},
-    [NEXT_COUNT] = {"'uopscope run --count -- ", "' counts its branches and simulates the caches."},
+    [NEXT_PROFILE] = {"Profile it with 'uopscope run ", "'."},
+    [NEXT_COUNT] = {"'uopscope run --count ", "' counts its branches and simulates the caches."},
     [NEXT_RECORD_LONGER] = {"Generated code cannot be counted. Record for longer, or on a machine "
                             "with hardware counters.",
                             NULL},
     [NEXT_CALIBRATE] = {"Measure the CPU with 'uopscope calibrate', or time other alignments with "
-                        "'uopscope try -- ",
+                        "'uopscope try ",
                         "'."},
-    [NEXT_PROFILE_THEN_TRY] = {"This code may never run: 'uopscope run -- ",
+    [NEXT_PROFILE_THEN_TRY] = {"This code may never run: 'uopscope run ",
                                "' shows what does, and 'uopscope try' times the gain, if any."},
-    [NEXT_SWEEP] = {"'uopscope run --sweep -- ",
+    [NEXT_SWEEP] = {"'uopscope run --sweep ",
                     "' times every alignment of the hot functions, and "
                     "'uopscope try' times a patched copy. Neither needs a rebuild."},
-    [NEXT_SWEEP_LONGER] = {"Give the command more work, or sweep for longer with 'uopscope try -- ",
+    [NEXT_SWEEP_LONGER] = {"Give the command more work, or sweep for longer with 'uopscope try ",
                            "'."},
-    [NEXT_TRY] = {"'uopscope try -- ", "' times a few alignments in whole runs, even of code that "
-                                       "the sweep left out."},
-    [NEXT_TRY_LAYOUT] = {"'uopscope try -- ", "' counts its branches and times a reordered copy, "
-                                              "with no rebuild."},
+    [NEXT_TRY] = {"'uopscope try ", "' times a few alignments in whole runs, even of code that "
+                                    "the sweep left out."},
+    [NEXT_TRY_LAYOUT] = {"'uopscope try ", "' counts its branches and times a reordered copy, "
+                                           "with no rebuild."},
     [NEXT_APPLY_COUNTS] =
         {"Write a reordered copy with 'uopscope apply -i', and time it with 'uopscope compare'.",
          NULL},
     [NEXT_REBUILD] = {"Make the change, and time the two builds with 'uopscope compare'.", NULL},
     [NEXT_REBUILD_WITH_FLAG] = {"Make the change, and time the two builds with 'uopscope compare'. "
-                                "'uopscope try -- ",
+                                "'uopscope try ",
                                 "' times single functions, with no rebuild."},
     [NEXT_REBUILD_WITHOUT_PLT] = {"Remove them together, as with -fno-plt for the whole build, and "
                                   "time the two builds with 'uopscope compare'.",
@@ -107,11 +109,11 @@ static const struct {
     [NEXT_LAID_OUT_ALREADY] =
         {"uopscope has reordered it already, so only running less code will help.", NULL},
     [NEXT_SEE_DISPATCH] = {"See the advice on indirect branches, whose gain cannot be estimated. "
-                           "'uopscope try -- ",
+                           "'uopscope try ",
                            "' can still time alignments that no rule predicts."},
     [NEXT_LOOK_ELSEWHERE] = {"Look at the algorithm, memory or mispredicted branches.", NULL},
     [NEXT_LOOK_ELSEWHERE_OR_TRY] = {"Look at the algorithm, memory or mispredicted branches. "
-                                    "'uopscope try -- ",
+                                    "'uopscope try ",
                                     "' can still time alignments that no rule predicts."},
 };
 
@@ -258,15 +260,22 @@ char *verdict_reason(const Study *study)
     return g_string_free(text, FALSE);
 }
 
-/* The recorded command line, if uopscope ran it and it is short enough to quote. */
-static const char *command_to_repeat(const Study *study)
+/*
+ * The arguments that repeat the recorded run, if uopscope made it and they are short enough to
+ * quote. The caller frees them.
+ */
+static char *arguments_to_repeat(const Study *study)
 {
     const GPtrArray *recordings = study->profile->recordings;
     const RecordingHeader *header =
         recordings->len ? ((Recording *)recordings->pdata[0])->header : NULL;
-    bool is_command = header && header->target && (header->exit_status >= 0 || header->signal) &&
-                      strlen(header->target) < LONGEST_QUOTED_COMMAND;
-    return is_command ? header->target : "COMMAND";
+    if (!header || !header->target || (header->exit_status < 0 && !header->signal))
+        return g_strdup("-- COMMAND");
+    g_autofree char *arguments =
+        header->rerun ? g_strdup(header->rerun) : g_strconcat("-- ", header->target, NULL);
+    return strlen(arguments) < LONGEST_QUOTED_COMMAND
+               ? g_steal_pointer(&arguments)
+               : g_strdup(header->rerun ? "OPTIONS -- COMMAND" : "-- COMMAND");
 }
 
 /* The caller frees it. */
@@ -295,9 +304,9 @@ char *verdict_next_step(const Study *study)
         return g_strdup_printf("'uopscope try -i %s -- COMMAND' times a reordered copy, with no "
                                "rebuild. Give COMMAND another input than the counted one.",
                                recording);
-    return steps[step].after
-               ? g_strconcat(steps[step].before, command_to_repeat(study), steps[step].after, NULL)
-               : g_strdup(steps[step].before);
+    g_autofree char *arguments = arguments_to_repeat(study);
+    return steps[step].after ? g_strconcat(steps[step].before, arguments, steps[step].after, NULL)
+                             : g_strdup(steps[step].before);
 }
 
 char *swept_bound_sentence(Swept swept)

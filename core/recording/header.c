@@ -43,6 +43,7 @@ void header_free(RecordingHeader *header)
     g_free(header->cpu_id);
     g_free(header->cpu_description);
     g_free(header->target);
+    g_free(header->rerun);
     json_decref(header->calibration);
     json_decref(header->jit_maps);
     json_decref(header->jit_dumps);

@@ -44,6 +44,7 @@ typedef struct {
     /* The notes, which only uopscope's own recordings have. */
     int format;      /* 0 without notes */
     bool finished;   /* the recorder reached its end */
+    char *rerun;     /* the options and command that repeat a run with hooks or a server; or NULL */
     char *target;    /* the command or process, for people to read */
     int exit_status; /* -1 if unknown */
     int signal;      /* 0 if none */

@@ -34,6 +34,8 @@ void notes_decode(Cursor *section, RecordingHeader *header)
     header->sweeps = json_incref(json_object_get(notes, "sweeps"));
     g_free(header->target);
     header->target = g_strdup(json_get_text(notes, "target"));
+    g_free(header->rerun);
+    header->rerun = g_strdup(json_get_text(notes, "rerun"));
 
     for (unsigned i = 0; i < header->events->len; i++) {
         const json_t *event = json_array_get(json_object_get(notes, "events"), i);
@@ -70,6 +72,8 @@ void notes_encode(const RecordingHeader *header, GByteArray *out)
     json_object_set_new(notes, "overhead_seconds", json_figure(header->overhead_seconds));
     json_object_set_new(notes, "queued_seconds", json_figure(header->queued_seconds));
     json_object_set_new(notes, "gigahertz", json_figure(header->gigahertz));
+    if (header->rerun)
+        json_object_set_new(notes, "rerun", json_text(header->rerun));
     if (header->calibration)
         json_object_set(notes, "calibration", header->calibration);
     if (header->jit_maps)

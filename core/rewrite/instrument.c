@@ -22,12 +22,16 @@ static void gather_probes(const Copy *copy, Instrumentation *plan)
     pointers_each (NewFunction, function, copy->order) {
         function->first_counter = plan->map.counters->len;
         g_array_append_vals(plan->map.counters, function->counters->data, function->counters->len);
+        /* A note in dropped padding has no site, and would spoil the search by site. */
         array_each (Probe, note, function->notes)
-            note->site += new_function_fragment(function, 0)->address;
-        g_array_append_vals(plan->map.notes, function->notes->data, function->notes->len);
+            if (note->site) {
+                note->site += new_function_fragment(function, 0)->address;
+                g_array_append_val(plan->map.notes, *note);
+            }
         array_each (Label, way, function->ways_in)
             g_array_append_val(plan->labels, way->origin);
     }
+    g_array_sort(plan->map.notes, compare_leading_u64);
     size_shared_file(plan, plan->map.counters->len, plan->map.notes->len);
 }
 

@@ -85,7 +85,6 @@ static Study *study_empty(Profile *profile, const Scope *scope)
                 [LIST_DISPATCH] = array_new(DispatchRow),
             },
         .stub_share = NAN,
-        .simulation = scope->has_no_profile ? NULL : simulation_new(profile, scope->cpus->pdata[0]),
         .pressure = array_new(Pressure),
         .sweeps = array_new(SweepRow),
         .cures = cure_set_new(),
@@ -94,6 +93,8 @@ static Study *study_empty(Profile *profile, const Scope *scope)
     g_array_set_clear_func(study->lists[LIST_STUBS], stub_clear);
     g_array_set_clear_func(study->lists[LIST_DISPATCH], dispatch_clear);
     warnings_add_all(study->warnings, profile->warnings);
+    if (!scope->has_no_profile)
+        study->simulation = simulation_new(profile, scope->cpus->pdata[0], study->warnings);
     return study;
 }
 

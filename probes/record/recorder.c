@@ -111,6 +111,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
     RecordingHeader *header = recorder->sink.header = header_new();
     host_describe(header);
     header->command_line = options->command_line;
+    header->rerun = g_strdup(options->rerun);
     header->target = options->command ? text_shell_words(options->command)
                                       : attach_describe(&options->attachment, error);
     g_autoptr(EventPlan) plan =

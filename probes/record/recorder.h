@@ -16,6 +16,7 @@ typedef struct {
     char **command;           /* NULL to attach */
     const LaunchSetup *setup; /* for the command; may be NULL */
     Attachment attachment;
+    char *rerun;         /* as RecordingHeader has it */
     char **command_line; /* our own */
 } RecorderOptions;
 

@@ -74,8 +74,7 @@ static bool check_nothing_serves(Runner *runner, GError **error)
 static bool begin_runs(Runner *runner, GError **error)
 {
     Bench *bench = &runner->bench;
-    if (bench->state.budget > 0 && !bench->state.told_of_overrun &&
-        !bench_has_time(bench, runner->run_seconds)) {
+    if (!bench->state.told_of_overrun && !bench_has_time(bench, runner->run_seconds)) {
         bench->state.told_of_overrun = true;
         bench_tell(bench, "this will take longer than the budget, to make the runs that a result "
                           "needs; Ctrl-C keeps what is known");

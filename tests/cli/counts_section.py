@@ -38,10 +38,19 @@ def stored(numbers):
             + (len(numbers) << 3 | 1).to_bytes(3, "little") + numbers)
 
 
+def split(numbers):
+    """Each number ends with a byte below 0x80."""
+    return re.findall(rb"[\x80-\xff]*[\x00-\x7f]", numbers)
+
+
+def step_count(numbers):
+    return sum((byte & 0x7f) << 7 * place for place, byte in enumerate(split(numbers)[2]))
+
+
 def shortened(numbers, steps=127):
-    """With only the first steps of the path, which comes last. Each number ends below 0x80."""
-    exact, modules, count, *rest = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", numbers)
-    dropped = sum((byte & 0x7f) << 7 * place for place, byte in enumerate(count)) - steps
+    """With only the first steps of the path, which comes last."""
+    exact, modules, _, *rest = split(numbers)
+    dropped = step_count(numbers) - steps
     return b"".join([exact, modules, bytes([steps]), *rest[:-dropped]]) if dropped > 0 else numbers
 
 

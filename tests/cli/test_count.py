@@ -333,6 +333,23 @@ def test_l1i_misses_agree_with_cachegrind(functions, one_cpu):
     assert misses(found, "l1i") == pytest.approx(1000 * missed / instructions, rel=0.02)
 
 
+def test_padding_that_a_copy_drops_hides_nothing_from_the_trace(one_cpu):
+    loop = "mov $10, %ecx\n1: dec %ecx\njnz 1b\njmp 2f\n.p2align 4\n2:\n"
+    counted(program([("_start", 40 * loop)]))
+    numbers = counts_section.unpack(counts_section.read(pathlib.Path("uopscope.data").read_bytes()))
+    # A break, twelve straight runs for each loop, and the exit.
+    assert counts_section.step_count(numbers) == 1 + 40 * 12 + 1
+
+
+def test_hot_code_that_no_trace_holds_gets_no_rates_of_cold_code():
+    data = (FIXTURES / "counted-1.data").read_bytes()
+    numbers = counts_section.shortened(counts_section.unpack(counts_section.read(data)), steps=3)
+    report_on(counts_section.replaced(data, counts_section.stored(numbers)))
+    found = support.result("report", "-i", "changed.data", "--binary-dir", FIXTURES)
+    assert "thin-traces" in support.warning_codes(found) and not found["pressure"]
+    assert found["counting"]["instructions"] == 16254
+
+
 def test_the_cpu_decides_what_is_simulated():
     counted(chain(300, 15))
     small, large, none = (checked("report", "--cpu", cpu)

@@ -233,6 +233,7 @@ def test_zen3_gives_op_cache_misses_and_no_uops(machine, counted):
     assert function["op_cache_miss_share"] == pytest.approx(0.25, abs=0.05)
     assert function["dsb_uops"] is None and function["basis"] != "measured"
     assert "op cache misses" in support.uopscope("report").stdout
+    assert report()["assessment"]["verdict"] != "clear"
 
 
 @pytest.mark.parametrize("name, flagged", [("zen3", None), ("zen4", 0)])

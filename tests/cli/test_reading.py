@@ -246,6 +246,15 @@ def test_a_call_stack_is_not_a_branch_trace(shapes):
     assert not report["branches"] and "call-stack-lbr" in support.warning_codes(report)
 
 
+def test_a_branch_that_its_counter_never_sampled_has_no_count(shapes):
+    made_up, at = shapes
+    made_up.sample(made_up.cycles(), at["branchy_top"])
+    made_up.sample(made_up.event(0x4C4), at["branchy_top"], 500)
+    made_up.sample(made_up.event(0x4C5), at["branchy_skip"], 30, count=2)
+    (row,) = [row for row in report_on(made_up)["branches"] if row["mispredicted"]]
+    assert row["counted_executions"] is None
+
+
 def test_branch_counters_alone_give_figures_per_address(shapes):
     made_up, at = shapes
     made_up.sample(made_up.cycles(), at["branchy_top"])

@@ -175,6 +175,15 @@ def test_a_server_is_swept_under_its_load(shapes):
     assert result["recording"]["target"]["exit_status"] == 0
 
 
+def test_the_next_step_keeps_a_servers_load(shapes):
+    pathlib.Path("serve").write_text(f"touch up; {shapes()} nested; touch done; sleep 60")
+    pathlib.Path("drive").write_text("until [ -e done ]; do sleep 0.02; done")
+    support.uopscope("record", "--server", "sh serve", "--ready", "test -e up",
+                     "--cleanup", "rm done up", "--", "sh", "drive")
+    step = support.result("report", "--symbol", "nested")["assessment"]["next_step"]
+    assert "--server 'sh serve' --ready 'test -e up' --cleanup 'rm done up' -- sh drive" in step
+
+
 def test_a_plain_run_says_that_its_advice_is_not_timed(build):
     binary = build("shapes.s")
     made = perfdata.Recording(binary)

@@ -37,8 +37,9 @@ static GPtrArray *find_candidates(const Profile *profile, const Module *binary, 
         return g_steal_pointer(&named);
     if (absent && (!others->len || has_same_name(absent, binary)))
         return fail_null(error,
-                         "the recording is of another build, and matching its counts needs that "
-                         "build's %s: %s; name a folder that holds it with --binary-dir",
+                         "the recording has no time in this file; if it is of another build, "
+                         "matching its counts needs that build's %s: %s; name a folder that holds "
+                         "it with --binary-dir",
                          text_basename(absent->path), absent->absence);
     if (sampled || !others->len)
         return fail_null(error,

@@ -1,7 +1,5 @@
 #include "core/jobs/count/copies.h"
 
-#include "core/base/text.h"
-
 enum {
     SLOW_FILE_BYTES = 16 << 20 /* copying such a file takes seconds, so the user is told */
 };
@@ -27,7 +25,7 @@ bool instrumented_copy_write(InstrumentedCopy *copy, Variant *variant, GError **
     size_t size = copy->module->image->size;
     if (size >= SLOW_FILE_BYTES)
         bench_tell(variant->reference->bench, "making a copy of %s (%zu MB) to %s",
-                   text_basename(copy->module->path), size / 1000000,
+                   copy->module->name, size / 1000000,
                    copy->instrumentation.notes_path ? "trace it" : "count its branches");
     Survey *survey = reference_survey(variant->reference, copy->module, error);
     const char *path = survey ? variant_add_copy(variant, copy->module, error) : NULL;

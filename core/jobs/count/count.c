@@ -77,8 +77,8 @@ static void add_copy(const CountJob *job, Module *module, Variant *variant, GArr
     copy->path = NULL;
     g_array_set_size(copies, copies->len - 1);
     if (module->samples || !image_is_library(module->image))
-        warn(job->warnings, "module-not-counted", "%s was not counted: %s.",
-             text_basename(module->path), refusal->message);
+        warn(job->warnings, "module-not-counted", "%s was not counted: %s.", module->name,
+             refusal->message);
 }
 
 static void leave(GHashTable *left, Module *module, uint64_t address, Obstacle obstacle)
@@ -194,7 +194,7 @@ static void note_unknown_code(const CountJob *job, Module *module)
     g_autofree char *reason = obstacle_phrase(OBSTACLE(NO_FUNCTION, 0));
     if (profile_share(job->profile, time) >= NOTABLE_UNKNOWN_SHARE)
         warn(job->warnings, "unknown-code-not-counted",
-             "Code of %s (%.1f%% of the time) was not counted: %s.", text_basename(module->path),
+             "Code of %s (%.1f%% of the time) was not counted: %s.", module->name,
              100 * profile_share(job->profile, time), reason);
 }
 
@@ -229,7 +229,7 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
             warn(job->warnings, "no-counts-written",
                  "%s was not counted: its copy did not run, or could not open its file of counts, "
                  "as after a change of user.",
-                 text_basename(module->path));
+                 module->name);
         return false;
     }
     int number = counts_module(job->counts, module->path);
@@ -252,7 +252,7 @@ static bool read_copy(const CountJob *job, const InstrumentedCopy *copy)
         warn(job->warnings, "targets-dropped",
              "The indirect branches of %s had more targets than its table holds, so some were not "
              "counted.",
-             text_basename(module->path));
+             module->name);
     }
     if (job->counted_profile && !copy->instrumentation.is_atomic &&
         (was_shared(job->counted_profile, module->path) ||

@@ -1,5 +1,4 @@
 /* Counts the modules that matter, lays them out afresh, and times that against the original. */
-#include "core/base/text.h"
 #include "core/jobs/count/count.h"
 #include "core/jobs/try/try.h"
 #include "core/profile/runs.h"
@@ -65,7 +64,7 @@ static GPtrArray *plan_layouts(const TrialReport *result, Reference *reference)
             !(profile_share(study->profile, module->time) >= LEAST_SHARE) ||
             (study->scope.module && !module_matches(module, study->scope.module)))
             continue;
-        const char *name = text_basename(module->path);
+        const char *name = module->name;
         if (cures->len && result->options.one_module) {
             warn(result->experiment->warnings, "one-module",
                  "--save keeps one file, so %s was left as it is; --save-dir keeps several.", name);

@@ -16,6 +16,9 @@ enum {
     FEWEST_TIER_PLAYS = 30
 };
 
+/* Rates that are borrowed from much colder code are far too high, so few may be. */
+static const double MOST_UNKNOWN = 0.02;
+
 const char *structure_name(Structure structure)
 {
     return (const char *[]){"uop-cache", "l1i", "itlb", "btb"}[structure];
@@ -282,7 +285,23 @@ static double line_use_of(const GArray *functions)
     return (used + misses * MIN(bytes / LINE_BYTES, 1)) / fetched;
 }
 
-Simulation *simulation_new(const Profile *profile, const CpuModel *cpu)
+/* The part of the executed instructions that no trace holds, and whose tier has too few plays. */
+static double unknown_share(const GArray *functions, const Tier *tiers)
+{
+    double unknown = 0, all = 0;
+    array_each (PlayedFunction, function, functions)
+        for (unsigned i = 0; i < function->count; i++) {
+            uint64_t count = function->runs[i].count;
+            double instructions = (double)count * function->instructions[i];
+            all += instructions;
+            if (!function->played[i].plays &&
+                tiers[g_bit_storage(count) - 1].plays < FEWEST_TIER_PLAYS)
+                unknown += instructions;
+        }
+    return unknown / all;
+}
+
+Simulation *simulation_new(const Profile *profile, const CpuModel *cpu, GPtrArray *warnings)
 {
     unsigned stretches = 0;
     array_each (Path, path, profile->paths)
@@ -297,15 +316,24 @@ Simulation *simulation_new(const Profile *profile, const CpuModel *cpu)
     array_each (Path, path, profile->paths)
         play_path(profile, cpu, functions, path);
 
-    Simulation *simulation = g_new(Simulation, 1);
-    *simulation =
-        (Simulation){cpu, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                     .line_use = line_use_of(functions), .stretches = stretches};
     Tier tiers[TIERS] = {0};
     array_each (PlayedFunction, function, functions)
         for (unsigned i = 0; i < function->count; i++)
             add_to_tier(&tiers[g_bit_storage(function->runs[i].count) - 1], &function->played[i],
                         (double)function->runs[i].count);
+    double unknown = unknown_share(functions, tiers);
+    if (unknown > MOST_UNKNOWN) {
+        warn(warnings, "thin-traces",
+             "The traces missed the code that ran %.0f%% of the instructions, so nothing is "
+             "simulated. Record it again with --count, and more work if it is short.",
+             100 * unknown);
+        return NULL;
+    }
+
+    Simulation *simulation = g_new(Simulation, 1);
+    *simulation =
+        (Simulation){cpu, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+                     .line_use = line_use_of(functions), .stretches = stretches};
     array_each (PlayedFunction, function, functions)
         scale_function(simulation, function, tiers);
     return simulation;

@@ -33,8 +33,8 @@ typedef struct {
     unsigned stretches;
 } Simulation;
 
-/* NULL if the profile has no path. */
-Simulation *simulation_new(const Profile *profile, const CpuModel *cpu);
+/* NULL if the profile has no path, or with a warning if its traces missed much of the hot code. */
+Simulation *simulation_new(const Profile *profile, const CpuModel *cpu, GPtrArray *warnings);
 void simulation_free(Simulation *simulation);
 
 /* NULL if none of the module was simulated. */

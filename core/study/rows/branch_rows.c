@@ -35,8 +35,11 @@ static void add_row(Study *study, Module *module, uint64_t address, const Branch
         .taken_mispredicted = branch && branch->mispredicted_known && !branch->is_counted
                                   ? (double)branch->mispredicted
                                   : NAN,
+        /* A listed branch did run, so its count is unknown, not 0, if no sample fell on it. */
         .counted_executions =
-            profile_pinpoints(profile, MEASURE_BRANCHES) ? tally.events[MEASURE_BRANCHES] : NAN,
+            profile_pinpoints(profile, MEASURE_BRANCHES) && tally.readings[MEASURE_BRANCHES]
+                ? tally.events[MEASURE_BRANCHES]
+                : NAN,
         .counted_mispredicts = profile_pinpoints(profile, MEASURE_MISPREDICTS)
                                    ? tally.events[MEASURE_MISPREDICTS]
                                    : NAN,

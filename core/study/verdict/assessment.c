@@ -214,6 +214,7 @@ static void doubt_the_code(Study *study)
     bool is_static = study->scope.has_no_profile;
     Tally in_scope = tally_in_scope(study);
     double mite = measured_mite_share(study->profile, &in_scope), cost = 0, most = 0;
+    double missed = delivery_of(study, &in_scope, NAN, NAN).op_cache_miss_share;
     unsigned uncured = 0, in_generated = 0;
     const Finding *worst = NULL;
     array_each (Finding, finding, study->lists[LIST_FINDINGS]) {
@@ -259,6 +260,8 @@ static void doubt_the_code(Study *study)
         doubt(study, CAVEAT_SCATTERED_STUBS, in_stubs, NEXT_REBUILD_WITHOUT_PLT);
     else if (mite >= MOST_MITE && !is_timed)
         doubt(study, CAVEAT_UNEXPLAINED_MITE, mite, if_movable(study, NEXT_SWEEP));
+    else if (missed >= MOST_MITE && !is_timed)
+        doubt(study, CAVEAT_UNEXPLAINED_MISSES, missed, if_movable(study, NEXT_SWEEP));
     else if (warnings_find(study->warnings, "unread-members") && !study->scope.symbol)
         doubt(study, CAVEAT_UNREAD_MEMBERS, NAN, NEXT_LINT_LINKED);
     else if (warnings_find(study->warnings, "depends-on-link"))
