@@ -81,11 +81,17 @@ static void tell_of_limits(const Shipment *shipment, Image *original, const Imag
             shipment->warnings, "no-build-id-in-core",
             "Core dumps of %s will not show its build-id: its first page has no room for the note.",
             name);
-    if (real && g_regex_match_simple("^/(usr/(?!local/)|lib\\w*/|s?bin/)", real, G_REGEX_RAW, 0))
+    if (real && g_regex_match_simple("^/(usr/(?!local/)|lib\\w*/|s?bin/)", real, G_REGEX_RAW, 0)) {
+        g_autofree char *sign =
+            shipment->is_counting
+                ? g_strdup("Make it again after one.")
+                : g_strdup_printf(
+                      "After an update, 'uopscope verify %s %s' fails; make the copy again then.",
+                      shipment->original, name);
         warn(shipment->warnings, "system-file",
-             "%s will not get the security updates of the system's %s. After an update, "
-             "'uopscope verify %s %s' fails; make the copy again then.",
-             name, image_is_library(original) ? "library" : "program", shipment->original, name);
+             "%s will not get the security updates of the system's %s. %s", name,
+             image_is_library(original) ? "library" : "program", sign);
+    }
 }
 
 /* The user did not name this file, so only the debug file of an earlier copy may give way. */

@@ -236,6 +236,11 @@ static int try_main(const Command *command, char **argv, GError **error)
                            &(TryOptions){keeping.file != NULL, binds, build_words}, error)
               : NULL;
     timing_stop();
+    if (result && result->trials->len && !reference.outcome.has_standard_output &&
+        !timing.runner.check_files && !keeping.program.server)
+        warn(result->experiment->warnings, "output-unchecked",
+             "The command prints nothing on standard output, so the copies' results were not "
+             "checked. If it writes a file, name that with --check-file.");
     return result && write_results(result, &reporting.output, &keeping, error) ? STATUS_DONE
                                                                                : STATUS_FAILED;
 }

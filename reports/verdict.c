@@ -47,7 +47,8 @@ static const struct {
     [NEXT_MAKE_REPEATABLE] =
         {"Make the command do the same work in each run, or leave out --count.", NULL},
     [NEXT_RECORD_PLAIN_COPY] = {"Record a plain copy of it, or run uopscope as its owner.", NULL},
-    [NEXT_FIND_WAITS] = {"Find what it waits for, as with 'strace -c -w', or record it under load.",
+    [NEXT_FIND_WAITS] = {"Find what it waits for, as with 'strace -c -w', or record it under load. "
+                         "With -p, also name its existing children, such as a server's workers.",
                          NULL},
     [NEXT_MORE_SAMPLES] =
         {"Give the target more work, or sample faster with 'uopscope record -F HZ'.", NULL},
@@ -74,10 +75,12 @@ static const struct {
     [NEXT_SWEEP] = {"'uopscope run --sweep ",
                     "' times every alignment of the hot functions, and "
                     "'uopscope try' times a patched copy. Neither needs a rebuild."},
-    [NEXT_SWEEP_LONGER] = {"Give the command more work, or sweep for longer with 'uopscope try ",
+    [NEXT_SWEEP_LONGER] = {"Give the command more work, or sweep one function for longer with "
+                           "'uopscope try --symbol FUNCTION ",
                            "'."},
-    [NEXT_TRY] = {"'uopscope try ", "' times a few alignments in whole runs, even of code that "
-                                    "the sweep left out."},
+    [NEXT_TRY] = {"'uopscope try --symbol FUNCTION ",
+                  "' times a few alignments in whole runs, even of code that "
+                  "the sweep left out."},
     [NEXT_TRY_LAYOUT] = {"'uopscope try ", "' counts its branches and times a reordered copy, "
                                            "with no rebuild."},
     [NEXT_APPLY_COUNTS] =
@@ -215,6 +218,8 @@ static void say_cures(GString *text, const Study *study)
     if (best->gain.basis == BASIS_TIMED)
         g_string_append_printf(text, " was timed at %.3fx (%.3f to %.3f)", best->speedup,
                                best->gain.low, best->gain.high);
+    else if (best->kind == CURE_LAYOUT) /* real gains lie on both sides of this estimate */
+        g_string_append_printf(text, " may give roughly %.2fx (not timed)", best->gain.high);
     else if (!isnan(best->gain.high))
         g_string_append_printf(text, " may give up to %.2fx (not timed)", best->gain.high);
     g_string_append_c(text, '.');

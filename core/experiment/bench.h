@@ -37,6 +37,7 @@ typedef enum {
 typedef struct {
     int exit_status, signal; /* -1 and 0 where they do not apply */
     bool timed_out, lacks_file;
+    bool has_standard_output;
     bool has_output;       /* on standard output or error */
     bool lost_server;      /* it failed; `last_words` say how */
     bool may_miss_workers; /* `cpu_seconds` may omit workers that the server did not reap */

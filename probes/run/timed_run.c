@@ -264,6 +264,7 @@ static void digest_output(TimedRun *run, OutputKind kind)
     size_t size = rest ? strlen(rest) : 0;
     const char *bytes = rest ? rest : contents_of(file, &size);
     run->outcome.has_output |= size > 0;
+    run->outcome.has_standard_output |= size > 0 && kind == OUTPUT_STANDARD;
     g_autofree char *digest =
         g_compute_checksum_for_data(G_CHECKSUM_MD5, (const uint8_t *)bytes, size);
     g_strlcpy(run->outcome.digests[kind], digest, sizeof(run->outcome.digests[kind]));

@@ -126,8 +126,8 @@ static void put_layout(Page *page, const TrialReport *result)
         page_paragraph(page, STYLE_DIM, "  ", "No verdict: %s.", any->reason);
     if (result->layout->variant->moved_share < 0.9 && any->candidate->interval.pairs)
         page_paragraph(page, STYLE_DIM, "  ",
-                       "The rest of its time was in code that was left in place; training on more "
-                       "kinds of input may gain more.");
+                       "The rest of its time was in code that was left in place, because it cannot "
+                       "move, would lose by moving, or did not run in training.");
 }
 
 static void put_builds(Page *page, const TrialReport *result)

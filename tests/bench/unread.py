@@ -48,6 +48,8 @@ def against_symbols():
 
 def main():
     missing = [name for name in [*JOBS, "aomenc"] if not shutil.which(name)]
+    if not os.path.isabs(large.output("gcc", "-print-file-name=libx264.a")):
+        missing.append("libx264-dev")
     if missing:
         sys.exit(f"needs {', '.join(missing)}")
     with tempfile.TemporaryDirectory() as directory:

@@ -146,3 +146,20 @@ def test_alternating_pairs_count_time_spent_waiting():
 def test_bad_input_gets_a_message_and_no_verdict(words, message):
     done = support.uopscope("compare", *words, status=2)
     assert message in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("body, is_listed", [("add %rdi, %rax; add $8, %rdi", True),
+                                             ("xor %rdi, %rax; lea 8(%rdi), %rdi", False)])
+def test_only_the_same_loop_of_a_changed_function_is_said_to_have_moved(body, is_listed):
+    recording.need_recording()
+    for name, before, loop in (("old", "", "add %rdi, %rax; add $8, %rdi"),
+                               ("new", "inc %rsi;" * 18, body)):
+        pathlib.Path("spin.s").write_text(f"""
+            .globl main; .p2align 6; .type main, @function
+            main: .cfi_startproc; {before} mov $150000000, %ecx
+            1: {loop}; dec %ecx; jnz 1b
+            xor %eax, %eax; ret; .cfi_endproc; .size main, . - main
+        """)
+        support.tool("gcc", "-Wl,-z,noexecstack", "-o", name, "spin.s")
+    result = support.result("compare", "--layouts", "--budget", 1, "./old", "./new")
+    assert bool(result["evidence"]["moved_loops"]) == is_listed

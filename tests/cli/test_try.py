@@ -107,6 +107,13 @@ def test_a_recording_of_another_program_wins_nothing(aligned):
     assert layout["verdict"] == "not-tried" and "never ran it" in layout["reason"]
 
 
+@pytest.mark.parametrize("options, mode, warns", [((), "file", True), ((), "cost", False),
+                                                  (("--check-file", "out.txt"), "file", False)])
+def test_try_says_when_it_had_no_output_to_check(aligned, options, mode, warns):
+    result = first_look(*METRIC * (mode == "cost"), *options, "--", aligned, mode)
+    assert ("output-unchecked" in support.warning_codes(result)) == warns
+
+
 def test_a_trial_file_of_format_2_still_opens():
     """Never regenerate this file: it stands for those that users have committed."""
     fixtures = support.ROOT / "tests/fixtures"

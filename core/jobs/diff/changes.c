@@ -8,6 +8,10 @@
 
 static const double HOT_LOOP_SHARE = 0.005;
 
+/* Two versions of a loop share this much of their operations, and this much of the hotter's time.
+ */
+static const double LEAST_LIKENESS = 0.7, LEAST_HEAT_RATIO = 0.1;
+
 const char *change_name(Change change)
 {
     return (const char *[]){"unknown", "same", "moved", "changed", "added", "removed"}[change];
@@ -47,6 +51,36 @@ static int hottest_loop_first(const void *left, const void *right)
     return COMPARE(((const LoopPair *)right)->share, ((const LoopPair *)left)->share);
 }
 
+static double loop_share(const Changes *changes, const Version *version, int side, const Loop *loop)
+{
+    return profile_share(
+        changes->profiles[side],
+        module_time_in(version->location.module, version->code, loop->first, loop->last));
+}
+
+/* Blocks are also matched by position, which can pair unrelated loops in a changed function. */
+static bool is_same_loop(const Changes *changes, const FunctionChange *function, const int loops[2])
+{
+    g_autofree int *surplus = g_new0(int, ZYDIS_MNEMONIC_MAX_VALUE + 1);
+    double shares[2], operations = 0, unshared = 0;
+    for (int side = 0; side < 2; side++) {
+        const Version *version = &function->versions[side];
+        const Loop *loop = code_loop(version->code, loops[side]);
+        shares[side] = loop_share(changes, version, side, loop);
+        for (unsigned i = loop->first; i <= loop->last; i++) {
+            const Insn *insn = code_insn(version->code, i);
+            if (insn->kind != INSN_NOP) {
+                surplus[insn->mnemonic] += side ? 1 : -1;
+                operations++;
+            }
+        }
+    }
+    for (int i = 0; i <= ZYDIS_MNEMONIC_MAX_VALUE; i++)
+        unshared += abs(surplus[i]);
+    return 1 - unshared / operations >= LEAST_LIKENESS &&
+           fmin(shares[0], shares[1]) >= LEAST_HEAT_RATIO * fmax(shares[0], shares[1]);
+}
+
 static void pair_loops(const Changes *changes, FunctionChange *function)
 {
     const Version *old = &function->versions[0], *new = &function->versions[1];
@@ -58,7 +92,9 @@ static void pair_loops(const Changes *changes, FunctionChange *function)
         const Loop *loop = code_loop(new->code, i);
         int block = blocks[loop->header],
             earlier = block < 0 ? -1 : code_block(old->code, (unsigned)block)->loop;
-        if (!loop->is_innermost || earlier < 0 || !code_loop(old->code, earlier)->is_innermost)
+        if (!loop->is_innermost || earlier < 0 || !code_loop(old->code, earlier)->is_innermost ||
+            !(function->has_same_operations ||
+              is_same_loop(changes, function, (int[]){earlier, i})))
             continue;
         LoopPair pair = {0};
         measure_loop(changes, old, 0, earlier, &pair);
