@@ -38,6 +38,10 @@ bool misses_op_cache(uint64_t address)
 
 bool happens_at(const struct perf_event_attr *attr, uint64_t *address)
 {
+    /* A precise counter of all branches reports the address of a branch. */
+    if (!trait("known_cached") && attr->precise_ip && attr->config == 0x4c4 &&
+        trait("inner_branch"))
+        *address = label("inner_branch");
     if (!trait("known_cached") || is_cycles(attr) || attr->type == IBS_TYPE)
         return true;
     bool decoded = misses_op_cache(*address) != (trait("swapped") != 0);
