@@ -64,6 +64,10 @@ static const struct {
     [NEXT_LINT_LINKED] = {"Lint the linked file.", NULL},
     [NEXT_PROFILE] = {"Profile it with 'uopscope run ", "'."},
     [NEXT_COUNT] = {"'uopscope run --count ", "' counts its branches and simulates the caches."},
+    [NEXT_COUNT_SERVICE] = {"A running process cannot be counted. Run the copy that 'uopscope "
+                            "apply --counting' writes in its place, or count a test instance with "
+                            "'uopscope run --count ",
+                            "'."},
     [NEXT_RECORD_LONGER] = {"Generated code cannot be counted. Record for longer, or on a machine "
                             "with hardware counters.",
                             NULL},
@@ -274,7 +278,7 @@ static char *arguments_to_repeat(const Study *study)
     const GPtrArray *recordings = study->profile->recordings;
     const RecordingHeader *header =
         recordings->len ? ((Recording *)recordings->pdata[0])->header : NULL;
-    if (!header || !header->target || (header->exit_status < 0 && !header->signal))
+    if (!header || !header->target || !header_saw_exit(header))
         return g_strdup("-- COMMAND");
     g_autofree char *arguments =
         header->rerun ? g_strdup(header->rerun) : g_strconcat("-- ", header->target, NULL);

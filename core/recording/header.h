@@ -81,6 +81,11 @@ void header_recognise_events(RecordingHeader *header);
 /* Adds a warning if a recognised hardware event that feeds a figure gave nothing. */
 void event_warn_if_silent(const RecordedEvent *event, GPtrArray *warnings);
 
+static inline bool header_saw_exit(const RecordingHeader *header)
+{
+    return header->exit_status >= 0 || header->signal;
+}
+
 static inline RecordedEvent *header_event(const RecordingHeader *header, unsigned index)
 {
     return header->events->pdata[index];

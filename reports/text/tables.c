@@ -57,6 +57,8 @@ static void address_cells(Table *table, const Row *row, uint64_t address)
     table_cell(table, "0x%" PRIx64, address);
 }
 
+#define SWITCHES_TITLE ">DSB-to-MITE simulated"
+
 static const char *mite_title(const View *view)
 {
     return view->study->simulation ? ">MITE simulated" : ">MITE modelled";
@@ -103,8 +105,8 @@ void put_functions(Page *page, const View *view, unsigned most)
                      ? " (ways: the most uop cache ways that one window needs, modelled)"
                      : "");
     Table *table = TABLE(">time", ">instructions", ">calls", ">ways", ">MITE measured",
-                         mite_title(view), ">switches simulated", ">op cache misses",
-                         ">mispredicts", "~function", "~source", "~module");
+                         mite_title(view), SWITCHES_TITLE, ">op cache misses", ">mispredicts",
+                         "~function", "~source", "~module");
     each_row (CodeRow, function, LIST_FUNCTIONS, most) {
         table_percent(table, function->row.share);
         table_number(table, 0, isnan(function->row.share) ? function->instructions : NAN);
@@ -122,12 +124,14 @@ void put_loops(Page *page, const View *view, unsigned most)
 {
     if (!view->lists[LIST_LOOPS]->len)
         return;
-    page_heading(
-        page,
-        "Loops (time includes inner loops; lines: 64-byte cache lines; cycles: per iteration)");
+    bool has_cycles = false;
+    each_row (LoopRow, loop, LIST_LOOPS, most)
+        has_cycles |= !isnan(loop->iteration_cycles);
+    page_heading(page, "Loops (time includes inner loops; lines: 64-byte cache lines%s)",
+                 has_cycles ? "; cycles: per iteration" : "");
     Table *table = TABLE(">time", ">address", ">bytes", ">lines", ">ways", ">iterations", ">cycles",
-                         ">MITE measured", mite_title(view), ">switches simulated",
-                         ">op cache misses", ">mispredicts", "~function", "~source");
+                         ">MITE measured", mite_title(view), SWITCHES_TITLE, ">op cache misses",
+                         ">mispredicts", "~function", "~source");
     each_row (LoopRow, loop, LIST_LOOPS, most) {
         address_cells(table, &loop->row, loop->row.location.address);
         table_number(table, 0, (double)(loop->end - loop->row.location.address));
@@ -180,8 +184,8 @@ void put_windows(Page *page, const View *view, unsigned most)
     page_heading(page, notes->len ? "32-byte windows (%s)" : "32-byte windows%s",
                  notes->str + (notes->len ? strlen("; ") : 0));
     Table *table = TABLE(">time", ">address", ">ways", ">ways in line", ">DSB misses",
-                         ">MITE measured", mite_title(view), ">switches simulated", "branch",
-                         ">taken", ">mispredicts", "~function", "~source");
+                         ">MITE measured", mite_title(view), SWITCHES_TITLE, "branch", ">taken",
+                         ">mispredicts", "~function", "~source");
     each_row (CodeRow, window, LIST_WINDOWS, most) {
         address_cells(table, &window->row, window->start);
         table_number(table, 0, if_modelled(view, window->delivery.ways));

@@ -27,6 +27,10 @@ static const double SHARED_FETCH_CYCLES = 1.2, SHARED_WIDTH = 0.6;
 /* An instruction that runs in a smaller share of the trips is not on the loop's usual path. */
 static const double USUAL = 0.4;
 
+/* If an end of the loop runs in fewer of the trips, the best offset may leave it in another line.
+ */
+static const double MOST_TRIPS = 0.75;
+
 /* Nominal cycles for a call with its callee, and for a branch that goes its rarer way. */
 static const double CALL_CYCLES = 6, SURPRISE_CYCLES = 8;
 
@@ -183,6 +187,7 @@ static void examine(const Layout *layout, const Trip *trip, GArray *hazards)
         .address = head->address,
         .first = loop->first,
         .last = loop->last,
+        .has_rare_end = fmin(head->weight, tail->weight) < MOST_TRIPS * trip->weight,
         .sprawls = sprawls(layout->code, loop),
         .loss = time * added / fmin(fmax(other, fetch) + added, bound),
         .found =
@@ -224,7 +229,7 @@ static char *describe(const Code *code, const Hazard *hazard)
             "A taken branch of the loop at 0x%" PRIx64 " ends a few bytes into a "
             "64-byte line, and those bytes take the uop cache a cycle of their own.",
             hazard->address);
-    if (hazard->found <= hazard->limit || hazard->sprawls)
+    if (hazard->found <= hazard->limit || hazard->sprawls || hazard->has_rare_end)
         return g_strdup_printf("The usual path through the loop at 0x%" PRIx64
                                " crosses more 64-byte boundaries than it would at another offset, "
                                "and each can cost a cycle.",

@@ -105,10 +105,20 @@ static NextStep how_to_lay_out(const Study *study)
                                         : if_movable(study, NEXT_TRY_LAYOUT);
 }
 
+/* Whether the target went on running, as one that uopscope attached to does. */
+static bool outlived_recording(const Study *study)
+{
+    pointers_each (Recording, recording, study->profile->recordings)
+        if (recording->header->finished && !header_saw_exit(recording->header))
+            return true;
+    return false;
+}
+
 static NextStep how_to_count(const Study *study)
 {
     return is_mostly_generated(study)   ? NEXT_RECORD_LONGER
            : study->counting.has_counts ? how_to_lay_out(study)
+           : outlived_recording(study)  ? NEXT_COUNT_SERVICE
                                         : NEXT_COUNT;
 }
 
