@@ -27,6 +27,9 @@ static const double UNUSUAL_MULTIPLE = 6;
 /* Shares are sampled and runs are noisy, so smaller differences than these mean nothing. */
 static const double WHOLLY_TIMED = 0.8, NOTABLE_SLOWDOWN = 1.5;
 
+/* An interrupted loop's part of its function comes from one run's samples, so it is less noisy. */
+static const double WHOLLY_IN_LOOP = 0.97;
+
 static const double DILUTED = 2, GREATEST_DILUTED_GAIN = 2;
 
 static const double LARGEST_COST = 10; /* a logarithm; a larger stored cost means a damaged file */
@@ -66,7 +69,7 @@ void sweep_refuse(Sweep *sweep, char *reason)
 double sweep_timed_part(const Sweep *sweep)
 {
     double part = sweep->cover / sweep->share;
-    return part < WHOLLY_TIMED ? part : 1;
+    return part < (sweep->is_interrupted ? WHOLLY_IN_LOOP : WHOLLY_TIMED) ? part : 1;
 }
 
 /* How much cheaper a placement is than the present one, averaged with its twin, as a logarithm. */

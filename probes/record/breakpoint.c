@@ -1,5 +1,6 @@
 #include "probes/record/breakpoint.h"
 
+#include "core/cpu/cpu.h"
 #include "probes/host/host.h"
 #include "probes/record/perf.h"
 
@@ -85,9 +86,29 @@ void breakpoint_remove(Breakpoint *breakpoint)
     fd_close(&breakpoint->guard_fd);
 }
 
-static __attribute__((noinline)) void decoy(void)
+enum {
+    ROUNDS = 5
+};
+
+/* The loop follows the entry, in the same cache line. */
+static __attribute__((noinline, aligned(LINE_BYTES))) void decoy(unsigned iterations)
 {
-    __asm__ volatile("");
+    __asm__ volatile("nop; 1: nop; nop; nop; nop; dec %0; jnz 1b" : "+r"(iterations) : : "cc");
+}
+
+/* The nanoseconds that a call takes in the fastest round, since slower ones were interrupted. */
+static double time_decoy(unsigned calls, unsigned iterations)
+{
+    void (*volatile call)(unsigned) = decoy;
+    uint64_t fastest = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start = host_clock(CLOCK_MONOTONIC);
+        for (unsigned i = 0; i < calls; i++)
+            call(iterations);
+        uint64_t spent = host_clock(CLOCK_MONOTONIC) - start;
+        fastest = MIN(fastest, spent);
+    }
+    return (double)fastest / calls;
 }
 
 static bool watch_decoy(Breakpoint *breakpoint, unsigned hits)
@@ -106,22 +127,25 @@ int breakpoint_refusal(void)
 double breakpoint_hit_cost(void)
 {
     enum {
-        ROUNDS = 5,
         HITS_PER_ROUND = 10
     };
     g_auto(Breakpoint) breakpoint;
     if (!watch_decoy(&breakpoint, ROUNDS * HITS_PER_ROUND))
         return NAN;
-    void (*volatile call)(void) = decoy;
-    uint64_t fastest = UINT64_MAX; /* slower rounds were interrupted */
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start = host_clock(CLOCK_MONOTONIC);
-        for (int hit = 0; hit < HITS_PER_ROUND; hit++)
-            call();
-        uint64_t spent = host_clock(CLOCK_MONOTONIC) - start;
-        fastest = MIN(fastest, spent);
-    }
+    double cost = time_decoy(HITS_PER_ROUND, 1);
     PerfTotal total;
     bool fired = perf_read(breakpoint.fd, &total) && total.count;
-    return fired ? (double)fastest / HITS_PER_ROUND : NAN;
+    return fired ? cost : NAN;
+}
+
+bool breakpoint_slows_its_line(void)
+{
+    enum {
+        ITERATIONS = 40000
+    };
+    double unwatched = time_decoy(1, ITERATIONS);
+    g_auto(Breakpoint) breakpoint;
+    /* A busy sibling thread alone can halve the speed. */
+    return watch_decoy(&breakpoint, 4 * ROUNDS) &&
+           time_decoy(1, ITERATIONS) - time_decoy(1, 1) > 2.5 * unwatched;
 }

@@ -44,3 +44,6 @@ int breakpoint_refusal(void);
 
 /* Measures on ourselves how many nanoseconds a hit takes. NAN if breakpoints do not fire. */
 double breakpoint_hit_cost(void);
+
+/* Measures on ourselves whether a breakpoint slows the other code in its cache line. */
+bool breakpoint_slows_its_line(void);

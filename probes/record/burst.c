@@ -110,6 +110,7 @@ static void take_hit(void *context, Record record)
     Sample hit;
     if (record.type != PERF_RECORD_SAMPLE || !sample_parse(&attr, record, &hit) || !hit.registers)
         return;
+    burst->last_hit = hit.time;
     if (hit.ip != burst->at.address) {
         burst->began_at_entry |= !burst->hits;
         burst->entries++;

@@ -19,7 +19,8 @@ typedef struct {
 
     Breakpoint breakpoint;
     int slot; /* of the BPF program, or -1 */
-    uint64_t began;
+    uint64_t began, last_hit;
+    uint64_t patience; /* how long it may wait for hits, apart from the time that they take */
     unsigned hits, entries;
     bool began_at_entry;
     GByteArray *held; /* its records, until it is known whether they are fair */

@@ -11,7 +11,7 @@
 #include "core/recording/event_plan.h"
 #include "probes/host/host.h"
 #include "probes/host/process.h"
-#include "probes/record/burst.h"
+#include "probes/record/drag.h"
 
 #include <errno.h>
 
@@ -33,7 +33,6 @@ G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_S
 
 #define PASS_INTERVAL (8 * MILLISECOND)
 #define IDLE_INTERVAL (24 * MILLISECOND)
-#define STALE_AFTER (25 * MILLISECOND)
 #define SAVINGS_SPAN (200 * MILLISECOND)
 
 /*
@@ -59,7 +58,8 @@ struct BurstScheduler {
 
     RecentSample recent[RECENT_SAMPLES]; /* a random choice of this pass's */
     unsigned seen;                       /* time samples in this pass */
-    uint64_t last_pass;
+    uint64_t last_pass, next_pass;
+    Drag drag;
 
     /* A token bucket, in nanoseconds. A burst is paid in advance, and unused hits are refunded. */
     double sample_period, balance;
@@ -133,10 +133,36 @@ static unsigned random_around(BurstScheduler *bursts, uint64_t mean)
     return (unsigned)(mean / 2) + random_below(bursts, mean + 1);
 }
 
+/*
+ * Pays for a burst. `calls_lead` is clamped, so that a phase with only one kind of branch does not
+ * starve that kind later.
+ */
+static void charge(BurstScheduler *bursts, WatchKind kind, double cost)
+{
+    double most = SAVINGS_SPAN * bursts->options.budget;
+    bursts->balance -= cost;
+    bursts->calls_lead += kind == WATCH_TARGET ? cost : -cost;
+    bursts->calls_lead = CLAMP(bursts->calls_lead, -most, most);
+}
+
+static void charge_for_drag(BurstScheduler *bursts, const Sample *sample)
+{
+    drag_note_sample(&bursts->drag, sample);
+    array_each (Burst, burst, bursts->active) {
+        double wasted = bursts->sample_period * drag_wasted_part(&bursts->drag, burst, sample);
+        if (wasted > 0) {
+            bursts->overhead += wasted;
+            charge(bursts, burst->at.branch->kind, wasted);
+            return;
+        }
+    }
+}
+
 bool scheduler_admit(BurstScheduler *bursts, const Sample *sample)
 {
     if (is_in_shadow(bursts, sample))
         return false;
+    charge_for_drag(bursts, sample);
     /* Reservoir sampling, which bounds a pass's work however many threads are busy. */
     unsigned place = bursts->seen++;
     if (place >= RECENT_SAMPLES)
@@ -153,18 +179,6 @@ bool scheduler_admit(BurstScheduler *bursts, const Sample *sample)
 void scheduler_forget_process(BurstScheduler *bursts, uint32_t pid)
 {
     hot_branches_forget_process(bursts->hot, pid);
-}
-
-/*
- * Pays for a burst. `calls_lead` is clamped, so that a phase with only one kind of branch does not
- * starve that kind later.
- */
-static void charge(BurstScheduler *bursts, WatchKind kind, double cost)
-{
-    double most = SAVINGS_SPAN * bursts->options.budget;
-    bursts->balance -= cost;
-    bursts->calls_lead += kind == WATCH_TARGET ? cost : -cost;
-    bursts->calls_lead = CLAMP(bursts->calls_lead, -most, most);
 }
 
 static void end_burst(BurstScheduler *bursts, unsigned index)
@@ -289,6 +303,7 @@ static bool begin_burst(BurstScheduler *bursts, const ThreadBranch *at)
         return false;
     }
     charge(bursts, at->branch->kind, burst.limit * bursts->hit_cost);
+    burst.patience = drag_patience(&bursts->drag, &burst);
     g_array_append_val(bursts->active, burst);
     return true;
 }
@@ -312,9 +327,10 @@ static void begin_bursts(BurstScheduler *bursts)
     }
 }
 
-static void measure_hit_cost(BurstScheduler *bursts)
+static void measure_costs(BurstScheduler *bursts)
 {
     bursts->hit_cost = breakpoint_hit_cost() * HIT_COST_MARGIN;
+    bursts->drag.is_real = breakpoint_slows_its_line();
     if (isnan(bursts->hit_cost))
         warn(bursts->header->warnings, "no-breakpoints",
              "breakpoints do not fire on this machine, so there are no taken rates or trip counts");
@@ -331,28 +347,46 @@ static void earn(BurstScheduler *bursts, uint64_t elapsed)
     bursts->balance = MIN(bursts->balance + ran * budget, SAVINGS_SPAN * budget);
 }
 
-uint64_t scheduler_advance(BurstScheduler *bursts)
+static uint64_t deadline_of(const BurstScheduler *bursts, const Burst *burst)
 {
-    uint64_t now = host_clock(CLOCK_MONOTONIC);
+    return burst->began + burst->patience +
+           (uint64_t)((burst->hits + burst->entries) * bursts->hit_cost);
+}
+
+/* Spends what the samples since the last pass have earned. */
+static void make_pass(BurstScheduler *bursts, uint64_t now)
+{
     /* All samples from before the previous pass have been seen. */
     for (unsigned i = bursts->shadows->len; i-- > 0;)
         if (array_at(bursts->shadows, HitShadow, i)->to < bursts->last_pass)
             g_array_remove_index_fast(bursts->shadows, i);
-    bool busy = bursts->seen || bursts->active->len;
-    for (unsigned i = bursts->active->len; i-- > 0;) {
-        Burst *burst = array_at(bursts->active, Burst, i);
-        if (burst_drain(burst) || now - burst->began > STALE_AFTER)
-            end_burst(bursts, i);
-    }
     if (bursts->seen && bursts->hit_cost == 0)
-        measure_hit_cost(bursts);
+        measure_costs(bursts);
     if (bursts->seen && !isnan(bursts->hit_cost)) {
         earn(bursts, now - bursts->last_pass);
         begin_bursts(bursts);
     }
-    bursts->seen = 0;
+    bool busy = bursts->seen || bursts->active->len;
+    bursts->next_pass = now + random_around(bursts, busy ? PASS_INTERVAL : IDLE_INTERVAL);
     bursts->last_pass = now;
-    return random_around(bursts, busy ? PASS_INTERVAL : IDLE_INTERVAL);
+    bursts->seen = 0;
+}
+
+uint64_t scheduler_advance(BurstScheduler *bursts)
+{
+    uint64_t now = host_clock(CLOCK_MONOTONIC);
+    for (unsigned i = bursts->active->len; i-- > 0;) {
+        Burst *burst = array_at(bursts->active, Burst, i);
+        if (burst_drain(burst) || now >= deadline_of(bursts, burst))
+            end_burst(bursts, i);
+    }
+    if (now >= bursts->next_pass)
+        make_pass(bursts, now);
+    uint64_t due = bursts->next_pass;
+    array_each (Burst, burst, bursts->active)
+        due = MIN(due, deadline_of(bursts, burst));
+    now = host_clock(CLOCK_MONOTONIC);
+    return due > now ? due - now : 0;
 }
 
 double scheduler_stop(BurstScheduler *bursts)

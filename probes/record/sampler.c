@@ -321,8 +321,8 @@ void sampler_wait(Sampler *sampler, int other_fd, uint64_t timeout)
     array_push(fds, struct pollfd, .fd = other_fd, .events = POLLIN);
     array_each (Cpu, cpu, sampler->cpus)
         array_push(fds, struct pollfd, .fd = cpu->owner, .events = POLLIN);
-    poll(array_at(fds, struct pollfd, 0), fds->len,
-         (int)(round_up(timeout, MILLISECOND) / MILLISECOND));
+    ppoll(array_at(fds, struct pollfd, 0), fds->len,
+          &(struct timespec){(time_t)(timeout / SECOND), (long)(timeout % SECOND)}, NULL);
 }
 
 /*

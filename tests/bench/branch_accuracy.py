@@ -99,6 +99,8 @@ def main(runs):
         accuracy(f"outcomes {mode}", "./outcomes", [mode, 2], [mode, rounds], runs)
     accuracy("gzip", gzip, ["-kf", "short"], ["-kf", "long"], runs)
     slowdown("gzip", [gzip, "-kf", "short", "short", "short"], 8 * runs)
+    support.tool("gcc", "-O2", "-pthread", "-o", "shapes", support.WORKLOADS / "sweep/shapes.c")
+    slowdown("a long loop in one line with the branch after it", ["./shapes", "twice"], 2 * runs)
     interruptions(runs)
     hits_by_budget()
 

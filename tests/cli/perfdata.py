@@ -1,4 +1,5 @@
 """Builds made-up perf.data files, from perf's format description and not from our writer."""
+import json
 import pathlib
 import re
 import struct
@@ -122,7 +123,7 @@ class Recording:
                 body += struct.pack("<QQQ", 8, BASE + stack, 8)
             self.records.append(record(9, body))
 
-    def write(self, path="made-up.data"):
+    def write(self, path="made-up.data", notes=None):
         ids = b"".join(struct.pack("<Q", event.id) for event in self.events)
         attrs = b"".join(event.attr + struct.pack("<QQ", 104 + 8 * i, 8)
                          for i, event in enumerate(self.events))
@@ -133,13 +134,16 @@ class Recording:
         features = {6: string(self.arch), 9: string(self.cpu or ""), 12: names}
         if not self.cpu:
             del features[9]
+        if notes:
+            features[255] = json.dumps({"format": 1, **notes}).encode()
         start = 104 + len(ids) + len(attrs)
         table, offset = b"", start + len(data) + 16 * len(features)
         for section in features.values():
             table += struct.pack("<QQ", offset, len(section))
             offset += len(section)
-        header = struct.pack("<8s9Q24x", b"PERFILE2", 104, 128, 104 + len(ids), len(attrs), start,
-                             len(data), 0, 0, sum(1 << bit for bit in features))
+        header = struct.pack("<8s8Q32s", b"PERFILE2", 104, 128, 104 + len(ids), len(attrs), start,
+                             len(data), 0, 0,
+                             sum(1 << bit for bit in features).to_bytes(32, "little"))
         path = pathlib.Path(path)
         path.write_bytes(header + ids + attrs + data + table + b"".join(features.values()))
         return path

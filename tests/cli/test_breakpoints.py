@@ -28,6 +28,14 @@ def hits(event="breakpoint-conditional"):
     return [sample for sample in recording.samples() if sample.event == event]
 
 
+def test_waiting_on_the_branch_after_a_loop_does_not_inflate_the_loop(build):
+    """The first loop does two thirds of the work. Slowed by that wait, it took 86% on Zen 3."""
+    recording.need_breakpoints()
+    support.uopscope("record", "--branches", "breakpoint", "--",
+                     build("sweep/shapes.c", "-O2", "-pthread"), "twice")
+    assert support.result("report")["loops"][0]["share"] == pytest.approx(2 / 3, abs=0.12)
+
+
 def test_taken_rates_are_within_five_points_of_callgrind(outcomes):
     exact = recording.exact_outcomes(outcomes, "steady", 1)
     record_enough("--branch-budget", 15, outcomes, "steady", bursts=250)

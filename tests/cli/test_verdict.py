@@ -90,6 +90,37 @@ def test_a_short_inner_loop_does_not_make_a_trip_long():
     assert finding["rule"] == "loop-straddle" and finding["confidence"] != "low"
 
 
+@pytest.mark.parametrize("takes_short_way", [False, True])
+def test_only_a_loop_that_runs_whole_is_said_to_fit_a_line(takes_short_way):
+    """The best offset for the short way leaves the rest of the loop wherever it falls."""
+    lea = "lea 1(%rcx), %rax\n"
+    binary = library(functions({"f": f".fill 56, 1, 0x90\n1: {lea * 3}dec %edi\njnz 1b\n"
+                                     f"{lea * 3}dec %esi\njnz 1b\nret"}))
+    head = oracles.symbols(binary)["f"][0] + 56
+    short, whole = (head + 14, head, False, 0), (head + 30, head, False, 0)
+    made_up = perfdata.Recording(binary)
+    cycles = made_up.cycles(branch_type=8)
+    made_up.sample(cycles, head, count=200,
+                   branches=[short] * 31 + [whole] if takes_short_way else [whole] * 32)
+    made_up.sample(cycles, head + 16, count=5 if takes_short_way else 200)
+    findings = support.result("report", "--all", "--cpu", "zen4", "-i", made_up.write())["findings"]
+    assert findings
+    assert any("would fit in 1" in each["message"] for each in findings) != takes_short_way
+
+
+@pytest.mark.parametrize("exit_status", [0, None])
+def test_a_target_that_goes_on_running_is_counted_by_a_deployed_copy(exit_status):
+    binary = library(functions({"f": ".fill 16000, 4, 0x01c08348\nret"}))
+    made_up = perfdata.Recording(binary)
+    cycles = made_up.cycles()
+    start = oracles.symbols(binary)["f"][0]
+    for line in random.Random(1).choices(range(400), k=120):
+        made_up.sample(cycles, start + 64 * line)
+    path = made_up.write(notes={"finished": True, "exit_status": exit_status})
+    step = support.result("report", "-i", path)["assessment"]["next_step"]
+    assert "run --count" in step and ("apply --counting" in step) == (exit_status is None)
+
+
 def test_too_few_samples_are_not_clear(build):
     assessment = support.result("report", "-i", at_label(build, "rotated_top", 20))["assessment"]
     assert assessment["verdict"] == "unknown" and "too few samples" in assessment["reason"]
