@@ -135,9 +135,9 @@ static void deliver_all(void)
             deliver(event);
 }
 
-int poll(struct pollfd *fds, nfds_t nfds, int timeout)
+int ppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, const sigset_t *ss)
 {
-    int ready = REAL(poll)(fds, nfds, timeout);
+    int ready = REAL(ppoll)(fds, nfds, timeout, ss);
     deliver_all();
     return ready;
 }
