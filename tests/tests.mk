@@ -28,12 +28,12 @@ unit-test: $(filter-out $(SKIP_UNIT_TESTS:%=run/$(BUILD)/tests/unit/test_%),$(UN
 run/%: %
 	$(Q)HARDWARE=$(abspath $(HARDWARE)) $<
 
-cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners) | unit-test
+cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners)
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider -n auto $(CLI_TESTS:%=tests/cli/test_%.py) $(PYTEST_FLAGS)
 
 browser-test: $(BUILD)/uopscope
-	$(Q)UOPSCOPE=$(abspath $<) $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider tests/cli/browser_pages.py
+	$(Q)UOPSCOPE=$(abspath $<) $(PYTHON) -B -m pytest -q -rs -p no:cacheprovider -n auto tests/cli/browser_pages.py
 
 bench: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners)
 	$(Q)set -e; for script in tests/bench/*.py; do UOPSCOPE=$(abspath $<) $(PYTHON) -B $$script; echo; done
@@ -53,8 +53,10 @@ tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 
 # The analyser's full search of every function would take longer than all the tests.
 tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
+tidy/%.bpf.c: WARNINGS := -Wall -Wextra
+tidy/tests/%: WARNINGS := -w
 tidy/%: %
-	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics \
+	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=15000
 
 -include tests/fuzz/fuzz.mk
