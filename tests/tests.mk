@@ -54,6 +54,7 @@ tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 # The analyser's full search of every function would take longer than all the tests.
 tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
 tidy/%.bpf.c: WARNINGS := -Wall -Wextra
+tidy/demo/%: WARNINGS += -Wno-missing-prototypes
 tidy/tests/%: WARNINGS := -w
 tidy/%: %
 	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) -fno-caret-diagnostics \
