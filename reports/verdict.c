@@ -270,8 +270,8 @@ char *verdict_reason(const Study *study)
 }
 
 /*
- * The arguments that repeat the recorded run, if uopscope made it and they are short enough to
- * quote. The caller frees them.
+ * The arguments that repeat the recorded run, if uopscope made it and they can be quoted: they are
+ * short, and would be shown as they must be typed. The caller frees them.
  */
 static char *arguments_to_repeat(const Study *study)
 {
@@ -282,7 +282,8 @@ static char *arguments_to_repeat(const Study *study)
         return g_strdup("-- COMMAND");
     g_autofree char *arguments =
         header->rerun ? g_strdup(header->rerun) : g_strconcat("-- ", header->target, NULL);
-    return strlen(arguments) < LONGEST_QUOTED_COMMAND
+    g_autofree char *shown = text_printable(arguments);
+    return strlen(arguments) < LONGEST_QUOTED_COMMAND && g_str_equal(shown, arguments)
                ? g_steal_pointer(&arguments)
                : g_strdup(header->rerun ? "OPTIONS -- COMMAND" : "-- COMMAND");
 }

@@ -121,6 +121,15 @@ def test_a_target_that_goes_on_running_is_counted_by_a_deployed_copy(exit_status
     assert "run --count" in step and ("apply --counting" in step) == (exit_status is None)
 
 
+@pytest.mark.parametrize("target, quoted", [("sh -c 'a; b'", "sh -c 'a; b'"),
+                                            ("sh -c 'a\nb'", "COMMAND")])
+def test_the_next_step_quotes_only_a_command_that_can_be_pasted(build, target, quoted):
+    made_up = perfdata.Recording(build("shapes.s"))
+    made_up.sample(made_up.cycles(), oracles.symbols(made_up.binary)["rotated_top"][0], count=200)
+    path = made_up.write(notes={"finished": True, "exit_status": 0, "target": target})
+    assert f"try -- {quoted}'" in support.result("report", "-i", path)["assessment"]["next_step"]
+
+
 def test_too_few_samples_are_not_clear(build):
     assessment = support.result("report", "-i", at_label(build, "rotated_top", 20))["assessment"]
     assert assessment["verdict"] == "unknown" and "too few samples" in assessment["reason"]
