@@ -28,7 +28,9 @@ unit-test: $(filter-out $(SKIP_UNIT_TESTS:%=run/$(BUILD)/tests/unit/test_%),$(UN
 run/%: %
 	$(Q)HARDWARE=$(abspath $(HARDWARE)) $<
 
-cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners)
+# These start after the unit tests, except under the sanitizers, where one of those takes a minute.
+cli-test: $(BUILD)/uopscope $(addprefix $(BUILD)/tests/tools/,instrument move winners) \
+		| $(if $(SANITIZE),,unit-test)
 	$(Q)UOPSCOPE=$(abspath $<) CORPUS=$(abspath $(CORPUS)) HARDWARE=$(abspath $(HARDWARE)) \
 		$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider -n auto $(CLI_TESTS:%=tests/cli/test_%.py) $(PYTEST_FLAGS)
 

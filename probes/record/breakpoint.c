@@ -144,8 +144,10 @@ bool breakpoint_slows_its_line(void)
         ITERATIONS = 40000
     };
     double unwatched = time_decoy(1, ITERATIONS);
-    g_auto(Breakpoint) breakpoint;
-    /* A busy sibling thread alone can halve the speed. */
-    return watch_decoy(&breakpoint, 4 * ROUNDS) &&
-           time_decoy(1, ITERATIONS) - time_decoy(1, 1) > 2.5 * unwatched;
+    Breakpoint breakpoint;
+    double watched =
+        watch_decoy(&breakpoint, 4 * ROUNDS) ? time_decoy(1, ITERATIONS) - time_decoy(1, 1) : 0;
+    breakpoint_remove(&breakpoint);
+    /* A busy sibling thread alone can halve the speed. Zen 3 gives 5 to 7 times. */
+    return watched > 2.3 * fmin(unwatched, time_decoy(1, ITERATIONS));
 }

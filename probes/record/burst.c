@@ -97,6 +97,8 @@ unsigned burst_write(const Burst *burst, Writer *writer, unsigned event)
         branch->bursts -= is_stopped(burst) && branch->late_starts % STOPS_PER_BURST;
         return 0;
     }
+    if (burst->is_cut_short && burst->began_at_entry && burst->entries < GUARD_HITS)
+        return 0;
     const uint8_t *end = burst->held->data + burst->held->len;
     for (const uint8_t *at = burst->held->data; at < end; at = record_from(at).body.end)
         writer_add(writer, event, record_from(at));

@@ -20,7 +20,9 @@ typedef struct {
     Breakpoint breakpoint;
     int slot; /* of the BPF program, or -1 */
     uint64_t began, last_hit;
-    uint64_t patience; /* how long it may wait for hits, apart from the time that they take */
+    uint64_t patience; /* as drag_patience gives it */
+    uint64_t next_check;
+    bool is_cut_short; /* its patience ran out, or it was seen to waste time */
     unsigned hits, entries;
     bool began_at_entry;
     GByteArray *held; /* its records, until it is known whether they are fair */

@@ -12,6 +12,7 @@
 #include "probes/host/host.h"
 #include "probes/host/process.h"
 #include "probes/record/drag.h"
+#include "probes/record/perf.h"
 
 #include <errno.h>
 
@@ -25,6 +26,7 @@ enum {
     FIRST_LONG_BURST = 4,
     /* From about this many bursts on, a branch's rate is known well and others gain more. */
     ENOUGH_BURSTS = 16,
+    VAIN_WAIT_PENALTY = 8,
     RECENT_SAMPLES = 64,
     STACK_WORDS = 8,
 };
@@ -33,6 +35,7 @@ G_STATIC_ASSERT(LONG_BURST * 3 / 2 <= MOST_CALL_HITS && DEBUG_REGISTERS - CALL_S
 
 #define PASS_INTERVAL (8 * MILLISECOND)
 #define IDLE_INTERVAL (24 * MILLISECOND)
+#define STALE_AFTER (25 * MILLISECOND)
 #define SAVINGS_SPAN (200 * MILLISECOND)
 
 /*
@@ -147,10 +150,10 @@ static void charge(BurstScheduler *bursts, WatchKind kind, double cost)
 
 static void charge_for_drag(BurstScheduler *bursts, const Sample *sample)
 {
-    drag_note_sample(&bursts->drag, sample);
     array_each (Burst, burst, bursts->active) {
         double wasted = bursts->sample_period * drag_wasted_part(&bursts->drag, burst, sample);
         if (wasted > 0) {
+            burst->is_cut_short |= !burst_drain(burst);
             bursts->overhead += wasted;
             charge(bursts, burst->at.branch->kind, wasted);
             return;
@@ -191,6 +194,8 @@ static void end_burst(BurstScheduler *bursts, unsigned index)
     unsigned written = burst_write(burst, bursts->writer, event_index);
     if (written) /* else it stays unknown: 0 would read as an event that failed to count */
         event->count = fmax(event->count, 0) + written;
+    HotBranch *branch = burst->at.branch;
+    branch->vain_waits = burst->hits ? 0 : branch->vain_waits + burst->is_cut_short;
     burst_disarm(burst);
     /* Setting the breakpoint and removing it each interrupt the target as a hit does. */
     bursts->overhead += (burst->hits + burst->entries + 2) * bursts->hit_cost;
@@ -228,7 +233,7 @@ static bool has_turn(const BurstScheduler *bursts, const HotBranch *branch)
 
 /*
  * Picks the branch with the most heat for the bursts that it has had. After ENOUGH_BURSTS, its
- * claim falls faster.
+ * claim falls faster, and so it does if waiting for it only slows the target.
  */
 static const ThreadBranch *best_candidate(BurstScheduler *bursts, GArray *candidates)
 {
@@ -237,7 +242,8 @@ static const ThreadBranch *best_candidate(BurstScheduler *bursts, GArray *candid
     unsigned ties = 0;
     array_each (ThreadBranch, candidate, candidates) {
         const HotBranch *branch = candidate->branch;
-        double claim = branch->heat / (branch->bursts + 1) / (branch->bursts + ENOUGH_BURSTS);
+        double claim = branch->heat / (branch->bursts + 1) / (branch->bursts + ENOUGH_BURSTS) /
+                       (1 + VAIN_WAIT_PENALTY * branch->vain_waits);
         int precedence = best ? has_turn(bursts, branch) - has_turn(bursts, best->branch) : 1;
         precedence = precedence ? precedence : COMPARE(claim, best_claim);
         if (precedence < 0 || is_watched(bursts, branch) ||
@@ -304,6 +310,7 @@ static bool begin_burst(BurstScheduler *bursts, const ThreadBranch *at)
     }
     charge(bursts, at->branch->kind, burst.limit * bursts->hit_cost);
     burst.patience = drag_patience(&bursts->drag, &burst);
+    burst.next_check = burst.patience ? burst.began + burst.patience : UINT64_MAX;
     g_array_append_val(bursts->active, burst);
     return true;
 }
@@ -314,6 +321,7 @@ static void begin_bursts(BurstScheduler *bursts)
     for (unsigned i = 0; i < MIN(bursts->seen, RECENT_SAMPLES); i++) {
         const RecentSample *recent = &bursts->recent[i];
         const Sample *sample = &recent->sample;
+        drag_note_sample(&bursts->drag, sample);
         hot_branches_visit(bursts->hot, sample, sample->ip, false, candidates);
         /* A loop that does little but call draws few samples, so try the nearest return address. */
         for (unsigned word = 0; bursts->options.favour_calls && word < STACK_WORDS; word++)
@@ -347,10 +355,17 @@ static void earn(BurstScheduler *bursts, uint64_t elapsed)
     bursts->balance = MIN(bursts->balance + ran * budget, SAVINGS_SPAN * budget);
 }
 
-static uint64_t deadline_of(const BurstScheduler *bursts, const Burst *burst)
+/* Cuts the burst short if its thread has run for too long without enough hits. */
+static void check_patience(const BurstScheduler *bursts, Burst *burst, uint64_t now)
 {
-    return burst->began + burst->patience +
-           (uint64_t)((burst->hits + burst->entries) * bursts->hit_cost);
+    PerfTotal total;
+    double left = perf_read(burst->breakpoint.fd, &total)
+                      ? (double)burst->patience - (double)total.running +
+                            (burst->hits + burst->entries) * bursts->hit_cost
+                      : 0;
+    burst->is_cut_short = left <= 0;
+    /* Checks thin out, so that a sleeping thread does not keep us awake. */
+    burst->next_check = now + MAX((uint64_t)fmax(left, 0), (now - burst->began) / 2);
 }
 
 /* Spends what the samples since the last pass have earned. */
@@ -377,14 +392,17 @@ uint64_t scheduler_advance(BurstScheduler *bursts)
     uint64_t now = host_clock(CLOCK_MONOTONIC);
     for (unsigned i = bursts->active->len; i-- > 0;) {
         Burst *burst = array_at(bursts->active, Burst, i);
-        if (burst_drain(burst) || now >= deadline_of(bursts, burst))
+        bool is_over = burst_drain(burst) || now - burst->began > STALE_AFTER;
+        if (!is_over && !burst->is_cut_short && now >= burst->next_check)
+            check_patience(bursts, burst, now);
+        if (is_over || burst->is_cut_short)
             end_burst(bursts, i);
     }
     if (now >= bursts->next_pass)
         make_pass(bursts, now);
     uint64_t due = bursts->next_pass;
     array_each (Burst, burst, bursts->active)
-        due = MIN(due, deadline_of(bursts, burst));
+        due = MIN(due, burst->next_check);
     now = host_clock(CLOCK_MONOTONIC);
     return due > now ? due - now : 0;
 }

@@ -11,14 +11,20 @@ enum {
 };
 
 typedef struct {
-    bool is_real;                 /* on this CPU */
-    uint64_t lines[DRAG_SAMPLES]; /* of the latest time samples */
+    bool is_real; /* on this CPU */
+    struct {
+        pid_t tid;
+        uint64_t line;
+    } latest[DRAG_SAMPLES]; /* of the time samples */
     unsigned samples;
 } Drag;
 
 void drag_note_sample(Drag *drag, const Sample *sample);
 
-/* How many nanoseconds the burst may wait for its hits, given how hot its lines are. */
+/*
+ * For how many nanoseconds its thread may run while the burst waits for hits, given how hot its
+ * lines are there. 0 if they set no limit.
+ */
 uint64_t drag_patience(const Drag *drag, const Burst *burst);
 
 /* The part of a time sample's period that the burst's breakpoints wasted. May drain the burst. */

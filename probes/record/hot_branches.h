@@ -13,6 +13,7 @@ typedef struct {
     CallOperand operand; /* for WATCH_TARGET */
     double heat;         /* the time samples that led here, less for each branch in between */
     unsigned bursts;     /* how often it has been watched */
+    unsigned vain_waits; /* bursts in a row that were cut short without a hit */
     uint64_t loop_entry; /* see lookahead_loop_entry */
     unsigned short_runs, late_starts; /* of the bursts that were guarded at that entry */
 } HotBranch;

@@ -37,7 +37,7 @@ typedef struct {
     unsigned found, limit; /* the rule's own two figures, for its message */
     const char *doubt;     /* the uncertain fact that it rests on, or NULL */
     bool is_stranded;  /* of a straddle: the last line holds too little to start a cache entry */
-    bool has_rare_end; /* of a straddle: most iterations skip the loop's first or last bytes */
+    bool has_rare_end; /* of a straddle: many iterations skip the loop's first or last bytes */
     bool sprawls;      /* over so much code that only a shift of the entry is sought for it */
 } Hazard;
 
