@@ -57,7 +57,7 @@ tidy: $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
 tidy/%.bpf.c: LANGUAGE := $(BPF_LANGUAGE)
 tidy/%.bpf.c: WARNINGS := -Wall -Wextra
 tidy/demo/%: WARNINGS += -Wno-missing-prototypes
-tidy/tests/%: WARNINGS := -w
+tidy/tests/%: WARNINGS :=
 tidy/%: %
 	$(Q)clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=15000
