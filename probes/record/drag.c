@@ -40,8 +40,11 @@ uint64_t drag_patience(const Drag *drag, const Burst *burst)
 
 double drag_wasted_part(const Drag *drag, Burst *burst, const Sample *sample)
 {
-    if (!drag->is_real || burst->at.tid != (pid_t)sample->tid || sample->time < burst->began)
+    uint64_t line = sample->ip / LINE_BYTES;
+    if (!drag->is_real || burst->at.tid != (pid_t)sample->tid || sample->time < burst->began ||
+        !watches_line(burst, line))
         return 0;
+    /* The drain may show that the guard is spent, so the line is tested again. */
     bool was_armed = !burst_drain(burst) || sample->time <= burst->last_hit;
-    return was_armed && watches_line(burst, sample->ip / LINE_BYTES) ? 1 - 1 / SLOWDOWN : 0;
+    return was_armed && watches_line(burst, line) ? 1 - 1 / SLOWDOWN : 0;
 }

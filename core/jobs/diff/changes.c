@@ -29,33 +29,32 @@ static bool lie_alike(const Code *old, const Code *new)
     return true;
 }
 
+static double loop_share(const Changes *changes, const Version *version, int side, const Loop *loop)
+{
+    return profile_share(
+        changes->profiles[side],
+        module_time_in(version->location.module, version->code, loop->first, loop->last));
+}
+
 static void measure_loop(const Changes *changes, const Version *version, int side, int index,
                          LoopPair *pair)
 {
     const Code *code = version->code;
-    Module *module = version->location.module;
-    uint64_t start = code_insn(code, code_loop(code, index)->first)->address,
-             end = insn_end(code_insn(code, code_loop(code, index)->last));
+    const Loop *loop = code_loop(code, index);
+    uint64_t start = code_insn(code, loop->first)->address,
+             end = insn_end(code_insn(code, loop->last));
     pair->old_address = pair->location.address;
-    pair->location = (Location){module, start};
+    pair->location = (Location){version->location.module, start};
     pair->offsets[side] = (unsigned)(start % LINE_BYTES);
     pair->lines[side] = (unsigned)((end - 1) / LINE_BYTES - start / LINE_BYTES + 1);
     pair->bytes = (unsigned)(end - start);
-    pair->share = fmax(
-        pair->share, profile_share(changes->profiles[side], module_tally(module, start, end).time));
+    pair->share = fmax(pair->share, loop_share(changes, version, side, loop));
     pair->is_tight |= code_loop_is_tight(code, index);
 }
 
 static int hottest_loop_first(const void *left, const void *right)
 {
     return COMPARE(((const LoopPair *)right)->share, ((const LoopPair *)left)->share);
-}
-
-static double loop_share(const Changes *changes, const Version *version, int side, const Loop *loop)
-{
-    return profile_share(
-        changes->profiles[side],
-        module_time_in(version->location.module, version->code, loop->first, loop->last));
 }
 
 /* Blocks are also matched by position, which can pair unrelated loops in a changed function. */
